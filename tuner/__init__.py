@@ -1,0 +1,1 @@
+"""Tune gradient-boosted trees for wind-farm forecasts."""

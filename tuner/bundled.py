@@ -1,0 +1,9 @@
+"""Where the shipped spaces, experiments and farm are: inside a wheel, or at the top of a checkout."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+_ROOT = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent
+
+EXPERIMENTS = _ROOT / "experiments"
+SEARCH_SPACES = _ROOT / "search_spaces"

@@ -1,0 +1,1 @@
+"""Arguments, progress and exit codes. Heavy imports wait inside the commands, so that help is instant."""

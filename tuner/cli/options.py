@@ -1,0 +1,73 @@
+"""Options that several commands share, each declared once."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tuner.data.options import DataOptions
+
+Command = Callable[..., None]
+
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+def option_group(name: str, build: Callable[..., object]) -> Callable[[Command], Command]:
+    """Give a command the options of `build`, and hand it what `build` returns as its argument `name`."""
+    shared = inspect.signature(build).parameters
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**given: Any) -> None:
+            built = build(**{key: given.pop(key) for key in shared})
+            command(**given, **{name: built})
+
+        own = [each for each in inspect.signature(command).parameters.values() if each.name != name]
+        parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared.values())]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in parameters}
+        return run
+
+    return decorate
+
+
+def _data(flag: str, metavar: str, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Data", show_default=False)
+
+
+def _data_options(
+    files: Annotated[
+        list[Path] | None, _data("--data", "FILE", "Your export; repeatable. Default: the bundled farm.")
+    ] = None,
+    target: Annotated[str | None, _data("--target", "COLUMN", "The series to forecast.")] = None,
+    input_set: Annotated[str, _data("--set", "NAME", "The input set. Default: 1.")] = "1",
+    horizon: Annotated[str | None, _data("--horizon", "TIME", "How far ahead. Default: one step.")] = None,
+    experiment: Annotated[Path | None, _data("--experiment", "FILE", "An experiment file.")] = None,
+    time: Annotated[str | None, _data("--time", "COLUMN", "The time stamps.")] = None,
+    speed: Annotated[str | None, _data("--speed", "COLUMN", "The wind speed.")] = None,
+    direction: Annotated[str | None, _data("--direction", "COLUMN", "The wind direction.")] = None,
+    turbine: Annotated[str | None, _data("--turbine", "NAME", "One turbine, not the farm's total.")] = None,
+    timezone: Annotated[str | None, _data("--timezone", "ZONE", "Of stamps without an offset.")] = None,
+    date_format: Annotated[str | None, _data("--date-format", "FORMAT", "As '%d/%m/%Y %H:%M'.")] = None,
+    capacity: Annotated[str | None, _data("--capacity", "NUMBER", "In the target's unit.")] = None,
+) -> DataOptions:
+    return DataOptions(
+        data=tuple(files or ()),
+        target=target,
+        input_set=input_set,
+        horizon=horizon,
+        experiment=experiment,
+        time=time,
+        speed=speed,
+        direction=direction,
+        turbine=turbine,
+        timezone=timezone,
+        date_format=date_format,
+        capacity=capacity,
+    )
+
+
+with_data_options = option_group("data", _data_options)

@@ -1,0 +1,20 @@
+"""What the user said about the data. Anything left out comes from the experiment file or the data."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    data: tuple[Path, ...] = ()
+    target: str | None = None
+    input_set: str = "1"
+    horizon: str | None = None
+    experiment: Path | None = None
+    time: str | None = None
+    speed: str | None = None
+    direction: str | None = None
+    turbine: str | None = None
+    timezone: str | None = None
+    date_format: str | None = None
+    capacity: str | None = None
