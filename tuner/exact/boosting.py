@@ -1,0 +1,63 @@
+"""The boosting loop: allocate once, then draw a subsample and grow a tree, again and again."""
+
+from collections.abc import Generator
+
+import numpy as np
+
+from tuner.exact.columns import BLOCK, Columns
+from tuner.exact.compiling import Array, read_only
+from tuner.exact.growing import WAITING_FIELDS, Growth, Rules, grow_tree
+from tuner.exact.sampling import WORDS, draw_bag
+from tuner.exact.splitting import Workspace
+from tuner.exact.tree import NODE, Tree
+
+_DRAWS_AT_A_TIME = 1024
+# Residuals and their sum over all rows must stay finite.
+LARGEST_TARGET = 1e250
+
+
+def boost(
+    columns: Columns, y: Array, baseline: float, rules: Rules, generator: np.random.RandomState
+) -> Generator[Tree, None, None]:
+    """Yield trees without end. Once closed, leave `generator` where scikit-learn would have left it."""
+    layout, y = columns.layout, read_only(y)
+    work, growth = _allocate(columns, rules, baseline)
+    words, tickets = np.empty(2 * _DRAWS_AT_A_TIME, np.uint32), np.empty(_DRAWS_AT_A_TIME, np.int64)
+    name, key, position, *gaussian = generator.get_state()
+    state = np.append(key, position).astype(np.uint32)
+    try:
+        while True:
+            seed = draw_bag(state, rules.n_in_bag, growth.rows, work.labels, words, tickets)
+            growth.feature_state[0] = seed
+            n_nodes, depth = grow_tree(layout, y, rules, work, growth)
+            nodes = growth.nodes[:n_nodes].copy()
+            if not np.abs(nodes["value"]).max() <= LARGEST_TARGET:
+                raise ValueError(f"The fit diverged at learning_rate={rules.learning_rate}. Lower it.")
+            yield Tree(nodes, depth, columns.n_features)
+    finally:
+        generator.set_state((name, state[:WORDS], int(state[WORDS]), *gaussian))  # type: ignore[arg-type]
+
+
+def _allocate(columns: Columns, rules: Rules, baseline: float) -> tuple[Workspace, Growth]:
+    n_rows, n_features, n_bins = columns.n_rows, columns.n_features, columns.n_bins
+    n_levels = min(rules.max_depth, n_rows.bit_length()) + 1
+    most_leaves = min(2 ** min(rules.max_depth, 32), max(rules.n_in_bag // rules.min_leaf, 1))
+    work = Workspace(
+        cells=np.empty(2 * n_rows, np.int64),
+        labels=np.empty(n_rows, np.uint8),
+        gathered=np.empty(n_rows + 1, np.uint32),
+        edge_gains=np.empty(n_bins),
+        ceilings=np.empty((n_features, n_bins)),
+        promising=np.empty(n_features, np.int64),
+    )
+    growth = Growth(
+        predictions=np.full(n_rows, baseline),
+        rows=np.empty(n_rows, np.uint32),
+        waiting=np.empty((n_levels, WAITING_FIELDS), np.int64),
+        histograms=np.zeros((n_levels, n_features, 2, n_bins + 1), np.int64),
+        block_cells=np.zeros(2 * BLOCK * n_bins, np.int64),
+        features=np.arange(n_features, dtype=np.int64),
+        feature_state=np.empty(1, np.uint64),
+        nodes=np.empty(2 * most_leaves - 1, NODE),
+    )
+    return work, growth

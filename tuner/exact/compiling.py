@@ -1,0 +1,42 @@
+"""How this package's loops are compiled and cached."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Compiled code allocates nothing, so reference counting (_nrt) would only slow down every call and slice.
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_SOURCE_DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and cache it on disk."""
+    # numba's cache watches only the kernel's own file. It names its entries after the function,
+    # so a name that follows all the sources makes it notice a change to a step in another file.
+    function.__qualname__ += f"_{_SOURCE_DIGEST}"
+    return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
+
+
+def step(function: Function) -> Function:
+    """Compile a function that only compiled code calls."""
+    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
+
+
+def reduction(function: Function) -> Function:
+    """Compile a step that may add and compare finite numbers in any order, which lets it use SIMD."""
+    return numba.njit(function, no_cpython_wrapper=True, fastmath={"reassoc", "nnan", "nsz"}, **_OPTIONS)
+
+
+def read_only(array: Array) -> Array:
+    """A read-only view. numba compiles once per writability, so kernels get all their inputs this way."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,190 @@
+"""Find a node's best split: bound every bin, then scan only the bins that could still win.
+
+With n rows in the node, k of them on the left, and D the left rows' summed deviation from the node's
+mean, a split lowers the squared error by n * D**2 / (k * (n - k)). A "gain" here leaves out the factor n.
+docs/exact-engine.md proves the bound.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tuner.exact.columns import BLOCK, TIE, Layout
+from tuner.exact.compiling import Array, step
+from tuner.exact.histogram import SUM, TALLY, Scale
+
+# Up to this many rows, sorting a node costs less than reading its histogram.
+SORTED_DIRECTLY = 24
+NO_GAIN = -1.0
+
+
+class Node(NamedTuple):
+    rows: Array
+    label: int  # what `Workspace.labels` holds for these rows and no others
+    mean: float
+    min_leaf: int
+    histogram: Array  # not filled for a node that is sorted directly
+
+
+class Split(NamedTuple):
+    gain: float
+    feature: int
+    threshold: float
+    left_count: int
+    left_sum: int
+
+
+class Workspace(NamedTuple):
+    """What a search reads besides the columns, and the scratch space that it writes."""
+
+    cells: Array  # [2 * row + SUM or TALLY]
+    labels: Array  # [row]
+    gathered: Array  # up to all rows
+    edge_gains: Array  # [bin]
+    ceilings: Array  # [feature, bin]
+    promising: Array  # [feature]
+
+
+@step
+def best_split(layout: Layout, work: Workspace, scale: Scale, node: Node, features: Array) -> Split:
+    """The best split on any of `features`. Its gain is NO_GAIN if none is allowed."""
+    best = Split(NO_GAIN, 0, 0.0, 0, 0)
+    if len(node.rows) <= SORTED_DIRECTLY:
+        rows = work.gathered[: len(node.rows)]
+        for feature in features:
+            for i in range(len(rows)):
+                rows[i] = node.rows[i]
+            _sort(rows, layout.values[feature])
+            best = _scan(layout.values, work.cells, node, feature, rows, np.int64(0), np.int64(0), best)
+        return best
+
+    count_mask = (1 << scale.count_bits) - 1
+    floor, edge_feature, edge = NO_GAIN, 0, 0
+    for feature in features:
+        n_better, work.promising[feature] = _bound(
+            node, scale, feature, layout.divisible[feature], floor, work.edge_gains, work.ceilings[feature]
+        )
+        if n_better:
+            for b in range(len(work.edge_gains)):
+                if work.edge_gains[b] > floor:
+                    floor, edge_feature, edge = work.edge_gains[b], feature, b + 1
+
+    best = Split(floor, 0, 0.0, 0, 0)
+    for feature in features:
+        if not work.promising[feature]:
+            continue
+        ceilings, below = work.ceilings[feature], node.histogram[feature]
+        for b in range(len(ceilings)):
+            if ceilings[b] > best.gain:
+                before = below[TALLY, b] & count_mask
+                rows = work.gathered[: (below[TALLY, b + 1] & count_mask) - before]
+                _gather(layout, work, node, feature, b, rows)
+                best = _scan(layout.values, work.cells, node, feature, rows, before, below[SUM, b], best)
+    if best.gain > floor or floor == NO_GAIN:
+        return best
+    return _split_at_edge(layout, work, node, count_mask, edge_feature, edge, floor)
+
+
+@step
+def _bound(
+    node: Node, scale: Scale, feature: int, divisible: Array, floor: float, edge_gains: Array, ceilings: Array
+) -> tuple[int, int]:
+    """Write each bin's gain at its upper edge and its ceiling inside; count those of each above `floor`."""
+    sums, tallies = node.histogram[feature, SUM], node.histogram[feature, TALLY]
+    n, mean, count_mask = float(len(node.rows)), node.mean, (1 << scale.count_bits) - 1
+    fewest, most = float(node.min_leaf), n - node.min_leaf
+    better_edges = better_ceilings = 0
+    for b in range(len(ceilings)):
+        before, after = float(tallies[b] & count_mask), float(tallies[b + 1] & count_mask)
+        sum_before, sum_after = float(sums[b]), float(sums[b + 1])
+        entering, leaving = sum_before - before * mean, sum_after - after * mean
+        gain = leaving * leaving / (after * (n - after))
+        gain = gain if (fewest <= after) & (after <= most) else NO_GAIN
+
+        count = after - before
+        squares = ((tallies[b + 1] - tallies[b]) >> scale.count_bits) * scale.square_unit
+        spread = squares - mean * (2 * (sum_after - sum_before) - count * mean)
+        reach = (abs(entering + leaving) + math.sqrt(count * spread)) / 2
+        first, last = max(before + 1, fewest), min(after - 1, most)
+        ceiling = reach * reach / min(first * (n - first), last * (n - last))
+        ceiling = ceiling if (first <= last) & divisible[b] else NO_GAIN
+
+        edge_gains[b], ceilings[b] = gain, ceiling
+        better_edges += gain > floor
+        better_ceilings += ceiling > floor
+    return better_edges, better_ceilings
+
+
+@step
+def _gather(layout: Layout, work: Workspace, node: Node, feature: int, b: int, rows: Array) -> None:
+    """Fill `rows` with the node's rows in one bin, sorted, from the bin or the node, whichever is quicker."""
+    presorted = layout.order[feature, layout.edges[feature, b] : layout.edges[feature, b + 1]]
+    gathered, labels, found = work.gathered, work.labels, np.uint64(0)
+    if len(presorted) <= 2 * len(node.rows) + len(rows) ** 2:
+        for i in range(len(presorted)):
+            row = presorted[i]
+            gathered[found] = row
+            found += np.uint64(labels[row] == node.label)
+    else:
+        offsets, lane = layout.offsets[feature // BLOCK], feature % BLOCK
+        offset = 2 * (lane * len(work.edge_gains) + b)
+        for i in range(len(node.rows)):
+            row = node.rows[i]
+            gathered[found] = row
+            found += np.uint64(offsets[row, lane] == offset)
+        _sort(rows, layout.values[feature])
+
+
+@step
+def _sort(rows: Array, values: Array) -> None:
+    """Insertion sort: the quickest for the few rows that it is given."""
+    for i in range(1, len(rows)):
+        row, place = rows[i], i
+        while place > 0 and values[rows[place - 1]] > values[row]:
+            rows[place] = rows[place - 1]
+            place -= 1
+        rows[place] = row
+
+
+@step
+def _scan(
+    values: Array, cells: Array, node: Node, feature: int, rows: Array, count: int, total: int, best: Split
+) -> Split:
+    """Try every split between sorted `rows`, which have `count` rows summing to `total` on their left."""
+    n = len(node.rows)
+    for i in range(min(len(rows) - 1, n - node.min_leaf - count)):
+        count += 1
+        total += cells[2 * rows[i] + SUM]
+        deviation = total - count * node.mean
+        gain = deviation * deviation / (count * (n - count))
+        if gain > best.gain and count >= node.min_leaf:
+            low, high = values[feature, rows[i]], values[feature, rows[i + 1]]
+            if high > low + TIE:
+                best = Split(gain, feature, _midpoint(low, high), count, total)
+    return best
+
+
+@step
+def _split_at_edge(
+    layout: Layout, work: Workspace, node: Node, count_mask: int, feature: int, edge: int, gain: float
+) -> Split:
+    """Place the threshold between the node's own values on each side of a bin's edge."""
+    tallies, values = node.histogram[feature, TALLY], layout.values[feature]
+    # Of edges with equal gains the lowest was kept, so only the bins above it can be empty.
+    above = edge
+    while tallies[above + 1] == tallies[edge]:
+        above += 1
+    rows = work.gathered[: (tallies[edge] - tallies[edge - 1]) & count_mask]
+    _gather(layout, work, node, feature, edge - 1, rows)
+    low = values[rows[-1]]
+    rows = work.gathered[: (tallies[above + 1] - tallies[above]) & count_mask]
+    _gather(layout, work, node, feature, above, rows)
+    high = values[rows[0]]
+    left_sum = node.histogram[feature, SUM, edge]
+    return Split(gain, feature, _midpoint(low, high), tallies[edge] & count_mask, left_sum)
+
+
+@step
+def _midpoint(low: float, high: float) -> float:
+    return low / 2.0 + high / 2.0
