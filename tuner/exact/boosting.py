@@ -1,6 +1,7 @@
 """The boosting loop: allocate once, then draw a subsample and grow a tree, again and again."""
 
 from collections.abc import Generator
+from typing import Any
 
 import numpy as np
 
@@ -23,8 +24,10 @@ def boost(
     layout, y = columns.layout, read_only(y)
     work, growth = _allocate(columns, rules, baseline)
     words, tickets = np.empty(2 * _DRAWS_AT_A_TIME, np.uint32), np.empty(_DRAWS_AT_A_TIME, np.int64)
-    name, key, position, *gaussian = generator.get_state()
-    state = np.append(key, position).astype(np.uint32)
+    saved: Any = generator.get_state(legacy=False)
+    if saved["bit_generator"] != "MT19937":
+        raise ValueError("random_state must be None, an integer or a RandomState that uses MT19937.")
+    state = np.append(saved["state"]["key"], saved["state"]["pos"]).astype(np.uint32)
     try:
         while True:
             seed = draw_bag(state, rules.n_in_bag, growth.rows, work.labels, words, tickets)
@@ -35,7 +38,7 @@ def boost(
                 raise ValueError(f"The fit diverged at learning_rate={rules.learning_rate}. Lower it.")
             yield Tree(nodes, depth, columns.n_features)
     finally:
-        generator.set_state((name, state[:WORDS], int(state[WORDS]), *gaussian))  # type: ignore[arg-type]
+        generator.set_state(saved | {"state": {"key": state[:WORDS], "pos": int(state[WORDS])}})
 
 
 def _allocate(columns: Columns, rules: Rules, baseline: float) -> tuple[Workspace, Growth]:

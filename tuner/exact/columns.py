@@ -33,7 +33,7 @@ class Columns:
         values = np.array(check_array(X, dtype=np.float32, input_name="X").T, order="C")
         self.n_features, self.n_rows = values.shape
         # A bin's ceiling is loose by its row count, while gains grow with the root of the node's.
-        self.n_bins = min(max(math.isqrt(self.n_rows) // 32 * 32, _FEWEST_BINS), _MOST_BINS)
+        self.n_bins = min(max(3 * math.isqrt(self.n_rows) // 32 * 32, _FEWEST_BINS), _MOST_BINS)
 
         order = np.empty(values.shape, np.uint32)
         edges = np.full((self.n_features, self.n_bins + 1), self.n_rows, np.int64)

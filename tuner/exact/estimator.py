@@ -112,7 +112,7 @@ class ExactGradientBoostingRegressor(RegressorMixin, BaseEstimator):
         return self._train_with_scikit_learn(matrix, target, sample_weight, None)
 
     def fit_columns(self, columns: Columns, y: ArrayLike, on_tree: OnTree | None = None) -> Self:
-        """`fit` on inputs that are already sorted. `on_tree` sees each new tree, and stops the fit with True."""
+        """`fit` on inputs already sorted. `on_tree` sees each new tree, and stops the fit with True."""
         self._check_parameters()
         validate_data(self, columns.matrix, skip_check_array=True)
         target = _check_target(y, columns.n_rows)
@@ -249,7 +249,7 @@ def _check_target(y: ArrayLike, n_rows: int) -> Array:
         raise ValueError(f"y has {len(target)} values, but the inputs have {n_rows} rows.")
     if np.abs(target).max() > LARGEST_TARGET:
         raise ValueError(f"y has values beyond {LARGEST_TARGET:g} in size. Rescale it.")
-    return target
+    return np.ascontiguousarray(target)
 
 
 def warm_up() -> None:

@@ -58,7 +58,7 @@ def fill_cells(y: Array, predictions: Array, cells: Array) -> Scale:
 
 @intrinsic
 def _add_cell(_: Any, array: Any, offset: Any, first: Any, second: Any) -> Any:
-    """`array[offset : offset + 2] += first, second` as one SIMD addition, which numba does not find itself."""
+    """`array[offset : offset + 2] += first, second` as one SIMD addition, which numba would not find."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         pair = ir.VectorType(ir.IntType(64), 2)
