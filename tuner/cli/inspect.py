@@ -1,0 +1,86 @@
+"""`tuner inspect`: show what was read and cleaned, and export the table that the models see."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.table import Table as Grid
+
+from tuner.cli.console import notify, print_json, results
+from tuner.cli.options import Json, with_data_options
+from tuner.data.options import DataOptions
+from tuner.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Export = Annotated[
+    Path | None, typer.Option("--table", metavar="OUT.parquet", help="Export the table, as .parquet or .csv.")
+]
+
+
+@with_data_options
+def inspect(data: DataOptions, export: Export = None, as_json: Json = False) -> None:
+    """Show what was read and cleaned; export the table that the models see."""
+    from tuner.data.experiment import load_experiment
+    from tuner.data.table import load_table
+
+    if export and export.suffix.lower() not in (".parquet", ".csv"):
+        raise InputError(f"--table {export}: end the name with .parquet or .csv.")
+    if export and export.resolve() in [file.resolve() for file in load_experiment(data).data]:
+        raise InputError(f"--table {export} would overwrite the data. Give another name.")
+    table = load_table(data)
+    for notice in table.notices:
+        notify(notice)
+    if export:
+        _write(table.frame.drop(columns="naive"), export)
+        notify(f"Wrote {len(table.frame):,} rows to {export}.")
+    if as_json:
+        print_json(table.description)
+    else:
+        _show(table.description)
+
+
+def _write(frame: "pd.DataFrame", path: Path) -> None:
+    try:
+        with path.open("wb") as file:
+            (frame.to_csv if path.suffix.lower() == ".csv" else frame.to_parquet)(file, index=False)
+    except OSError as error:
+        raise InputError(
+            f"--table {path}: {error.strerror}. Name a file in a folder that you can write to."
+        ) from error
+
+
+def _show(description: dict[str, Any]) -> None:
+    from tuner.data.log import RULES, spell
+
+    step, horizon = (
+        spell(timedelta(seconds=description[key])) for key in ("step_seconds", "horizon_seconds")
+    )
+    summary = Grid.grid(padding=(0, 2))
+    summary.add_row("Data", f"{description['source']}, {description['rows_read']:,} rows")
+    summary.add_row("Period", f"{_minute(description['start'])} to {_minute(description['end'])} UTC")
+    summary.add_row(
+        "Steps", f"{description['slots']:,} of {step}, {description['measured_targets']:,} measured"
+    )
+    summary.add_row("Forecast", f"{description['columns']['target']}, {horizon} ahead")
+    summary.add_row("Normaliser", f"{description['normaliser']:,.6g}")
+    summary.add_row(f"Set {description['input_set']}", ", ".join(description["inputs"]))
+    rules = [(rule, count, RULES[rule]) for rule, count in description["cleaning"].items() if count]
+    ranges = [
+        (name, each["rows"], f"{_minute(each['start'])} to {_minute(each['end'])}")
+        for name, each in description["ranges"].items()
+    ]
+    results.print(summary)
+    for headers, rows in ((("Rule", "Count", "Effect"), rules), (("Range", "Rows", "Period (UTC)"), ranges)):
+        grid = Grid(*headers, box=None, pad_edge=False)
+        grid.columns[1].justify = "right"
+        for name, count, text in rows:
+            grid.add_row(name, f"{count:,}", text)
+        results.print()
+        results.print(grid)
+
+
+def _minute(iso_time: str) -> str:
+    return iso_time[:16].replace("T", " ")
