@@ -23,7 +23,7 @@ def reduce(source: Path) -> pd.DataFrame:
         "wind_direction": direction.round(1),
     }
     turbines = [power.round(2).add_suffix("_power_kw"), speed.round(2).add_suffix("_wind_speed")]
-    return pd.concat([pd.DataFrame(farm), *turbines], axis=1).reset_index()
+    return pd.concat([pd.DataFrame(farm), *turbines], axis=1, sort=False).reset_index()
 
 
 if __name__ == "__main__":

@@ -135,7 +135,7 @@ def _rows(
     split = pd.Series(dates.range_of(series.index), index=series.index)
     scored = series["target"].notna() & ~series["low_output"]
     # A row needs the inputs of every set, so that all sets are scored on the same rows.
-    complete = pd.concat([naive, *sets.values()], axis="columns").notna().all(axis="columns")
+    complete = pd.concat([naive, *sets.values()], axis="columns", sort=False).notna().all(axis="columns")
     log.record("incomplete_inputs", scored & ~complete)
     # A range's last targets are measured only after the next range's first forecast is issued.
     too_late = split != split.shift(1 - steps_ahead, fill_value="test")
