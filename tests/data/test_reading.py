@@ -69,6 +69,12 @@ def test_broken_cells_and_conflicts_are_blanked_with_their_lines(load, farm):
     assert "farm.csv, lines 22, 1002)" in " ".join(table.notices)
 
 
+def test_a_row_that_lost_a_cell_is_not_read_shifted(load, farm):
+    table = load(text(farm).replace(f",{farm[POWER][10]},", ",", 1))
+    assert table.series[["target", "wind_speed"]].iloc[10].isna().all()
+    assert table.description["cleaning"]["short_rows"] == 1
+
+
 FAULTS = {
     "is empty": lambda farm: "",
     "no rows of data": lambda farm: farm[:0],

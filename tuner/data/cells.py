@@ -11,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow
 
+from tuner.data.log import Log
 from tuner.errors import InputError
 
 MAX_BYTES = 1_000_000_000
@@ -19,17 +20,21 @@ SEPARATORS = "\t;|,"  # the comma comes last, as it may be a decimal mark
 _NUMBER_OR_DATE = re.compile(r"[-+]?\d[-+\d\s.,:/TZ]*")
 
 
-def read_cells(path: Path) -> pd.DataFrame:
+def read_cells(path: Path, log: Log) -> pd.DataFrame:
     """The rows that are not blank, indexed by file and line. Delimited text stays text."""
     try:
-        cells = _read_parquet(path) if path.suffix.lower() == ".parquet" else _read_delimited(path)
+        cells = _read_parquet(path) if path.suffix.lower() == ".parquet" else _read_delimited(path, log)
     except (OSError, EOFError, zlib.error, csv.Error, pd.errors.ParserError, pyarrow.ArrowException) as error:
         cause = getattr(error, "strerror", None) or str(error).split("C error: ")[-1].strip().rstrip(".")
         raise InputError(f"{path}: cannot be read: {cause}. Check the file, or export it again.") from error
     cells = cells.dropna(how="all")
     if cells.empty:
         raise InputError(f"{path}: has a header but no rows of data.")
-    return pd.concat({path.name: cells}, names=["file", "line"])
+    return _in_file(cells, path)
+
+
+def _in_file(by_line: pd.DataFrame | pd.Series, path: Path) -> pd.DataFrame | pd.Series:
+    return pd.concat({path.name: by_line}, names=["file", "line"])
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
@@ -39,7 +44,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     return cells.set_axis(cells.index + 1)
 
 
-def _read_delimited(path: Path) -> pd.DataFrame:
+def _read_delimited(path: Path, log: Log) -> pd.DataFrame:
     content = _content(path)
     # Only headers have letters outside ASCII, so a byte of another encoding cannot change a value.
     text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", errors="replace")
@@ -65,6 +70,11 @@ def _read_delimited(path: Path) -> pd.DataFrame:
         low_memory=False,
     )
     cells = cells.set_axis(cells.index + 1)
+    body.seek(0)
+    widths = pd.Series(list(map(len, csv.reader(body, delimiter=separator, skipinitialspace=True))))
+    short = _short_rows(cells, widths.set_axis(widths.index + 1), len(header))
+    log.record("short_rows", _in_file(short, path))
+    cells = cells[~short]
     surplus = cells.iloc[:, len(header) :].dropna(how="all")
     if len(surplus):
         raise InputError(
@@ -73,6 +83,13 @@ def _read_delimited(path: Path) -> pd.DataFrame:
         )
     names = [name or f"column {position}" for position, name in enumerate(header, start=1)]
     return cells.iloc[:, : len(header)].set_axis(names, axis="columns")
+
+
+def _short_rows(cells: pd.DataFrame, widths: pd.Series, headers: int) -> pd.Series:
+    """Rows that lost a cell: the parser pads them, so their later values may be under the wrong header."""
+    filled = cells.count(axis="columns") > 1
+    usual = min(headers, widths[filled].median()) if filled.any() else 0
+    return filled & (widths < usual)
 
 
 def _content(path: Path) -> bytes:

@@ -9,6 +9,7 @@ import pandas as pd
 EXAMPLES = 3
 
 RULES = {
+    "short_rows": "rows left out, as they have fewer cells than the rest",
     "broken_cells": "cells blanked, as they are not numbers",
     "unreadable_time": "rows left out, as their time cannot be read",
     "clock_change": "rows left out, as a clock change makes their time uncertain",

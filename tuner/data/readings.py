@@ -26,13 +26,13 @@ class Readings:
 
 
 def read_readings(files: tuple[Path, ...], settings: Preparation, log: Log) -> Readings:
-    sheets = [read_cells(file) for file in files]
+    sheets = [read_cells(file, log) for file in files]
     columns = choose_columns(sheets[0], settings.columns)
     log.notices.append(
         "Columns: " + ", ".join(f"{role.replace('_', ' ')} '{name}'" for role, name in columns.items()) + "."
     )
     rows = pd.concat([_by_role(sheet, columns, settings, log) for sheet in sheets])
-    rows_read = len(rows)
+    rows_read = len(rows) + log.counts["short_rows"]
     # The files' stamps are read together, since a single day cannot tell its day from its month.
     times, date_format = parse_stamps(rows["time"].rename(columns["time"]), settings.date_format, log)
     rows["time"] = to_utc(times, settings.timezone, rows["turbine"], log)
