@@ -13,8 +13,8 @@ from tuner.exact.splitting import Workspace
 from tuner.exact.tree import NODE, Tree
 
 _DRAWS_AT_A_TIME = 1024
-# Residuals and their sum over all rows must stay finite.
-LARGEST_TARGET = 1e250
+# A squared error must stay finite.
+LARGEST_TARGET = 1e150
 
 
 def boost(
@@ -51,7 +51,8 @@ def _allocate(columns: Columns, rules: Rules, baseline: float) -> tuple[Workspac
         gathered=np.empty(n_rows + 1, np.uint32),
         edge_gains=np.empty(n_bins),
         ceilings=np.empty((n_features, n_bins)),
-        promising=np.empty(n_features, np.int64),
+        peaks=np.empty(n_features),
+        spans=np.empty((n_features, 2), np.int64),
     )
     growth = Growth(
         predictions=np.full(n_rows, baseline),

@@ -11,9 +11,9 @@ from tuner.exact.compiling import Array, read_only
 
 # scikit-learn never splits between neighbours this close, and adds it to a value in float32.
 TIE = np.float32(1e-7)
-# Features are histogrammed this many at a time, so that their cells stay in the first-level cache.
+# Features are histogrammed this many at a time, so that the loop unrolls and their cells stay in cache.
 BLOCK = 10
-_FEWEST_BINS, _MOST_BINS = 32, 2048
+_FEWEST_BINS, _MOST_BINS = 32, 2048  # a block's offsets must fit in 16 bits
 
 
 class Layout(NamedTuple):
@@ -32,7 +32,7 @@ class Columns:
     def __init__(self, X: ArrayLike) -> None:
         values = np.array(check_array(X, dtype=np.float32, input_name="X").T, order="C")
         self.n_features, self.n_rows = values.shape
-        # A bin's ceiling is loose by its row count, while gains grow with the root of the node's.
+        # A ceiling's slack grows with the rows in its bin, and chance deviations with the root of all rows.
         self.n_bins = min(max(3 * math.isqrt(self.n_rows) // 32 * 32, _FEWEST_BINS), _MOST_BINS)
 
         order = np.empty(values.shape, np.uint32)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -31,8 +32,26 @@ def step(function: Function) -> Function:
 
 
 def reduction(function: Function) -> Function:
-    """Compile a step that may add and compare finite numbers in any order, which lets it use SIMD."""
-    return numba.njit(function, no_cpython_wrapper=True, fastmath={"reassoc", "nnan", "nsz"}, **_OPTIONS)
+    """Compile a step that may add numbers in any order, which lets it use SIMD."""
+    return numba.njit(function, no_cpython_wrapper=True, fastmath={"reassoc"}, **_OPTIONS)
+
+
+@step
+def copy(source: Array, target: Array) -> None:
+    """Fill `target` from the start of `source`. Assigning to a slice would allocate, and compile slowly."""
+    for i in range(len(target)):
+        target[i] = source[i]
+
+
+@step
+def bits(number: float) -> Any:
+    """A float's bits as an integer. These rise with positive floats, and their maximum compiles to SIMD."""
+    return np.float64(number).view(np.int64)
+
+
+@step
+def from_bits(pattern: int) -> Any:
+    return np.int64(pattern).view(np.float64)
 
 
 def read_only(array: Array) -> Array:

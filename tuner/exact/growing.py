@@ -6,7 +6,7 @@ import numpy as np
 
 from tuner.exact import histogram
 from tuner.exact.columns import TIE, Layout
-from tuner.exact.compiling import Array, kernel, step
+from tuner.exact.compiling import Array, copy, kernel, step
 from tuner.exact.histogram import SUM
 from tuner.exact.sampling import draw_feature
 from tuner.exact.splitting import NO_GAIN, SORTED_DIRECTLY, Node, Split, Workspace, best_split
@@ -124,7 +124,7 @@ def _choose_features(values: Array, rows: Array, max_features: int, growth: Grow
     features = growth.features
     if max_features >= len(features):
         return len(features)
-    n_drawn, any_varies = np.int64(0), False
+    n_drawn, any_varies = 0, False
     while n_drawn < max_features or (n_drawn < len(features) and not any_varies):
         feature = draw_feature(features, n_drawn, growth.feature_state)
         any_varies = any_varies or _varies(values[feature], rows)
@@ -150,10 +150,8 @@ def _partition(rows: Array, values: Array, threshold: float, spare: Array) -> in
         row = rows[i]
         rows[n_left] = spare[np.uint64(i) - n_left] = row
         n_left += np.uint64(values[row] <= threshold)
-    right = rows[n_left:]
-    for i in range(len(right)):
-        right[i] = spare[i]
-    return len(rows) - len(right)
+    copy(spare, rows[n_left:])
+    return len(rows[:n_left])
 
 
 @step

@@ -14,7 +14,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from tuner.exact.columns import BLOCK
-from tuner.exact.compiling import Array, reduction, step
+from tuner.exact.compiling import Array, bits, from_bits, reduction, step
 
 SUM, TALLY = 0, 1
 _SUM_BITS = 61
@@ -31,12 +31,12 @@ class Scale(NamedTuple):
 
 @reduction
 def _magnitudes(y: Array, predictions: Array) -> tuple[float, float]:
-    total = largest = 0.0
+    total, largest = 0.0, 0
     for row in range(len(y)):
         size = abs(y[row] - predictions[row])
         total += size
-        largest = size if size > largest else largest
-    return total, largest
+        largest = max(largest, bits(size))
+    return total, from_bits(largest)
 
 
 @step

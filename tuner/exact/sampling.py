@@ -1,6 +1,6 @@
 """Random draws: scikit-learn's own row subsample, and the features that a node may use.
 
-NumPy's generator would take a third of a tree's time to supply one number per row, so its
+NumPy's generator is slow beside the rest of a tree when asked for one number per row, so its
 Mersenne Twister (MT19937) is continued here from the same state, in loops that compile to SIMD.
 """
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tuner.exact.columns import BLOCK, TIE, Layout
-from tuner.exact.compiling import Array, step
+from tuner.exact.compiling import Array, bits, copy, from_bits, step
 from tuner.exact.histogram import SUM, TALLY, Scale
 
 # Up to this many rows, sorting a node costs less than reading its histogram.
@@ -40,10 +40,11 @@ class Workspace(NamedTuple):
 
     cells: Array  # [2 * row + SUM or TALLY]
     labels: Array  # [row]
-    gathered: Array  # up to all rows
+    gathered: Array  # room for all rows and one more
     edge_gains: Array  # [bin]
     ceilings: Array  # [feature, bin]
-    promising: Array  # [feature]
+    peaks: Array  # [feature]: its highest ceiling
+    spans: Array  # [feature, start or stop]: the bins that leave enough rows on both sides
 
 
 @step
@@ -53,30 +54,34 @@ def best_split(layout: Layout, work: Workspace, scale: Scale, node: Node, featur
     if len(node.rows) <= SORTED_DIRECTLY:
         rows = work.gathered[: len(node.rows)]
         for feature in features:
-            for i in range(len(rows)):
-                rows[i] = node.rows[i]
+            copy(node.rows, rows)
             _sort(rows, layout.values[feature])
-            best = _scan(layout.values, work.cells, node, feature, rows, np.int64(0), np.int64(0), best)
+            best = _scan(layout.values, work.cells, node, feature, rows, 0, 0, best)
         return best
 
+    # The best split at a bin's edge is the floor that a bin's ceiling must pass.
     count_mask = (1 << scale.count_bits) - 1
     floor, edge_feature, edge = NO_GAIN, 0, 0
     for feature in features:
-        n_better, work.promising[feature] = _bound(
-            node, scale, feature, layout.divisible[feature], floor, work.edge_gains, work.ceilings[feature]
-        )
-        if n_better:
-            for b in range(len(work.edge_gains)):
-                if work.edge_gains[b] > floor:
-                    floor, edge_feature, edge = work.edge_gains[b], feature, b + 1
+        sums, tallies = node.histogram[feature, SUM], node.histogram[feature, TALLY]
+        start = _first_edge_with(tallies, count_mask, node.min_leaf) - 1
+        stop = _first_edge_with(tallies, count_mask, len(node.rows) - node.min_leaf + 1)
+        gains, ceilings = work.edge_gains[start:stop], work.ceilings[feature, start:stop]
+        divisible = layout.divisible[feature, start:]
+        gain, peak = _bound(node, scale, sums[start:], tallies[start:], divisible, gains, ceilings)
+        work.peaks[feature], work.spans[feature, 0], work.spans[feature, 1] = peak, start, stop
+        if gain > floor:
+            floor, edge_feature, edge = gain, feature, start + 1
+            while work.edge_gains[edge - 1] < gain:
+                edge += 1
 
     best = Split(floor, 0, 0.0, 0, 0)
     for feature in features:
-        if not work.promising[feature]:
+        if work.peaks[feature] <= best.gain:
             continue
         ceilings, below = work.ceilings[feature], node.histogram[feature]
-        for b in range(len(ceilings)):
-            if ceilings[b] > best.gain:
+        for b in range(work.spans[feature, 0], work.spans[feature, 1]):
+            if ceilings[np.uint64(b)] > best.gain:
                 before = below[TALLY, b] & count_mask
                 rows = work.gathered[: (below[TALLY, b + 1] & count_mask) - before]
                 _gather(layout, work, node, feature, b, rows)
@@ -87,20 +92,29 @@ def best_split(layout: Layout, work: Workspace, scale: Scale, node: Node, featur
 
 
 @step
+def _first_edge_with(tallies: Array, count_mask: int, count: int) -> int:
+    """The lowest edge that has at least `count` of the node's rows below it, by bisection."""
+    edge, remaining = 0, len(tallies) - 1
+    while remaining > 1:
+        half = remaining >> 1
+        edge += half * (tallies[np.uint64(edge + half)] & count_mask < count)
+        remaining -= half
+    return edge + 1
+
+
+@step
 def _bound(
-    node: Node, scale: Scale, feature: int, divisible: Array, floor: float, edge_gains: Array, ceilings: Array
-) -> tuple[int, int]:
-    """Write each bin's gain at its upper edge and its ceiling inside; count those of each above `floor`."""
-    sums, tallies = node.histogram[feature, SUM], node.histogram[feature, TALLY]
+    node: Node, scale: Scale, sums: Array, tallies: Array, divisible: Array, gains: Array, ceilings: Array
+) -> tuple[float, float]:
+    """Write each bin's gain at its upper edge and a ceiling on those inside. Return the highest of each."""
     n, mean, count_mask = float(len(node.rows)), node.mean, (1 << scale.count_bits) - 1
     fewest, most = float(node.min_leaf), n - node.min_leaf
-    better_edges = better_ceilings = 0
+    best_gain = peak = bits(NO_GAIN)
     for b in range(len(ceilings)):
         before, after = float(tallies[b] & count_mask), float(tallies[b + 1] & count_mask)
         sum_before, sum_after = float(sums[b]), float(sums[b + 1])
         entering, leaving = sum_before - before * mean, sum_after - after * mean
         gain = leaving * leaving / (after * (n - after))
-        gain = gain if (fewest <= after) & (after <= most) else NO_GAIN
 
         count = after - before
         squares = ((tallies[b + 1] - tallies[b]) >> scale.count_bits) * scale.square_unit
@@ -108,12 +122,12 @@ def _bound(
         reach = (abs(entering + leaving) + math.sqrt(count * spread)) / 2
         first, last = max(before + 1, fewest), min(after - 1, most)
         ceiling = reach * reach / min(first * (n - first), last * (n - last))
-        ceiling = ceiling if (first <= last) & divisible[b] else NO_GAIN
 
-        edge_gains[b], ceilings[b] = gain, ceiling
-        better_edges += gain > floor
-        better_ceilings += ceiling > floor
-    return better_edges, better_ceilings
+        has_inside = (first <= last) & divisible[b]
+        gains[b] = gain = gain if (fewest <= after) & (after <= most) else NO_GAIN
+        ceilings[b] = ceiling = ceiling if has_inside else NO_GAIN
+        best_gain, peak = max(best_gain, bits(gain)), max(peak, bits(ceiling))
+    return from_bits(best_gain), from_bits(peak)
 
 
 @step
