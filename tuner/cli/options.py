@@ -9,10 +9,18 @@ from typing import Annotated, Any
 import typer
 
 from tuner.data.options import DataOptions
+from tuner.options import DEFAULT_PARALLEL, DEFAULT_STORE, SearchOptions
 
 Command = Callable[..., None]
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Store = Annotated[Path, typer.Option("--store", metavar="DIR", help="Where results are kept.")]
+Model = Annotated[
+    str | None, typer.Option("--model", metavar="NAME", help="gbdt, xgboost, lightgbm or catboost.")
+]
+StudyName = Annotated[
+    str | None, typer.Argument(metavar="[STUDY]", help="An id or a name. Default: the latest.")
+]
 
 
 def option_group(name: str, build: Callable[..., object]) -> Callable[[Command], Command]:
@@ -71,3 +79,30 @@ def _data_options(
 
 
 with_data_options = option_group("data", _data_options)
+
+
+def _search(flag: str, metavar: str, text: str, **limits: Any) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Search", **limits)
+
+
+SpaceFile = Annotated[Path | None, _search("--space", "FILE", "A space file. Default: the model's own.")]
+WorkerCount = Annotated[int | None, _search("--workers", "N", "Default: one per core.", min=1, max=4096)]
+
+
+def _search_options(
+    space: SpaceFile = None,
+    strategy: Annotated[str, _search("--strategy", "NAME", "auto, grid, random or tpe.")] = "auto",
+    budget: Annotated[str | None, _search("--budget", "TIME", "The study's total time, such as 90s.")] = None,
+    fits: Annotated[int | None, _search("--fits", "N", "The study's total number of fits.", min=1)] = None,
+    workers: WorkerCount = None,
+    parallel: Annotated[
+        int, _search("--parallel", "N", "Fits that auto and tpe propose ahead of their results.", min=1)
+    ] = DEFAULT_PARALLEL,
+    name: Annotated[str | None, _search("--name", "NAME", "A name to find the study by.")] = None,
+    seed: Annotated[int, _search("--seed", "N", "For the search and the models.", min=0, max=2**31 - 1)] = 0,
+    store: Store = DEFAULT_STORE,
+) -> SearchOptions:
+    return SearchOptions(space, strategy, budget, fits, workers, parallel, name or None, seed, store)
+
+
+with_search_options = option_group("search", _search_options)

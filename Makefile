@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+# $(call option,--flag,VARIABLE) passes a variable that was given on make's command line. The shell reads it
+# from the environment, so spaces and quotes in it stay text.
+option = $(if $(and $(filter command,$(origin $(2))),$(value $(2))),$(1) "$$TUNER_$(2)")
+VARIABLES := MODEL SET DATA TARGET EXPERIMENT SPACE STRATEGY BUDGET FITS WORKERS SEED NAME STORE PORT
+$(foreach name,$(VARIABLES),$(eval export TUNER_$(name) := $$(value $(name))))
+
+STORE_OPTION = $(call option,--store,STORE)
+OPTIONS = $(call option,--set,SET) $(call option,--data,DATA) $(call option,--target,TARGET) \
+	$(call option,--experiment,EXPERIMENT) $(call option,--space,SPACE) $(call option,--strategy,STRATEGY) \
+	$(call option,--budget,BUDGET) $(call option,--fits,FITS) $(call option,--workers,WORKERS) \
+	$(call option,--seed,SEED) $(call option,--name,NAME) $(call option,--model,MODEL) $(STORE_OPTION)
+
+.PHONY: help tune ui test pins
+
+help:
+	@echo "make tune MODEL=catboost SET=1   search one model's space (gbdt, xgboost, lightgbm, catboost)"
+	@echo "make ui                          browse the runs in MLflow"
+	@echo "make test                        lint, types and tests"
+
+tune: $(INSTALLED)
+	@$(BIN)/tuner tune $(OPTIONS)
+
+ui: $(INSTALLED)
+	@$(BIN)/tuner ui $(STORE_OPTION) $(call option,--port,PORT)
+
+test: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+# After a change to the dependencies in pyproject.toml. Needs uv.
+pins:
+	uv pip compile -q pyproject.toml --all-extras --universal --python-version 3.11 --no-header --no-annotate -o requirements.txt
+
+$(INSTALLED): requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tuner needs Python 3.11 or newer: make PYTHON=python3.11 ...")'
+	@echo "Installing into .venv; this happens once." >&2
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/python -m pip install -qq --disable-pip-version-check -r requirements.txt -e . >&2
+	@$(BIN)/python -c 'import tuner.exact; tuner.exact.warm_up()'
+	@touch $@

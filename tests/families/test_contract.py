@@ -1,0 +1,206 @@
+"""Every family, with every parameter and every known trap, scores what its estimator scores on its own."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+from tests.farms import make_rows
+from tuner.families import family_names, get_family
+from tuner.fits import Fit, Refit, StopRule, at_counts
+from tuner.metrics import errors
+from tuner.space import load_space, parse_space
+from tuner.workers.training import Trainer
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+SEED = 3
+COUNTS = [4, 23]
+ROWS = make_rows()
+SIGNS = "(1,0,0,0,0)"
+
+# Small spaces, with the number of fits that each must fold into.
+CASES = {
+    "gbdt": [
+        (4, {"max_depth": [2, None], "subsample": [0.5, 1], "learning_rate": [0.2]}),
+        (4, {"max_features": [1, 1.0, 0.5, "sqrt"]}),
+        (3, {"min_samples_leaf": [1, 40], "min_samples_split": [2, 70]}),
+        (3, {"loss": ["squared_error", "huber"], "alpha": [0.5, 0.9]}),
+        (2, {"max_leaf_nodes": [5, None], "ccp_alpha": [0.01]}),
+        (2, {"min_impurity_decrease": [0, 0.1], "min_weight_fraction_leaf": [0.05]}),
+    ],
+    "xgboost": [
+        (4, {"max_bin": [16, 256], "subsample": [0.5, 1], "learning_rate": [0.1]}),
+        (5, {"tree_method": ["hist", "exact", "approx"], "max_bin": [16, 64]}),
+        (2, {"colsample_bytree": [0.8], "colsample_bylevel": [0.8], "colsample_bynode": [0.5, 1]}),
+        (2, {"max_depth": [0, 2], "max_leaves": [6], "grow_policy": ["lossguide"], "num_parallel_tree": [2]}),
+        (1, {name: [2] for name in ("min_child_weight", "gamma", "reg_alpha", "reg_lambda", "max_delta_step")}),
+        (4, {"objective": ["reg:squarederror", "reg:absoluteerror", "reg:pseudohubererror"], "huber_slope": [5, 9]}),
+        (5, {"booster": ["gbtree", "dart"], "rate_drop": [0.1, 0.3], "skip_drop": [0.1], "one_drop": [True]}),
+        (1, {"monotone_constraints": [SIGNS]}),
+    ],
+    "lightgbm": [
+        (2, {"subsample": [0.5, 1], "subsample_freq": [0, 1], "learning_rate": [0.2]}),
+        (5, {"max_depth": [-1, 0, 3], "num_leaves": [4, 31, 64]}),
+        (2, {"max_depth": [2, 6]}),
+        (6, {"max_bin": [7, 255, 4000], "min_child_samples": [2, 300], "colsample_bytree": [0.6]}),
+        (2, {"min_split_gain": [300, 1e9], "subsample": [0.5], "subsample_freq": [1]}),  # stops short
+        (4, {"extra_trees": [True], "feature_fraction_bynode": [0.6], "max_depth": [3], "num_leaves": [8, 20],
+             "min_data_in_bin": [3, 50], "subsample_for_bin": [500, 200_000]}),
+        (1, {name: [2] for name in ("min_child_weight", "reg_alpha", "reg_lambda", "max_delta_step", "path_smooth")}),
+        (3, {"linear_tree": [True, False], "linear_lambda": [0, 9]}),
+        (6, {"objective": ["regression", "regression_l1", "huber", "quantile"], "alpha": [0.5, 0.9]}),
+        (6, {"boosting_type": ["gbdt", "dart", "goss"], "drop_rate": [0.1, 0.4], "skip_drop": [0], "max_drop": [3],
+             "top_rate": [0.3], "other_rate": [0.2]}),
+    ],
+    "catboost": [
+        (2, {"depth": [3]}),  # the automatic learning rate depends on the tree count
+        (2, {"l2_leaf_reg": [3, 9]}),  # which these turn into 0.03
+        (1, {"leaf_estimation_iterations": [2]}),
+        (1, {"leaf_estimation_method": ["Gradient"]}),
+        *[
+            (fits, {"learning_rate": [0.2], "depth": [3], **parameters})
+            for fits, parameters in [
+                (4, {"border_count": [8, 254], "feature_border_type": ["Uniform", "GreedyLogSum"]}),
+                (3, {"grow_policy": ["SymmetricTree", "Depthwise"], "min_data_in_leaf": [1, 200]}),
+                (1, {"bagging_temperature": [0, 5]}),
+                (2, {"bootstrap_type": ["Bayesian"], "bagging_temperature": [0, 5]}),
+                (2, {"bootstrap_type": ["MVS", "Bernoulli"], "subsample": [0.5], "rsm": [0.5]}),
+                (2, {"bootstrap_type": ["No"], "random_strength": [0, 5], "colsample_bylevel": [0.5]}),
+                (1, {"grow_policy": ["Lossguide"], "max_leaves": [5], "score_function": ["L2"]}),
+                (2, {"boosting_type": ["Plain", "Ordered"]}),
+                (3, {"model_shrink_rate": [0, 0.1]}),
+                (3, {"langevin": [False, True]}),
+                (3, {"posterior_sampling": [False, True]}),
+                (2, {"monotone_constraints": [SIGNS]}),
+                (5, {"loss_function": ["RMSE", "MAE", "Huber:delta=2"]}),
+                (1, {"loss_function": ["Huber:delta=2"], "leaf_estimation_iterations": [2]}),
+            ]
+        ],
+    ],
+}  # fmt: skip
+
+
+def alone(family, params, rows):
+    model = family.estimator(params, SEED).fit(rows.x_train, rows.y_train)
+    return errors(rows.y_validation, model.predict(rows.x_validation))
+
+
+def assert_exact(trainer, model, parameters, rows, counts=COUNTS):
+    family = get_family(model)
+    space = parse_space({"parameters": {family.count_parameter: counts, **parameters}}, family)
+    checked = 0
+    for candidate in map(space.candidate_number, range(space.fits)):
+        outcome = trainer.fit(Fit(candidate.params, candidate.counts))
+        assert outcome.error is None
+        for row in at_counts(outcome.curve, candidate.counts):
+            for point in candidate.points:
+                expected = alone(family, point | {family.count_parameter: int(row["trees"])}, rows)
+                assert (row["rmse"], row["mae"]) == pytest.approx(expected[:2], rel=1e-6), point
+                assert row["mbe"] == pytest.approx(expected.mbe, abs=1e-6 * expected.rmse)
+                checked += 1
+    assert checked == space.combinations
+    return space
+
+
+@pytest.fixture(scope="module")
+def trainers():
+    """One per family for all its cases, so that stale binning would show."""
+    return {name: Trainer(name, ROWS, SEED) for name in family_names()}
+
+
+@pytest.mark.parametrize(
+    ("model", "fits", "parameters"), [(model, *case) for model, cases in CASES.items() for case in cases]
+)
+def test_every_combination_equals_a_fit_on_its_own(trainers, model, fits, parameters):
+    assert assert_exact(trainers[model], model, parameters, ROWS).fits == fits
+
+
+@pytest.mark.parametrize("model", family_names())
+def test_the_cases_cover_every_parameter(model):
+    family = get_family(model)
+    covered = {name for _, parameters in CASES[model] for name in parameters}
+    assert covered | {family.count_parameter} == set(family.parameters)
+
+
+@pytest.mark.parametrize("model", family_names())
+def test_shared_bins_are_exact_where_the_libraries_bin_on_a_sample(model):
+    rows = make_rows(train=230_000, inputs=4)
+    assert_exact(Trainer(model, rows, SEED), model, {"learning_rate": [0.3]}, rows, counts=[3])
+
+
+@pytest.mark.parametrize("model", family_names())
+def test_constant_rare_and_mutually_exclusive_columns_are_exact(model):
+    rows = make_rows(inputs=8)
+    x, y = rows.x_train.copy(), rows.y_train.copy()
+    x[:, 4] = 1
+    x[10:, 5] = 0
+    x[200:, 6] = x[:200, 7] = x[400:, 7] = 0  # LightGBM bundles these, but in validation both are set
+    y += 5 * (x[:, 6] + x[:, 7])
+    rows = dataclasses.replace(rows, x_train=x, y_train=y)
+    sampling = {"gbdt": "max_features", "catboost": "rsm"}.get(model, "colsample_bytree")
+    assert_exact(Trainer(model, rows, SEED), model, {"learning_rate": [0.3], sampling: [0.6, 1.0]}, rows)
+
+
+def test_catboost_is_exact_across_its_change_of_defaults_at_200_trees(trainers):
+    parameters = {"learning_rate": [0.1], "depth": [2], "loss_function": ["RMSE", "Huber:delta=2"]}
+    assert_exact(trainers["catboost"], "catboost", parameters, ROWS, counts=[50, 210])
+
+
+@pytest.mark.parametrize("model", family_names())
+def test_a_stopped_fit_is_the_start_of_the_full_one(trainers, model):
+    request = Fit({"learning_rate": 0.05}, (30, 200), StopRule(bar=0))
+    stopped, full = (trainers[model].fit(fit).curve for fit in (request, Fit(request.params, request.counts)))
+    assert 30 <= stopped["trees"][-1] < 200
+    assert np.array_equal(request.cut(full)["rmse"], stopped["rmse"])
+    assert (np.diff(full["seconds"]) > 0).all()
+
+
+@pytest.mark.parametrize("model", family_names())
+def test_a_saved_model_forecasts_as_its_estimator(trainers, model):
+    family = get_family(model)
+    params = {family.count_parameter: 10}
+    trained = trainers[model].refit(Refit(params, ROWS.x_validation))
+    assert errors(ROWS.y_validation, trained.forecasts) == pytest.approx(alone(family, params, ROWS))
+
+
+@pytest.mark.parametrize("model", family_names())
+def test_folding_reads_only_the_coupled_parameters(model):
+    family, read = get_family(model), set()
+
+    class Spy(dict):
+        def get(self, name, default=None):
+            read.add(name)
+            return super().get(name, default)
+
+    for _, parameters in CASES[model]:
+        point = Spy({name: values[-1] for name, values in parameters.items()})
+        list(family.folds(point))
+        family.is_prefix(point)
+    assert read
+    assert read <= family.coupled
+
+
+PAPER_WINNERS = {
+    "gbdt": [
+        {"learning_rate": 0.1, "max_depth": 5, "min_samples_leaf": 20, "subsample": 0.8},
+        {"learning_rate": 0.2, "max_depth": 5, "min_samples_leaf": 40, "subsample": 0.8},
+    ],
+    "xgboost": [{"learning_rate": 0.3, "max_depth": 4}],
+    "lightgbm": [
+        {"learning_rate": 0.2, "max_depth": 4, "subsample": 0.8, "max_bin": 4000, "reg_lambda": l2}
+        for l2 in (0.0, 1.0)
+    ],
+    "catboost": [
+        {"learning_rate": 0.12, "depth": 4, "subsample": 0.8, "border_count": 1000, "l2_leaf_reg": 1.5}
+    ],
+}
+
+
+@pytest.mark.parametrize("model", PAPER_WINNERS)
+def test_the_shipped_space_is_full_size_and_holds_the_papers_winners(model):
+    space = load_space(model)
+    fits = [space.candidate_number(number).params for number in range(space.fits)]
+    assert space.counts == (100, 200, 300, 400, 500, 600)
+    assert len({str(sorted(params.items())) for params in fits}) == space.fits >= 6667
+    assert all(space.family.effective(winner) in fits for winner in PAPER_WINNERS[model])

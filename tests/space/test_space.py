@@ -1,0 +1,95 @@
+import pytest
+
+from tuner.errors import InputError
+from tuner.space import load_space, parse_space
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(parameters, model="lightgbm"):
+        path = tmp_path / "mine.yaml"
+        path.write_text(f"model: {model}\nparameters:\n  {parameters}\n")
+        return load_space(None, path)
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("model", "parameters", "expected"),
+    [
+        ("lightgbm", "lerning_rate: [0.1]", r"parameters.lerning_rate.*Did you mean 'learning_rate'"),
+        ("xgboost", "reg_alfa: [0]", r"Did you mean 'reg_alpha'"),
+        ("lightgbm", "min_data_in_leaf: [5]", r"write it as 'min_child_samples'"),
+        ("lightgbm", "n_jobs: [2]", r"--workers"),
+        ("gbdt", "n_iter_no_change: [2]", r"list the counts"),
+        ("lightgbm", "max_depth: [3.5]", r"max_depth: 3.5 .*whole number"),
+        ("lightgbm", "max_depth: [true]", r"max_depth: True .*whole number"),
+        ("lightgbm", "learning_rate: [fast]", r"'fast' .*number above 0"),
+        ("lightgbm", "learning_rate: [.nan]", r"nan .*number above 0"),
+        ("lightgbm", "subsample: [1.5]", r"at most 1"),
+        ("lightgbm", "subsample: [1, 1.0]", r"listed twice"),
+        ("lightgbm", "max_depth: []", r"max_depth: the list is empty"),
+        ("lightgbm", "max_depth: 3", r"max_depth: 3 stands alone"),
+        ("lightgbm", "max_depth: {valus: [3]}", r"Did you mean 'values'"),
+        ("lightgbm", "max_depth: {min: 5, max: 2}", r"min must be below max"),
+        ("lightgbm", "max_depth: {min: 2, max: 5, distribution: uniform}", r"int_uniform"),
+        ("lightgbm", "reg_alpha: {min: 0, max: 1, distribution: log_uniform_values}", r"above 0"),
+        ("lightgbm", "reg_alpha: {min: 1, max: 2, distribution: log_uniform}", r"log_uniform_values"),
+        ("lightgbm", "max_depth: [3\n  num_leaves: [4]", r"line \d: not valid YAML"),
+        ("lightgbm", "max_depth: [3]\n  max_depth: [4]", r"line 4.*'max_depth' is given twice"),
+        ("lightgbm", "max_depth: " + "[" * 50 + "]" * 50, r"levels deep"),
+        ("lightgbm", "max_depth: &a [*a]", r"more than 100,000 values"),
+        ("catboost", "bootstrap_type: [No]", r"in quotes"),
+        ("catboost", "bootstrap_type: [MVS, Bayesian]\n  subsample: [0.5]", r"Bayesian takes no subsample"),
+        ("catboost", "bootstrap_type: [Bernoulli]\n  bagging_temperature: [1]", r"no bagging_temperature"),
+        ("catbost", "depth: [3]", r"Did you mean 'catboost'"),
+    ],
+)
+def test_a_mistake_is_refused_with_the_file_the_key_and_the_fix(load, model, parameters, expected):
+    with pytest.raises(InputError, match=rf"mine.yaml.*{expected}"):
+        load(parameters, model)
+
+
+def test_a_space_for_another_model_is_refused(load, tmp_path):
+    load("max_depth: [3]")
+    with pytest.raises(InputError, match="for lightgbm, but --model is xgboost"):
+        load_space("xgboost", tmp_path / "mine.yaml")
+
+
+def test_every_spelling_of_a_dimension(load):
+    space = load(
+        "n_estimators: {min: 100, max: 300, q: 100}\n  max_depth: {min: 5, max: 7}\n  reg_alpha: [1e-3, 1]\n"
+        "  subsample: {min: 0.1, max: 0.3, q: 0.1}\n  subsample_freq: {value: 1}\n  max_bin: {values: [63, 15]}"
+    )
+    assert {name: each.values for name, each in space.dimensions.items()} == {
+        "n_estimators": (100, 200, 300),
+        "max_depth": (5, 6, 7),
+        "reg_alpha": (0.001, 1),
+        "subsample": (0.1, 0.2, 0.3),
+        "subsample_freq": (1,),
+        "max_bin": (15, 63),
+    }
+    assert (space.combinations, space.fits) == (108, 36)
+
+
+def test_ranges_stay_within_their_ends_and_survive_the_record(load):
+    space = load(
+        "learning_rate: {min: 0.01, max: 0.3, distribution: log_uniform_values}\n"
+        "  num_leaves: {min: 4, max: 256, distribution: q_log_uniform_values}"
+    )
+    assert space.combinations is None
+    assert [space.axes["num_leaves"].at(position) for position in (0, 0.5, 1)] == [4, 32, 256]
+    assert space.axes["learning_rate"].extremes == (0.01, 0.3)
+    assert parse_space(space.document()).dimensions == space.dimensions
+
+
+def test_an_inert_parameter_is_folded_and_explained(load):
+    space = load("n_estimators: [10, 20]\n  subsample: [0.5, 0.8]")
+    assert (space.combinations, space.fits) == (4, 1)
+    assert space.notes == ("subsample has no effect unless subsample_freq is above 0",)
+
+
+def test_a_vast_space_is_counted_without_listing_it(load):
+    names = ("min_child_samples", "max_bin", "min_data_in_bin", "subsample_for_bin")
+    space = load("\n  ".join(f"{name}: {{min: 2, max: 1001}}" for name in names))
+    assert space.fits == 1000**4

@@ -1,0 +1,86 @@
+"""Every strategy, on made-up curves."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+
+from tuner.errors import InputError
+from tuner.fits import CURVE
+from tuner.space import parse_space
+from tuner.strategies import get_strategy, strategy_names
+
+
+def space_of(**parameters):
+    return parse_space({"model": "lightgbm", "parameters": {"n_estimators": [10, 20], **parameters}})
+
+
+SMALL = space_of(boosting_type=["gbdt", "dart"], max_depth=[2, 5], num_leaves=[4, 8, 16], subsample=[0.5, 1])
+LARGE = space_of(
+    learning_rate=[0.001 * 1.5**n for n in range(15)],
+    min_child_samples=[2**n for n in range(12)],
+    reg_lambda=list(range(10)),
+)
+RANGES = space_of(learning_rate={"min": 0.001, "max": 0.5, "distribution": "log_uniform_values"})
+
+
+def error_of(params):
+    rate, leaf = params.get("learning_rate", 0.1), params.get("min_child_samples", 20)
+    return 1 + math.log(rate / 0.005) ** 2 + math.log(leaf / 4) ** 2 / 4
+
+
+def play(name, space, fits=None, seed=0, fails=lambda params: False):
+    strategy, proposed = get_strategy(name)(space, seed), []
+    for proposal in itertools.islice(iter(strategy.ask, None), fits):
+        candidate = proposal.candidate
+        curve = np.array(
+            [(count, error_of(candidate.params), 0, 0, 1, 1) for count in candidate.counts], CURVE
+        )
+        strategy.tell(proposal, None if fails(candidate.params) else curve)
+        proposed.append(candidate)
+    return proposed
+
+
+@pytest.mark.parametrize("name", strategy_names())
+def test_a_finite_space_is_used_up_with_every_combination_once(name):
+    proposed = play(name, SMALL, fails=lambda params: "boosting_type" in params)
+    scored = [
+        (str(sorted(p.items())), count) for each in proposed for p in each.points for count in each.counts
+    ]
+    assert len(proposed) == SMALL.fits == 12
+    assert len(scored) == len(set(scored)) == SMALL.combinations == 48
+
+
+@pytest.mark.parametrize("name", strategy_names())
+def test_the_seed_decides_the_proposals(name):
+    assert play(name, LARGE, 25) == play(name, LARGE, 25) != play(name, LARGE, 25, seed=1)
+
+
+@pytest.mark.parametrize("name", strategy_names())
+def test_ranges_are_sampled_or_refused(name):
+    if get_strategy(name).exhaustive:
+        with pytest.raises(InputError, match="learning_rate is a range"):
+            play(name, RANGES)
+    else:
+        rates = {each.params["learning_rate"] for each in play(name, RANGES, 25)}
+        assert len(rates) == 25
+        assert all(0.001 <= rate <= 0.5 for rate in rates)
+
+
+@pytest.mark.parametrize("name", [name for name in strategy_names() if get_strategy(name).learns])
+def test_a_strategy_that_learns_moves_to_the_good_region(name):
+    def typical_late_error(name):
+        return np.median([error_of(each.params) for each in play(name, LARGE, 60)[30:]])
+
+    assert typical_late_error(name) < typical_late_error("random") / 2
+
+
+@pytest.mark.parametrize("name", strategy_names())
+def test_a_long_search_never_repeats(name):
+    assert len({each.identity for each in play(name, LARGE, 350)}) == 350
+
+
+def test_an_unfinished_grid_is_an_even_sample():
+    values = [each.points[0]["reg_lambda"] for each in play("grid", LARGE, 600)]
+    assert np.bincount(np.array(values, int)).min() > 40

@@ -1,0 +1,51 @@
+"""`tuner plan`: check a space and say what searching it would cost."""
+
+from dataclasses import asdict
+
+from tuner.cli.console import duration, notices, notify, print_json, results
+from tuner.cli.options import Json, Model, SpaceFile, WorkerCount, with_data_options
+from tuner.data.options import DataOptions
+
+
+@with_data_options
+def plan(
+    data: DataOptions,
+    model: Model = None,
+    space_file: SpaceFile = None,
+    workers: WorkerCount = None,
+    as_json: Json = False,
+) -> None:
+    """Check a space, count its combinations and fits, and estimate the time."""
+    from tuner.space import load_space
+
+    space = load_space(model, space_file)
+    for note in space.notes:
+        notify(f"Folded: {note}.")
+    if not as_json:
+        counts = f"{space.combinations:,} combinations in {space.fits:,} fits" if space.is_finite else ""
+        results.print(f"{space.family.name}: {counts or 'too many combinations to list, so no grid'}")
+
+    from tuner.data.table import load_table
+    from tuner.planning import estimate
+    from tuner.tuning import search_rows
+    from tuner.workers.local import available_cores
+
+    workers = workers or available_cores()
+    rows = search_rows(load_table(data))
+    with notices.status("Timing a few short fits"):
+        times = estimate(space, rows, workers)
+    if as_json:
+        counted = {"combinations": space.combinations, "fits": space.fits, "notes": space.notes}
+        print_json({"model": space.family.name, **counted, "workers": workers, **asdict(times)})
+        return
+    results.print(
+        f"Estimated for {len(rows.y_train):,} training rows and {workers} worker{'s' * (workers > 1)}:"
+    )
+    lines = {
+        "a fit": times.fit_seconds,
+        "the default search": times.default_seconds,
+        "the whole grid": times.grid_seconds,
+    }
+    for what, seconds in lines.items():
+        if seconds is not None:
+            results.print(f"  {what:<20}{duration(seconds)}")

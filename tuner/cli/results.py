@@ -1,0 +1,80 @@
+"""The commands that show what a store holds."""
+
+import sys
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from tuner.cli.console import duration, notices, notify, print_json, results
+from tuner.cli.options import Json, Store, StudyName
+from tuner.options import DEFAULT_STORE
+
+
+def studies(store: Store = DEFAULT_STORE, as_json: Json = False) -> None:
+    """List the studies in the store, the latest last."""
+    from rich.table import Column, Table
+
+    from tuner.report.summary import summarise
+    from tuner.store.ledger import Ledger
+
+    with Ledger(store) as ledger:
+        summaries = [summarise(ledger, study) for study in ledger.studies()]
+    if as_json:
+        print_json([summary.document() for summary in summaries])
+        return
+    headings = (
+        "Study",
+        "Data",
+        "Model",
+        "Set",
+        "Strategy",
+        "Fits",
+        "Time",
+        "Val",
+        "Test",
+        "Status",
+        "Last run",
+    )
+    table = Table(
+        *(Column(each, overflow="fold") for each in headings), box=None, pad_edge=False, collapse_padding=True
+    )
+    for summary in summaries:
+        study, design, tuned = summary.study, summary.study.design, summary.reported.get("tuned")
+        table.add_row(
+            f"{study.id} {study.name or ''}".strip(),
+            *(design.source, design.model, design.input_set, design.strategy),
+            f"{summary.fits:,}",
+            duration(study.seconds),
+            *(f"{tuned.scores[name]:.4f}" if tuned else "" for name in ("val_nrmse", "test_nrmse")),
+            study.status,
+            f"{datetime.fromtimestamp(study.touched):%Y-%m-%d %H:%M}",
+        )
+    if not results.is_terminal:
+        results.width = 1000  # a line per study, for grep
+    results.print(table)
+    results.print("Val and Test are the tuned model's nRMSE in %.")
+
+
+def trials(study: StudyName = None, store: Store = DEFAULT_STORE) -> None:
+    """Write a CSV row for each combination that a study scored."""
+    from tuner.report.trials import write_trials
+    from tuner.store.ledger import Ledger
+
+    with Ledger(store) as ledger:
+        found = ledger.study(study)
+        write_trials(found.design, ledger.steps(found.id), sys.stdout)
+
+
+def ui(
+    store: Store = DEFAULT_STORE,
+    port: Annotated[int, typer.Option(metavar="N", min=1, max=65_535, help="On this machine only.")] = 5000,
+) -> None:
+    """Browse the store's runs in MLflow."""
+    from tuner.store.ui import HOST, check_port, prepare, serve
+
+    check_port(port)
+    with notices.status("Bringing MLflow up to date"):
+        uri = prepare(store)
+    notify(f"MLflow is starting at http://{HOST}:{port} (Ctrl-C stops it).")
+    serve(store, uri, port)

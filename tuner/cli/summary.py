@@ -1,0 +1,70 @@
+"""The table that ends a search."""
+
+import json
+
+from rich import box
+from rich.table import Table as Grid
+
+from tuner.cli.console import duration, results
+from tuner.data.table import Table
+from tuner.metrics import skill
+from tuner.report.summary import Summary
+from tuner.tuning import Tuned
+
+
+def print_summary(tuned: Tuned, table: Table) -> None:
+    summary, study = tuned.summary, tuned.summary.study
+    design, winner = study.design, summary.reported["tuned"]
+    results.print(
+        f"\n{design.model} on {design.source}, set {design.input_set}: study {study.name or study.id}\n"
+    )
+    results.print(_scores(summary))
+    results.print(f"\nErrors are in % of {design.normaliser:,.6g}. Skill is how far nRMSE is below naive's.")
+    if removed := table.description["cleaning"].get("low_output"):
+        results.print(f"{removed:,} rows of low output in strong wind were removed as targets.")
+    if summary.default_wins:
+        results.print("The default beats the winner on validation: tuning did not pay.")
+
+    engine = f" ({winner.engine} engine)" if winner.engine != design.model else ""
+    results.print(f"\nWinning parameters{engine}")
+    for name, value in winner.params.items():
+        results.print(f"  {name}: {value if isinstance(value, str) else json.dumps(value)}")
+    results.print(f"\n{_coverage(summary, tuned.fits_run)}")
+
+
+def _scores(summary: Summary) -> Grid:
+    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    grid.add_column("Range")
+    grid.add_column("Model")
+    for heading in ("nRMSE", "nMAE", "nMBE", "Skill", "Training"):
+        grid.add_column(heading, justify="right", overflow="fold")
+    naive = summary.reported["naive"].scores
+    for title, prefix in [("validation", "val"), ("test", "test")]:
+        for row in summary.reported.values():
+            is_naive = row.train_seconds is None
+            gain = skill(row.scores[f"{prefix}_nrmse"], naive[f"{prefix}_nrmse"])
+            grid.add_row(
+                title if is_naive else "",
+                row.role,
+                *(f"{row.scores[f'{prefix}_{name}']:.4f}" for name in ("nrmse", "nmae", "nmbe")),
+                "" if is_naive or gain is None else f"{gain:+.2f} %",
+                "" if is_naive or prefix == "test" else f"{row.train_seconds:.2f} s",
+            )
+    return grid
+
+
+def _coverage(summary: Summary, fits_run: int) -> str:
+    study, total = summary.study, summary.study.design.combinations
+    scored = f"{summary.combinations:,} combinations"
+    if total:
+        scored = (
+            f"{summary.combinations:,} of {total:,} combinations ({100 * summary.combinations / total:.3g} %)"
+        )
+    kinds = {
+        "reused": summary.fits - fits_run,
+        "stopped early": summary.fits_stopped,
+        "failed": len(summary.failures),
+    }
+    details = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
+    fits = f"{summary.fits:,} fit{'s' * (summary.fits != 1)}" + (f" ({details})" if details else "")
+    return f"Scored {scored} in {duration(study.seconds)},\nwith {fits}."

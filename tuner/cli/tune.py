@@ -1,0 +1,35 @@
+"""`tuner tune`: the main job."""
+
+from tuner.cli.console import notify, print_json
+from tuner.cli.options import Json, Model, with_data_options, with_search_options
+from tuner.data.options import DataOptions
+from tuner.options import SearchOptions
+
+
+@with_search_options
+@with_data_options
+def tune(data: DataOptions, search: SearchOptions, model: Model = None, as_json: Json = False) -> None:
+    """Search a model's space, and compare the winner with its defaults and the naive forecast."""
+    from tuner.space import load_space
+
+    space = load_space(model, search.space)  # first, so that a mistake in it shows at once
+
+    from tuner import tuning
+    from tuner.cli.progress import ProgressDisplay
+    from tuner.cli.summary import print_summary
+    from tuner.data.table import load_table
+
+    table = load_table(data)
+    for notice in (*table.notices, *(f"Folded: {note}." for note in space.notes)):
+        notify(notice)
+    with ProgressDisplay(table.normaliser) as display:
+        tuned = tuning.tune(table, space, search, display)
+
+    summary = tuned.summary
+    if summary.failures:
+        notify(f"{len(summary.failures):,} of {summary.fits:,} fits failed. The first: {summary.failures[0]}")
+    if as_json:
+        fits = {"fits_run": tuned.fits_run, "fits_reused": summary.fits - tuned.fits_run}
+        print_json(summary.document() | fits | {"cleaning": table.description["cleaning"]})
+    else:
+        print_summary(tuned, table)

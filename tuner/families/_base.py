@@ -1,0 +1,119 @@
+"""What every family provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import metadata
+from pathlib import Path
+from typing import Any, ClassVar
+
+from tuner.families._kinds import Kind
+from tuner.fits import Matrix, Params, Rows, Value
+from tuner.metrics import Vector
+
+# Called after each tree with a way to get the validation forecasts so far. True means stop.
+Watch = Callable[[Callable[[], Vector]], bool]
+
+_SEED = "the seed is set with --seed"
+_THREADS = "each fit has one thread; --workers sets how many run at once"
+_STOPPING = "every listed tree count is scored on the validation range, so list the counts instead"
+RESERVED = {
+    **dict.fromkeys(["random_state", "random_seed", "seed"], _SEED),
+    **dict.fromkeys(["n_jobs", "nthread", "num_threads", "thread_count"], _THREADS),
+    **dict.fromkeys(["early_stopping_rounds", "n_iter_no_change", "od_wait", "use_best_model"], _STOPPING),
+    **dict.fromkeys(["verbose", "verbosity", "silent", "logging_level"], "fits always run silently"),
+}
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A parameter has no effect as configured. It acts as `value`, or as if left out."""
+
+    name: str
+    reason: str
+    value: Value = None
+
+
+class ImpossiblePairing(ValueError):
+    """The library refuses these values together. The message names the keys and the fix."""
+
+
+class Family(ABC):
+    name: ClassVar[str]
+    distributions: ClassVar[tuple[str, ...]]
+    # Part of every fit's key: raise it when a change to our code changes what a fit gives.
+    revision: ClassVar[int]
+
+    parameters: ClassVar[Mapping[str, Kind]]
+    # The library's other names for a parameter, so that a refusal can give ours.
+    aliases: ClassVar[Mapping[str, str]] = {}
+    count_parameter: ClassVar[str]
+    default_count: ClassVar[int]
+    # Every parameter whose value `folds` or `is_prefix` reads. Only these are enumerated to count fits.
+    coupled: ClassVar[frozenset[str]]
+    # Where `auto` begins, moved to the nearest points of the space.
+    starts: ClassVar[tuple[Params, ...]]
+    model_file: ClassVar[str]
+
+    @cached_property
+    def version(self) -> str:
+        found = (each for name in self.distributions for each in metadata.distributions(name=name))
+        libraries = sorted({f"{each.name} {each.version}" for each in found})
+        return ", ".join([*libraries, f"revision {self.revision}"])
+
+    def effective(self, params: Params) -> Params:
+        """One spelling for all settings that train the same model."""
+        folded = dict(params)
+        for fold in self.folds(params):
+            if fold.value is None:
+                folded.pop(fold.name, None)
+            else:
+                folded[fold.name] = fold.value
+        return {name: value for name, value in folded.items() if not self.parameters[name].is_default(value)}
+
+    @abstractmethod
+    def folds(self, params: Mapping[str, Any]) -> Iterator[Fold]:
+        """The parameters that are inert here. Raises ImpossiblePairing."""
+
+    def is_prefix(self, params: Mapping[str, Any]) -> bool:
+        """Whether a shorter run with these effective parameters is the start of a longer one."""
+        return True
+
+    def engine(self, params: Params) -> str:
+        return self.name
+
+    @abstractmethod
+    def tree_cost(self, params: Mapping[str, Any]) -> float:
+        """Roughly the milliseconds per tree on the bundled farm. A formula, so that budgets repeat."""
+
+    def work(self, params: Params, trees: int) -> float:
+        return trees * self.tree_cost(params) / 1000
+
+    @abstractmethod
+    def load_library(self) -> None:
+        """Import and compile now, so that no fit's time includes it."""
+
+    @abstractmethod
+    def estimator(self, params: Params, seed: int) -> Any:
+        """The library's scikit-learn estimator, silent and on one thread: what every score must equal."""
+
+    def binning(self, params: Mapping[str, Any], rows: Rows) -> Params:
+        """The settings that prepared data depends on. Fits that agree on them share it."""
+        return {}
+
+    @abstractmethod
+    def prepare(self, rows: Rows, binning: Params, seed: int) -> Any:
+        """The rows in the library's own binned form."""
+
+    @abstractmethod
+    def train(self, prepared: Any, params: Params, seed: int, trees: int, watch: Watch) -> None:
+        """Grow up to `trees` trees, calling `watch` after each."""
+
+    @abstractmethod
+    def save(self, estimator: Any, path: Path) -> None:
+        """Write a fitted estimator in the library's own format, never as a pickle."""
+
+    @abstractmethod
+    def load(self, model: bytes) -> Callable[[Matrix], Vector]:
+        """The predict function of a model, from the bytes of its file."""

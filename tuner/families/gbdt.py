@@ -1,0 +1,112 @@
+"""scikit-learn's GradientBoostingRegressor model, trained by the exact engine where it has the settings."""
+
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from tuner.families._base import Family, Fold, Watch
+from tuner.families._kinds import FRACTION, NOTHING, POSITIVE, TREES, number, one_of, whole
+from tuner.fits import Matrix, Params, Rows
+from tuner.metrics import Vector
+
+
+class Gbdt(Family):
+    name = "gbdt"
+    distributions = ("scikit-learn",)
+    revision = 1
+    count_parameter = "n_estimators"
+    default_count = 100
+    model_file = "model.npz"
+    parameters = {
+        "n_estimators": TREES,
+        "learning_rate": POSITIVE.default(0.1),
+        "max_depth": (whole(1) | NOTHING).default(3),
+        "min_samples_leaf": (whole(1) | number(0, 1, above=True, below=True)).default(1),
+        "min_samples_split": (whole(2) | number(0, 1, above=True, below=True)).default(2),
+        "subsample": FRACTION.default(1),
+        "max_features": (whole(1) | FRACTION | one_of("sqrt", "log2") | NOTHING).default(None),
+        "loss": one_of("squared_error", "absolute_error", "huber", "quantile").default("squared_error"),
+        "alpha": number(0, 1, above=True, below=True).default(0.9),
+        "max_leaf_nodes": (whole(2) | NOTHING).default(None),
+        "min_impurity_decrease": number().default(0),
+        "min_weight_fraction_leaf": number(0, 0.5).default(0),
+        "ccp_alpha": number().default(0),
+    }
+    coupled = frozenset({"min_samples_leaf", "min_samples_split", "loss", "alpha", "max_features"})
+    starts = (
+        {
+            "learning_rate": 0.03,
+            "max_depth": 4,
+            "min_samples_leaf": 100,
+            "subsample": 0.8,
+            "max_features": 0.5,
+        },
+        {"learning_rate": 0.1, "max_depth": 5, "min_samples_leaf": 20, "subsample": 0.8, "max_features": 1.0},
+    )
+
+    def folds(self, params: Mapping[str, Any]) -> Iterator[Fold]:
+        leaf, split = params.get("min_samples_leaf", 1), params.get("min_samples_split", 2)
+        if isinstance(leaf, int) and isinstance(split, int) and 2 < split <= 2 * leaf:
+            yield Fold("min_samples_split", "has no effect up to twice min_samples_leaf")
+        if "alpha" in params and params.get("loss") not in ("huber", "quantile"):
+            yield Fold("alpha", "has no effect unless loss is huber or quantile")
+
+    def engine(self, params: Params) -> str:
+        return self.estimator(params, 0).engine
+
+    def tree_cost(self, params: Mapping[str, Any]) -> float:
+        depth = min(params.get("max_depth", 3) or 20, 20)
+        cost = (0.6 + 0.6 * depth) * (0.4 + 0.6 * params.get("subsample", 1))
+        # Named here rather than asked of the engine, which would import numba into the driver.
+        on_scikit_learn = params.keys() & {"loss", "max_leaf_nodes", "ccp_alpha", "min_weight_fraction_leaf"}
+        return 100 * cost if on_scikit_learn else cost
+
+    def load_library(self) -> None:
+        from tuner.exact import warm_up
+
+        warm_up()
+
+    def estimator(self, params: Params, seed: int) -> Any:
+        from tuner.exact import ExactGradientBoostingRegressor
+
+        settings: dict[str, Any] = {**params, "random_state": seed}
+        return ExactGradientBoostingRegressor(**settings)
+
+    def prepare(self, rows: Rows, binning: Params, seed: int) -> Any:
+        from tuner.exact import Columns
+
+        return Columns(rows.x_train), rows
+
+    def train(self, prepared: Any, params: Params, seed: int, trees: int, watch: Watch) -> None:
+        columns, rows = prepared
+        estimator = self.estimator({**params, "n_estimators": trees}, seed)
+        total = np.zeros(len(rows.y_validation))
+        unscored: list[Any] = []
+
+        def forecasts() -> Vector:
+            while unscored:
+                unscored.pop(0).add_to(total, rows.x_validation)
+            return estimator.baseline_ + total
+
+        def on_tree(tree: Any) -> bool:
+            unscored.append(tree)
+            return watch(forecasts)
+
+        estimator.fit_columns(columns, rows.y_train, on_tree)
+
+    def save(self, estimator: Any, path: Path) -> None:
+        estimator.save(path)
+
+    def load(self, model: bytes) -> Callable[[Matrix], Vector]:
+        from tuner.exact import ExactGradientBoostingRegressor
+
+        with TemporaryDirectory() as folder:
+            path = Path(folder, self.model_file)
+            path.write_bytes(model)
+            return ExactGradientBoostingRegressor.load(path).predict
+
+
+PLUGIN = Gbdt()

@@ -1,0 +1,33 @@
+"""The three error measures. Bias is actual minus forecast, so a positive one means forecasting too little."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vector = NDArray[np.floating]
+
+
+class Errors(NamedTuple):
+    """In the target's unit."""
+
+    rmse: float
+    mae: float
+    mbe: float
+
+    def normalised(self, normaliser: float) -> dict[str, float]:
+        return {f"n{name}": percent(value, normaliser) for name, value in self._asdict().items()}
+
+
+def errors(actual: Vector, forecast: Vector) -> Errors:
+    missed = np.subtract(actual, forecast, dtype=np.float64)
+    return Errors(float(np.sqrt(np.mean(missed**2))), float(np.abs(missed).mean()), float(missed.mean()))
+
+
+def percent(error: float, normaliser: float) -> float:
+    return 100 * float(error) / normaliser
+
+
+def skill(error: float, reference: float) -> float | None:
+    """How much lower an error is than the reference's, in percent. A perfect reference leaves no scale."""
+    return 100 * (1 - error / reference) if reference else None

@@ -1,0 +1,20 @@
+"""What the user said about the search."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+DEFAULT_STORE = Path("mlruns")
+DEFAULT_PARALLEL = 8
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    space: Path | None = None
+    strategy: str = "auto"
+    budget: str | None = None
+    fits: int | None = None
+    workers: int | None = None
+    parallel: int = DEFAULT_PARALLEL
+    name: str | None = None
+    seed: int = 0
+    store: Path = DEFAULT_STORE

@@ -1,0 +1,1 @@
+"""From the ledger to statistics, tables and figures, without training."""

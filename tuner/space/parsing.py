@@ -1,0 +1,153 @@
+"""Read a space file, refusing every mistake that can be seen before training."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+from tuner.bundled import SEARCH_SPACES
+from tuner.documents import read_yaml
+from tuner.errors import InputError, suggestion
+from tuner.families import Family, get_family
+from tuner.families._base import RESERVED, ImpossiblePairing
+from tuner.families._kinds import Kind
+from tuner.fits import Value, identity
+from tuner.space.dimensions import Choices, Dimension, Interval, tidy
+from tuner.space.folding import Space
+
+MAX_VALUES = 10_000
+
+_DISTRIBUTIONS = ("int_uniform", "uniform", "q_uniform", "log_uniform_values", "q_log_uniform_values")
+_FORMS = "Write a list such as [1, 2], {value: 1}, {values: [1, 2]} or {min: 1, max: 2}."
+
+
+def load_space(model: str | None, path: Path | None = None) -> Space:
+    """The space in `path`, or else the one shipped for `model`."""
+    family = get_family(model) if model else None
+    if path is None:
+        if family is None:
+            raise InputError("Name a model with --model, or a space file with --space.")
+        path = SEARCH_SPACES / f"{family.name}.yaml"
+    document = read_yaml(path)
+    try:
+        return parse_space(document, family)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def parse_space(document: dict[Any, Any], family: Family | None = None) -> Space:
+    _refuse_unknown_keys(document, ["model", "parameters"])
+    if "model" in document:
+        declared = get_family(str(document["model"]))
+        if family and declared is not family:
+            raise InputError(f"model: this space is for {declared.name}, but --model is {family.name}.")
+        family = declared
+    if family is None:
+        raise InputError("model: missing. Add a line such as 'model: lightgbm'.")
+    parameters = document.get("parameters")
+    if not isinstance(parameters, dict) or not parameters:
+        raise InputError("parameters: missing or empty. Under it, add lines such as 'learning_rate: [0.1]'.")
+
+    dimensions = {}
+    for name, written in parameters.items():
+        try:
+            dimensions[name] = _dimension(written, _kind(name, family), name == family.count_parameter)
+        except InputError as error:
+            raise InputError(f"parameters.{name}: {error}") from error
+    try:
+        return Space(family, dimensions)
+    except ImpossiblePairing as error:
+        raise InputError(f"parameters: {error}.") from error
+
+
+def _refuse_unknown_keys(mapping: dict[Any, Any], known: list[str]) -> None:
+    for key in mapping:
+        if key not in known:
+            raise InputError(f"unknown key '{key}'. {suggestion(key, known)}")
+
+
+def _kind(name: Any, family: Family) -> Kind:
+    if name in family.parameters:
+        return family.parameters[name]
+    if name in RESERVED:
+        raise InputError(f"remove it: {RESERVED[name]}.")
+    if name in family.aliases:
+        raise InputError(f"write it as '{family.aliases[name]}'.")
+    raise InputError(f"not a tunable parameter of {family.name}. {suggestion(name, family.parameters)}")
+
+
+def _dimension(written: Any, kind: Kind, is_count: bool) -> Dimension:
+    if isinstance(written, list):
+        return _choices(written, kind)
+    if not isinstance(written, dict):
+        raise InputError(f"{'no values' if written is None else f'{written!r} stands alone'}. {_FORMS}")
+    _refuse_unknown_keys(written, ["value", "values", "min", "max", "distribution", "q"])
+    keys, distribution = written.keys() - {"distribution"}, written.get("distribution")
+    if keys == {"value"} and distribution in (None, "constant"):
+        return _choices([written["value"]], kind)
+    if keys == {"values"} and isinstance(written["values"], list) and distribution in (None, "categorical"):
+        return _choices(written["values"], kind)
+    if keys - {"q"} == {"min", "max"}:
+        return _range(written, kind, is_count)
+    raise InputError(f"these keys do not describe a set of values. {_FORMS}")
+
+
+def _choices(values: list[Any], kind: Kind) -> Choices:
+    if not values:
+        raise InputError("the list is empty. Give it a value, or remove the parameter.")
+    if len(values) > MAX_VALUES:
+        raise InputError(f"more than {MAX_VALUES:,} values. Use min and max instead.")
+    distinct: dict[str, Any] = {}
+    for value in values:
+        checked = _checked(value, kind)
+        if identity(checked) in distinct:
+            raise InputError(f"{value!r} is listed twice. Keep one.")
+        distinct[identity(checked)] = checked
+    choices = Choices(tuple(distinct.values()))
+    return Choices(tuple(sorted(distinct.values()))) if choices.is_ordered else choices
+
+
+def _checked(value: Any, kind: Kind) -> Value:
+    if not kind.accepts(value):
+        hint = (
+            " YAML reads a bare No as false: put it in quotes."
+            if value is False and kind.accepts("No")
+            else ""
+        )
+        raise InputError(f"{value!r} is not allowed. It must be {kind.rule}.{hint}")
+    return kind.canonical(value)
+
+
+def _range(written: dict[str, Any], kind: Kind, is_count: bool) -> Dimension:
+    low, high, step = written["min"], written["max"], written.get("q", 1)
+    for key, value in [("min", low), ("max", high), ("q", step)]:
+        if type(value) not in (int, float) or not abs(value) < 1e38:
+            raise InputError(f"{key} is {value!r}. It must be a number.")
+    if low >= high or step <= 0:
+        raise InputError("min must be below max, and q above 0.")
+    whole = type(_checked(low, kind)) is int and type(_checked(high, kind)) is int
+    distribution = written.get("distribution", "q_uniform" if "q" in written or whole else "uniform")
+    if distribution not in _DISTRIBUTIONS:
+        raise InputError(f"unknown distribution '{distribution}'. {suggestion(distribution, _DISTRIBUTIONS)}")
+    stepped, log = distribution.startswith(("q_", "int_")), "log" in distribution
+    if "q" in written and not distribution.startswith("q_"):
+        raise InputError(f"q needs the distribution q_uniform or q_log_uniform_values, not {distribution}.")
+    if log and low <= 0:
+        raise InputError(f"min must be above 0 for {distribution}.")
+    if not stepped:
+        if whole:
+            raise InputError(
+                "it takes whole numbers. Use the distribution int_uniform or q_log_uniform_values."
+            )
+        interval = Interval(low, high, log)
+    else:
+        first, last = math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9)
+        if first > last:
+            raise InputError(f"no multiple of {step} lies between min and max. Give a smaller q.")
+        # One fit scores all its tree counts, so their distribution does not matter.
+        if is_count or (not log and last - first < MAX_VALUES):
+            multiples = range(first, min(last, first + MAX_VALUES) + 1)
+            return _choices([tidy(step * multiple) for multiple in multiples], kind)
+        interval = Interval(low, high, log, step if whole else float(step))
+    for value in interval.extremes:
+        _checked(value, kind)
+    return interval

@@ -1,0 +1,1 @@
+"""The ledger, which is the record, and its mirror in MLflow."""

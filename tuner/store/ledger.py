@@ -1,0 +1,307 @@
+"""The record of every fit and study: one SQLite file. Each write is a transaction that survives a crash."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from filelock import FileLock
+
+from tuner.budget import Budget
+from tuner.errors import InputError, TunerError, suggestion
+from tuner.fits import CURVE, Outcome, Params, Trained, at_counts
+from tuner.store.records import Design, Reported, Status, Step, Study
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = 1
+FILE = "ledger.db"
+
+
+@dataclass(frozen=True)
+class StoredTable:
+    description: dict[str, Any]
+    recipe: dict[str, Any]
+    frame: "pd.DataFrame"
+    series: "pd.DataFrame"
+
+
+class Ledger:
+    def __init__(self, store: Path, *, create: bool = False) -> None:
+        self.store = store.resolve()
+        self.path = self.store / FILE
+        if not create and not self.path.is_file():
+            raise InputError(f"There are no results in {store}. Run a search first, or name another --store.")
+        try:
+            (self.store / "locks").mkdir(parents=True, exist_ok=True)
+            self._db = sqlite3.connect(self.path, timeout=120)
+            self._db.row_factory = sqlite3.Row
+            with self.lock("ledger"):
+                self._check_format()
+        except (OSError, sqlite3.DatabaseError) as error:
+            raise InputError(f"Cannot open the store {store}: {error}.") from error
+
+    def _check_format(self) -> None:
+        (found,) = self._db.execute("PRAGMA user_version").fetchone()
+        if found > FORMAT:
+            self._db.close()
+            raise InputError(f"{self.path} has format {found}, and this tuner knows {FORMAT}. Upgrade tuner.")
+        if found == 0:
+            schema = Path(__file__).with_name("schema.sql").read_text()
+            self._db.execute("PRAGMA journal_mode = WAL")
+            self._db.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT}; COMMIT;")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._db.close()
+        if isinstance(error, sqlite3.OperationalError):
+            raise TunerError(f"Cannot use {self.path}: {error}. All that was recorded is kept.") from error
+
+    def lock(self, name: str) -> FileLock:
+        """A lock between processes, which the system releases if its holder dies."""
+        return FileLock(self.store / "locks" / name)
+
+    def _insert(self, table: str, verb: str = "INSERT", /, **values: Any) -> int | None:
+        columns, marks = ", ".join(values), ", ".join("?" * len(values))
+        return self._db.execute(f"{verb} INTO {table} ({columns}) VALUES ({marks})", _bound(values)).lastrowid
+
+    def _update_study(self, study: str, **values: Any) -> None:
+        columns = ", ".join(f"{name} = ?" for name in values)
+        self._db.execute(f"UPDATE studies SET {columns} WHERE id = ?", [*_bound(values), study])
+
+    # Tables
+
+    def add_table(self, digest: str, table: StoredTable) -> None:
+        if self._db.execute("SELECT 1 FROM tables WHERE digest = ?", [digest]).fetchone():
+            return
+        frames = {"frame": table.frame.to_parquet(), "series": table.series.to_parquet()}
+        with self._db:
+            about = {"description": table.description, "recipe": table.recipe}
+            self._insert("tables", "INSERT OR IGNORE", digest=digest, **about, **frames)
+
+    def table(self, digest: str) -> StoredTable:
+        import pandas as pd
+
+        row = self._db.execute("SELECT * FROM tables WHERE digest = ?", [digest]).fetchone()
+        frame, series = (pd.read_parquet(BytesIO(row[name])) for name in ("frame", "series"))
+        return StoredTable(json.loads(row["description"]), json.loads(row["recipe"]), frame, series)
+
+    # Studies
+
+    def add_study(self, design: Design, name: str | None, provenance: dict[str, Any]) -> Study:
+        """The study with this design and name, made if it is new."""
+        study, now = design.study_id(name), time.time()
+        with self._db:
+            self._insert(
+                "studies",
+                "INSERT OR IGNORE",
+                id=study,
+                name=name,
+                design=asdict(design),
+                provenance=provenance,
+                created=now,
+                touched=now,
+                status="running",
+                budget={},
+                repeatable=True,
+                search_seconds=0,
+                refit_seconds=0,
+            )
+            self._update_study(study, touched=now)
+        found = self.study(name or study)
+        if found.id != study:
+            before, now_given = asdict(found.design), asdict(design)
+            changed = [
+                key
+                for key in ("model", "space", "strategy", "seed", "parallel")
+                if before[key] != now_given[key]
+            ]
+            what = (
+                changed[0] if changed else "table" if before["table"] != design.table else "library version"
+            )
+            raise InputError(
+                f"The name '{name}' belongs to a study with another {what}. Choose another --name."
+            )
+        return found
+
+    def begin_search(self, study: Study, budget: Budget) -> None:
+        repeatable = study.repeatable and budget.seconds is None
+        with self._db:
+            self._update_study(study.id, status="running", budget=asdict(budget), repeatable=repeatable)
+
+    def set_search_seconds(self, study: str, seconds: float) -> None:
+        with self._db:
+            self._update_study(study, search_seconds=seconds)
+
+    def set_status(self, study: str, status: Status) -> None:
+        with self._db:
+            self._update_study(study, status=status)
+
+    def studies(self) -> list[Study]:
+        """The one used last comes last."""
+        return [_study(row) for row in self._db.execute("SELECT * FROM studies ORDER BY touched")]
+
+    def study(self, wanted: str | None = None) -> Study:
+        """By id or name; by default the one used last."""
+        studies = self.studies()
+        if not studies:
+            raise InputError(f"There are no studies in {self.store}. Run a search first.")
+        if wanted is None:
+            return studies[-1]
+        known = {each.name: each for each in studies if each.name} | {each.id: each for each in studies}
+        if wanted not in known:
+            raise InputError(f"There is no study '{wanted}' in {self.store}. {suggestion(wanted, known)}")
+        return known[wanted]
+
+    # Fits, and the steps that use them
+
+    def fits(self, key: str) -> list[tuple[int, Outcome]]:
+        rows = self._db.execute("SELECT * FROM fits WHERE key = ? ORDER BY id", [key])
+        return [
+            (row["id"], Outcome(np.frombuffer(row["curve"], CURVE), row["engine"], row["host"], row["error"]))
+            for row in rows
+        ]
+
+    def add_step(
+        self,
+        study: str,
+        key: str,
+        fit: int | tuple[Params, Outcome] | None,
+        *,
+        number: int,
+        points: Sequence[Params],
+        counts: Sequence[int],
+        trees: int,
+        error: str | None,
+        search_seconds: float,
+    ) -> Step:
+        """Record a step, with a stored fit's id or with a fresh fit, which is written in the same moment."""
+        with self._db:
+            reused = isinstance(fit, int)
+            if isinstance(fit, tuple):
+                params, outcome = fit
+                about = {"engine": outcome.engine, "host": outcome.host, "error": outcome.error}
+                fit = self._insert("fits", key=key, params=params, curve=outcome.curve.tobytes(), **about)
+            position = self._insert(
+                "steps",
+                "REPLACE",
+                study=study,
+                key=key,
+                number=number,
+                fit=fit,
+                points=points,
+                counts=counts,
+                trees=trees,
+                error=error,
+                reused=reused,
+                search_seconds=search_seconds,
+                recorded=time.time(),
+            )
+            self._update_study(study, search_seconds=search_seconds)
+        return self.steps(study, after=(position or 0) - 1)[0]
+
+    def steps(self, study: str, after: int = 0) -> list[Step]:
+        """In the order in which they were recorded."""
+        rows = self._db.execute(
+            "SELECT steps.*, engine, host, curve FROM steps LEFT JOIN fits ON fits.id = fit"
+            " WHERE study = ? AND position > ? ORDER BY position",
+            [study, after],
+        )
+        return [_step(row) for row in rows]
+
+    def add_lost_attempt(self, study: str, key: str, reason: str) -> int:
+        """Returns how many attempts at this fit the study has now lost."""
+        with self._db:
+            self._insert("lost_attempts", study=study, key=key, reason=reason)
+        query = "SELECT count(*) FROM lost_attempts WHERE study = ? AND key = ?"
+        return self._db.execute(query, [study, key]).fetchone()[0]
+
+    # Refits, and what a study reports
+
+    def add_refit(self, study: str, key: str, trained: Trained, waited: float) -> None:
+        values = vars(trained) | {"forecasts": trained.forecasts.astype("<f8").tobytes()}
+        with self._db:
+            self._insert("refits", "INSERT OR IGNORE", key=key, **values)
+            query = "UPDATE studies SET refit_seconds = refit_seconds + ? WHERE id = ?"
+            self._db.execute(query, [waited, study])
+
+    def refit(self, key: str | None) -> Trained | None:
+        row = self._db.execute("SELECT * FROM refits WHERE key = ?", [key]).fetchone()
+        if row is None:
+            return None
+        forecasts = np.frombuffer(row["forecasts"], "<f8")
+        return Trained(
+            forecasts, row["model"], row["seconds"], row["cpu_seconds"], row["engine"], row["host"]
+        )
+
+    def finish_study(self, study: str, reported: Iterable[Reported]) -> None:
+        with self._db:
+            self._db.execute("DELETE FROM reported WHERE study = ?", [study])
+            for each in reported:
+                values = {
+                    "role": each.role,
+                    "params": each.params,
+                    "scores": each.scores,
+                    "refit": each.refit,
+                }
+                self._insert("reported", study=study, **values)
+            self._update_study(study, status="finished")
+
+    def reported(self, study: str) -> dict[str, Reported]:
+        """By role. Empty until the study first finishes."""
+        rows = self._db.execute(
+            "SELECT role, params, scores, refit, engine, host, seconds, cpu_seconds"
+            " FROM reported LEFT JOIN refits ON key = refit WHERE study = ? ORDER BY reported.rowid",
+            [study],
+        )
+        return {
+            role: Reported(role, json.loads(params), json.loads(scores), *rest)
+            for role, params, scores, *rest in rows
+        }
+
+
+def _bound(values: dict[str, Any]) -> list[Any]:
+    return [json.dumps(each) if isinstance(each, dict | list | tuple) else each for each in values.values()]
+
+
+def _study(row: sqlite3.Row) -> Study:
+    decoded = {
+        "design": Design(**json.loads(row["design"])),
+        "provenance": json.loads(row["provenance"]),
+        "budget": Budget(**json.loads(row["budget"])),
+        "repeatable": bool(row["repeatable"]),
+    }
+    return Study(**(dict(row) | decoded))
+
+
+def _step(row: sqlite3.Row) -> Step:
+    counts = tuple(json.loads(row["counts"]))
+    reached = tuple(count for count in counts if count <= row["trees"])
+    return Step(
+        points=tuple(json.loads(row["points"])),
+        counts=counts,
+        scores=at_counts(np.frombuffer(row["curve"] or b"", CURVE), reached),
+        reused=bool(row["reused"]),
+        **{
+            name: row[name]
+            for name in (
+                "position",
+                "key",
+                "number",
+                "trees",
+                "error",
+                "engine",
+                "host",
+                "search_seconds",
+                "recorded",
+            )
+        },
+    )

@@ -1,0 +1,117 @@
+"""The ledger's rows as Python sees them."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from tuner.budget import Budget
+from tuner.fits import Curve, Params, digest
+
+Status = Literal["running", "finished", "interrupted", "failed"]
+
+
+@dataclass(frozen=True)
+class Design:
+    """All that decides what a study proposes and what its scores mean. The budget is no part of it."""
+
+    model: str
+    model_version: str
+    space: dict[str, Any]
+    count_parameter: str
+    combinations: int | None
+    fits: int | None
+    strategy: str
+    seed: int
+    parallel: int | None
+    table: str
+    rows: str
+    source: str
+    input_set: str
+    normaliser: float
+
+    def study_id(self, name: str | None) -> str:
+        """A named study is one of its own, so that no unnamed run can change it."""
+        return digest(asdict(self), name)[:10]
+
+    def fit_key(self, params: Params) -> str:
+        return digest(self.rows, self.model, self.model_version, self.seed, params)
+
+    def refit_key(self, params: Params) -> str:
+        return digest(self.fit_key(params), self.table)
+
+
+@dataclass(frozen=True)
+class Study:
+    id: str
+    name: str | None
+    design: Design
+    provenance: dict[str, Any]
+    created: float
+    touched: float
+    status: Status
+    budget: Budget
+    repeatable: bool
+    search_seconds: float
+    refit_seconds: float
+
+    @property
+    def seconds(self) -> float:
+        return self.search_seconds + self.refit_seconds
+
+    @property
+    def title(self) -> str:
+        return (
+            self.name or f"{self.design.model} set {self.design.input_set} {self.design.strategy} {self.id}"
+        )
+
+
+@dataclass(frozen=True)
+class Step:
+    """A study's use of one fit. It scores each of `points` at each row of `scores`."""
+
+    position: int
+    key: str
+    number: int
+    points: tuple[Params, ...]
+    counts: tuple[int, ...]
+    scores: Curve
+    trees: int
+    error: str | None
+    reused: bool
+    engine: str | None
+    host: str | None
+    search_seconds: float
+    recorded: float
+
+    @property
+    def combinations(self) -> int:
+        return len(self.points) * len(self.scores)
+
+    @property
+    def best(self) -> Any:
+        """The row of `scores` with the lowest error; of equals, the one with the fewest trees."""
+        return self.scores[self.scores["rmse"].argmin()]
+
+    def best_params(self, design: Design) -> Params:
+        """The best combination, in the order of the space's file."""
+        params = self.points[0] | {design.count_parameter: int(self.best["trees"])}
+        return {name: params[name] for name in design.space["parameters"]}
+
+
+@dataclass(frozen=True)
+class Reported:
+    """A row of a study's final table. `scores` has keys such as `val_nrmse`; naive has no training."""
+
+    role: str
+    params: Params
+    scores: dict[str, float]
+    refit: str | None = None
+    engine: str | None = None
+    host: str | None = None
+    train_seconds: float | None = None
+    cpu_seconds: float | None = None
+
+
+def best_step(steps: list[Step]) -> Step | None:
+    """Ties go to the earlier proposal, not to the earlier result, which would depend on the workers."""
+    scored = (step for step in steps if len(step.scores))
+    return min(scored, key=lambda step: (step.best["rmse"], step.number), default=None)

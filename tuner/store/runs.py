@@ -1,0 +1,102 @@
+"""What each MLflow run says."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from tuner.metrics import percent
+from tuner.store.records import Design, Reported, Step, Study
+
+
+@dataclass(frozen=True)
+class Run:
+    """Metrics are (name, value, step). `tags` are set with the run itself, so they can identify it."""
+
+    name: str
+    started: float
+    ended: float
+    tags: dict[str, str]
+    params: dict[str, Any]
+    metrics: list[tuple[str, float, int]]
+    changing_tags: dict[str, str] = field(default_factory=dict)
+    failed: bool = False
+
+
+def study_run(study: Study, reported: dict[str, Reported]) -> Run:
+    design, provenance = study.design, study.provenance
+    tags = _tags(design, study=study.id, role="study")
+    tags |= {f"version.{name}": version for name, version in provenance["versions"].items()}
+    tags |= {f"hardware.{name}": str(value) for name, value in provenance["hardware"].items()}
+    if provenance["git_commit"]:
+        tags["mlflow.source.git.commit"] = provenance["git_commit"]
+    params = {
+        **_params(design),
+        "strategy": design.strategy,
+        "parallel": design.parallel,
+        "data": design.source,
+        "data_hash": design.table,
+        "normaliser": design.normaliser,
+        "space_combinations": design.combinations,
+        "space_fits": design.fits,
+    }
+    metrics = {}
+    if reported:
+        metrics = {**_measures(reported["tuned"]), "study_seconds": study.seconds}
+        for role in ("naive", "default"):
+            metrics |= {f"{role}/{name}": reported[role].scores[name] for name in ("val_nrmse", "test_nrmse")}
+    changing = {"tuner.repeatable": str(study.repeatable).lower()}
+    return Run(
+        study.title, study.created, study.touched + study.seconds, tags, params, _once(metrics), changing
+    )
+
+
+def step_run(design: Design, step: Step) -> Run:
+    """MLflow's table shows a metric's last step, so the best count has plain names and the curve its own."""
+    tags = _tags(design, role="fit", position=f"{step.position:012d}", reused=str(step.reused).lower())
+    tags |= {"tuner.engine": step.engine or "", "tuner.host": step.host or ""}
+    name = f"{design.model} fit {step.number}"
+    if step.error:
+        tags["tuner.error"] = step.error[:1000]
+        return Run(
+            name, step.recorded, step.recorded, tags, _params(design) | step.points[0], [], failed=True
+        )
+
+    def measures(row: Any) -> dict[str, float]:
+        found = {f"val_n{name}": percent(row[name], design.normaliser) for name in ("rmse", "mae", "mbe")}
+        return found | {"train_seconds": float(row["seconds"])}
+
+    best = step.best
+    metrics = _once(measures(best) | {"cpu_seconds": float(best["cpu"]), "trees": float(best["trees"])})
+    for row in step.scores:
+        metrics += [(f"curve/{name}", value, int(row["trees"])) for name, value in measures(row).items()]
+    started = step.recorded - float(step.scores["seconds"][-1])
+    return Run(name, started, step.recorded, tags, _params(design) | step.best_params(design), metrics)
+
+
+def reported_run(study: Study, row: Reported) -> Run:
+    design, ended = study.design, study.touched + study.seconds
+    tags = _tags(design, role=row.role, refit=row.refit or "", engine=row.engine or "", host=row.host or "")
+    started = ended - (row.train_seconds or 0)
+    return Run(
+        f"{design.model} {row.role}",
+        started,
+        ended,
+        tags,
+        _params(design) | row.params,
+        _once(_measures(row)),
+    )
+
+
+def _tags(design: Design, **tags: str) -> dict[str, str]:
+    return {f"tuner.{name}": value for name, value in {"model": design.model, **tags}.items()}
+
+
+def _params(design: Design) -> dict[str, Any]:
+    return {"model": design.model, "set": design.input_set, "seed": design.seed}
+
+
+def _measures(row: Reported) -> dict[str, float]:
+    return row.scores | {"train_seconds": row.train_seconds or 0, "cpu_seconds": row.cpu_seconds or 0}
+
+
+def _once(metrics: dict[str, float]) -> list[tuple[str, float, int]]:
+    return [(name, value, 0) for name, value in metrics.items()]

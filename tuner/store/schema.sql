@@ -1,0 +1,81 @@
+-- The ledger, format 1. Columns that hold a list or a mapping are JSON.
+
+-- A prepared table, with all that a report needs to know about its data. The frames are Parquet.
+CREATE TABLE IF NOT EXISTS tables (
+    digest TEXT PRIMARY KEY,
+    description TEXT NOT NULL,
+    recipe TEXT NOT NULL,
+    frame BLOB NOT NULL,
+    series BLOB NOT NULL
+);
+
+-- Never changed once written: a longer run of the same key is another row.
+CREATE TABLE IF NOT EXISTS fits (
+    id INTEGER PRIMARY KEY,
+    key TEXT NOT NULL,
+    params TEXT NOT NULL,
+    engine TEXT NOT NULL,
+    host TEXT NOT NULL,
+    error TEXT,
+    curve BLOB NOT NULL
+);
+CREATE INDEX IF NOT EXISTS fits_by_key ON fits (key);
+
+CREATE TABLE IF NOT EXISTS studies (
+    id TEXT PRIMARY KEY,
+    name TEXT UNIQUE,
+    design TEXT NOT NULL,
+    provenance TEXT NOT NULL,
+    created REAL NOT NULL,
+    touched REAL NOT NULL,
+    status TEXT NOT NULL,
+    budget TEXT NOT NULL,
+    repeatable INTEGER NOT NULL,
+    search_seconds REAL NOT NULL,
+    refit_seconds REAL NOT NULL
+);
+
+-- A study's use of a fit, up to `trees`. A fit whose worker kept dying has an error and no row in `fits`.
+CREATE TABLE IF NOT EXISTS steps (
+    position INTEGER PRIMARY KEY,
+    study TEXT NOT NULL REFERENCES studies,
+    key TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    fit INTEGER REFERENCES fits,
+    points TEXT NOT NULL,
+    counts TEXT NOT NULL,
+    trees INTEGER NOT NULL,
+    error TEXT,
+    reused INTEGER NOT NULL,
+    search_seconds REAL NOT NULL,
+    recorded REAL NOT NULL,
+    UNIQUE (study, key)
+);
+CREATE INDEX IF NOT EXISTS steps_in_order ON steps (study, position);
+
+CREATE TABLE IF NOT EXISTS lost_attempts (
+    study TEXT NOT NULL REFERENCES studies,
+    key TEXT NOT NULL,
+    reason TEXT NOT NULL
+);
+
+-- An estimator trained on its own. `forecasts` are little-endian doubles, one per row of the table.
+CREATE TABLE IF NOT EXISTS refits (
+    key TEXT PRIMARY KEY,
+    engine TEXT NOT NULL,
+    host TEXT NOT NULL,
+    seconds REAL NOT NULL,
+    cpu_seconds REAL NOT NULL,
+    forecasts BLOB NOT NULL,
+    model BLOB NOT NULL
+);
+
+-- What a study finally reports: the only place where the test range is scored.
+CREATE TABLE IF NOT EXISTS reported (
+    study TEXT NOT NULL REFERENCES studies,
+    role TEXT NOT NULL,
+    params TEXT NOT NULL,
+    scores TEXT NOT NULL,
+    refit TEXT REFERENCES refits,
+    PRIMARY KEY (study, role)
+);
