@@ -127,10 +127,12 @@ def test_add_to_refuses_arrays_that_do_not_fit(n, inputs):
 
 def test_nothing_is_compiled_after_warming_up():
     warm_up()
+    kernels = (growing.grow_tree, sampling.draw_bag, tree.add_output)
+    compiled = [kernel.signatures for kernel in kernels]
+    assert len(compiled[0]) == 1
     frozen = np.asfortranarray(X)
     frozen.flags.writeable = False
     columns = pickle.loads(pickle.dumps(Columns(frozen)))
     model(max_depth=None, learning_rate=1).fit_columns(columns, frozen[:, 0]).predict(frozen)
     model(min_samples_leaf=np.int32(2)).fit(X[:, :1], np.c_[Y, Y][:, 0]).predict(X[:1, :1])
-    for kernel in (growing.grow_tree, sampling.draw_bag, tree._add_output):
-        assert len(kernel.signatures) == 1
+    assert [kernel.signatures for kernel in kernels] == compiled

@@ -10,13 +10,13 @@ from tuner.exact.compiling import Array, copy, kernel, step
 from tuner.exact.histogram import SUM
 from tuner.exact.sampling import draw_feature
 from tuner.exact.splitting import NO_GAIN, SORTED_DIRECTLY, Node, Split, Workspace, best_split
+from tuner.exact.tree import add_output
 
 # scikit-learn leaves a node alone when its variance is at most this, whatever the target's scale.
 _PURE = float(np.finfo(np.float64).eps)
 
-# A waiting node: its place in the tree, its depth, its residuals' sum, and the stretches of
-# `Growth.rows` that hold its rows inside and outside the subsample.
-WAITING_FIELDS = 7
+# A waiting node: its index in the tree, depth, sum of residuals, and start and stop in `Growth.rows`.
+WAITING_FIELDS = 5
 
 
 class Rules(NamedTuple):
@@ -36,7 +36,7 @@ class Growth(NamedTuple):
     """
 
     predictions: Array  # [row]
-    rows: Array
+    rows: Array  # the subsample, grouped by node, and then the rows left out
     waiting: Array  # [level, field]
     histograms: Array  # [level, feature, SUM or TALLY, edge]
     block_cells: Array
@@ -51,11 +51,11 @@ def grow_tree(layout: Layout, y: Array, rules: Rules, work: Workspace, growth: G
     scale = histogram.fill_cells(y, growth.predictions, work.cells)
     cells, waiting, histograms = work.cells, growth.waiting, growth.histograms
     histogram.build(layout.offsets, cells, growth.rows[: rules.n_in_bag], growth.block_cells, histograms[0])
-    _store(waiting[0], (0, 0, histograms[0, 0, SUM, -1], 0, rules.n_in_bag, rules.n_in_bag, len(y)))
+    _store(waiting[0], (0, 0, histograms[0, 0, SUM, -1], 0, rules.n_in_bag))
     level, n_nodes, deepest = 0, 1, 0
     while level >= 0:
-        index, depth, total, start, stop, unseen_start, unseen_stop = waiting[level]
-        rows, unseen = growth.rows[start:stop], growth.rows[unseen_start:unseen_stop]
+        index, depth, total, start, stop = waiting[level]
+        rows = growth.rows[start:stop]
         mean = total / len(rows)
         split = Split(NO_GAIN, 0, 0.0, 0, 0)
         if _may_split(rules, depth, len(rows)) and not _is_pure(cells, rows, total, scale.unit):
@@ -68,17 +68,15 @@ def grow_tree(layout: Layout, y: Array, rules: Rules, work: Workspace, growth: G
         if split.gain == NO_GAIN:
             record.left, record.threshold, record.gain = index, np.inf, 0.0
             _settle(rows, record.value, growth.predictions, work.labels)
-            _settle(unseen, record.value, growth.predictions, work.labels)
             level, deepest = level - 1, max(deepest, depth)
             continue
         record.left, record.threshold = n_nodes, split.threshold
         record.gain = split.gain * len(rows) / rules.n_in_bag * scale.unit * scale.unit
 
-        values = layout.values[split.feature]
-        middle = start + _partition(rows, values, split.threshold, work.gathered)
-        unseen_middle = unseen_start + _partition(unseen, values, split.threshold, work.gathered)
-        left = (n_nodes, depth + 1, split.left_sum, start, middle, unseen_start, unseen_middle)
-        right = (n_nodes + 1, depth + 1, total - split.left_sum, middle, stop, unseen_middle, unseen_stop)
+        _partition(rows, layout.values[split.feature], split.threshold, work.gathered)
+        middle = start + split.left_count
+        left = (n_nodes, depth + 1, split.left_sum, start, middle)
+        right = (n_nodes + 1, depth + 1, total - split.left_sum, middle, stop)
         left_is_smaller = 2 * split.left_count <= len(rows)
         _store(waiting[level], right if left_is_smaller else left)
         _store(waiting[level + 1], left if left_is_smaller else right)
@@ -91,6 +89,8 @@ def grow_tree(layout: Layout, y: Array, rules: Rules, work: Workspace, growth: G
             histogram.build(layout.offsets, cells, smaller, growth.block_cells, histograms[level + 1])
             histogram.subtract(histograms[level], histograms[level + 1])
         level, n_nodes = level + 1, n_nodes + 2
+    left_out = growth.rows[rules.n_in_bag :]
+    add_output(growth.nodes, deepest, layout.values.T, left_out, growth.predictions, work.gathered)
     return n_nodes, deepest
 
 
@@ -143,15 +143,14 @@ def _varies(values: Array, rows: Array) -> bool:
 
 
 @step
-def _partition(rows: Array, values: Array, threshold: float, spare: Array) -> int:
-    """Move the rows that go left to the front, in order, and count them. Writing twice saves a branch."""
+def _partition(rows: Array, values: Array, threshold: float, spare: Array) -> None:
+    """Move the rows that go left to the front, keeping their order. Writing twice saves a branch."""
     n_left = np.uint64(0)
     for i in range(len(rows)):
         row = rows[i]
         rows[n_left] = spare[np.uint64(i) - n_left] = row
         n_left += np.uint64(values[row] <= threshold)
     copy(spare, rows[n_left:])
-    return len(rows[:n_left])
 
 
 @step
