@@ -64,7 +64,7 @@ def tune(table: Table, space: Space, options: SearchOptions, observer: Observer)
         ledger.add_table(
             design.table, StoredTable(table.description, table.recipe, table.frame, table.series)
         )
-        study = ledger.add_study(design, options.name, provenance())
+        study = ledger.add_study(design, options.name, provenance() | {"caveat": space.family.caveat})
         with _alone(ledger, study, observer), Mirroring(ledger.store, study.id, observer.notice):
             study, fits_run = ledger.study(study.id), 0
             if study.status != "finished" or study.budget != budget:

@@ -34,10 +34,11 @@ CASES = {
         (5, {"tree_method": ["hist", "exact", "approx"], "max_bin": [16, 64]}),
         (2, {"colsample_bytree": [0.8], "colsample_bylevel": [0.8], "colsample_bynode": [0.5, 1]}),
         (2, {"max_depth": [0, 2], "max_leaves": [6], "grow_policy": ["lossguide"], "num_parallel_tree": [2]}),
-        (1, {name: [2] for name in ("min_child_weight", "gamma", "reg_alpha", "reg_lambda", "max_delta_step")}),
-        (4, {"objective": ["reg:squarederror", "reg:absoluteerror", "reg:pseudohubererror"], "huber_slope": [5, 9]}),
+        (1, {"min_child_weight": [9], "gamma": [2], "reg_alpha": [2], "reg_lambda": [9]}),
+        (4, {"objective": ["reg:squarederror", "reg:absoluteerror", "reg:pseudohubererror"],
+             "huber_slope": [5, 9]}),
         (5, {"booster": ["gbtree", "dart"], "rate_drop": [0.1, 0.3], "skip_drop": [0.1], "one_drop": [True]}),
-        (1, {"monotone_constraints": [SIGNS]}),
+        (1, {"monotone_constraints": [SIGNS], "max_delta_step": [2]}),
     ],
     "lightgbm": [
         (2, {"subsample": [0.5, 1], "subsample_freq": [0, 1], "learning_rate": [0.2]}),
@@ -47,11 +48,12 @@ CASES = {
         (2, {"min_split_gain": [300, 1e9], "subsample": [0.5], "subsample_freq": [1]}),  # stops short
         (4, {"extra_trees": [True], "feature_fraction_bynode": [0.6], "max_depth": [3], "num_leaves": [8, 20],
              "min_data_in_bin": [3, 50], "subsample_for_bin": [500, 200_000]}),
-        (1, {name: [2] for name in ("min_child_weight", "reg_alpha", "reg_lambda", "max_delta_step", "path_smooth")}),
+        (1, {"min_child_weight": [30], "reg_alpha": [2], "reg_lambda": [9], "max_delta_step": [2],
+             "path_smooth": [2]}),
         (3, {"linear_tree": [True, False], "linear_lambda": [0, 9]}),
         (6, {"objective": ["regression", "regression_l1", "huber", "quantile"], "alpha": [0.5, 0.9]}),
-        (6, {"boosting_type": ["gbdt", "dart", "goss"], "drop_rate": [0.1, 0.4], "skip_drop": [0], "max_drop": [3],
-             "top_rate": [0.3], "other_rate": [0.2]}),
+        (6, {"boosting_type": ["gbdt", "dart", "goss"], "drop_rate": [0.1, 0.4], "skip_drop": [0],
+             "max_drop": [3], "top_rate": [0.3], "other_rate": [0.2]}),
     ],
     "catboost": [
         (2, {"depth": [3]}),  # the automatic learning rate depends on the tree count

@@ -58,8 +58,9 @@ def test_a_space_for_another_model_is_refused(load, tmp_path):
 
 def test_every_spelling_of_a_dimension(load):
     space = load(
-        "n_estimators: {min: 100, max: 300, q: 100}\n  max_depth: {min: 5, max: 7}\n  reg_alpha: [1e-3, 1]\n"
-        "  subsample: {min: 0.1, max: 0.3, q: 0.1}\n  subsample_freq: {value: 1}\n  max_bin: {values: [63, 15]}"
+        "n_estimators: {min: 100, max: 300, q: 100}\n  max_depth: {min: 5, max: 7}\n"
+        "  reg_alpha: [1e-3, 1]\n  subsample: {min: 0.1, max: 0.3, q: 0.1}\n"
+        "  subsample_freq: {value: 1}\n  max_bin: {values: [63, 15]}"
     )
     assert {name: each.values for name, each in space.dimensions.items()} == {
         "n_estimators": (100, 200, 300),

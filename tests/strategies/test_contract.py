@@ -63,7 +63,7 @@ def test_ranges_are_sampled_or_refused(name):
         with pytest.raises(InputError, match="learning_rate is a range"):
             play(name, RANGES)
     else:
-        rates = {each.params["learning_rate"] for each in play(name, RANGES, 25)}
+        rates = {each.points[0]["learning_rate"] for each in play(name, RANGES, 25)}
         assert len(rates) == 25
         assert all(0.001 <= rate <= 0.5 for rate in rates)
 

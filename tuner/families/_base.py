@@ -55,6 +55,8 @@ class Family(ABC):
     # Where `auto` begins, moved to the nearest points of the space.
     starts: ClassVar[tuple[Params, ...]]
     model_file: ClassVar[str]
+    # Where its results may differ from what users would take for the reference. Kept in a study's record.
+    caveat: ClassVar[str | None] = None
 
     @cached_property
     def version(self) -> str:

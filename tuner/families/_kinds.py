@@ -14,19 +14,19 @@ class Kind:
     accepts: Callable[[object], bool]
     # Where 1 and 1.0 mean the same they must be the same fit, so both become 1.0.
     canonical: Callable[[Value], Value] = lambda value: value
-    default_identity: str | None = None
+    defaults: frozenset[str] = frozenset()
 
     def __or__(self, other: "Kind") -> "Kind":
         return Kind(
             f"{self.rule}, or {other.rule}", lambda value: self.accepts(value) or other.accepts(value)
         )
 
-    def default(self, value: Value) -> "Kind":
-        """Declare that passing `value` is the same as leaving the parameter out."""
-        return replace(self, default_identity=identity(self.canonical(value)))
+    def default(self, *values: Value) -> "Kind":
+        """Declare that passing any of `values` is the same as leaving the parameter out."""
+        return replace(self, defaults=frozenset(identity(self.canonical(each)) for each in values))
 
     def is_default(self, value: Value) -> bool:
-        return identity(value) == self.default_identity
+        return identity(value) in self.defaults
 
 
 def whole(low: int, high: int = 2**31 - 1) -> Kind:

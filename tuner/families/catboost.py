@@ -14,6 +14,8 @@ from tuner.fits import Matrix, Params, Rows
 from tuner.metrics import Vector
 
 _BINNING = ("border_count", "feature_border_type")
+# From more rows, CatBoost samples to find its borders, and a fit draws another sample than `quantize` does.
+_BORDER_SAMPLE = 200_000
 _SHRINKAGE = ("model_shrink_rate", "langevin", "posterior_sampling", "monotone_constraints")
 _ENDS_AUTOMATIC_RATE = ("l2_leaf_reg", "leaf_estimation_iterations", "leaf_estimation_method")
 
@@ -106,10 +108,10 @@ class CatBoost(Family):
         )
 
     def tree_cost(self, params: Mapping[str, Any]) -> float:
-        depth = params.get("depth", 6)
+        depth, borders = params.get("depth", 6), params.get("border_count", 254)
         columns = 0.4 + 0.6 * params.get("rsm", params.get("colsample_bylevel", 1))
-        cost = 2 + columns * (0.7 * depth + 2**depth * params.get("border_count", 254) / 12_000)
-        return cost * (4 if "boosting_type" in params else 1)
+        cost = 1.3 + borders / 750 + columns * (0.9 * depth + 2**depth * borders / 10_000)
+        return cost * (0.8 + 0.4 * params.get("subsample", 0.8)) * (4 if "boosting_type" in params else 1)
 
     def load_library(self) -> None:
         import_module("catboost")
@@ -129,7 +131,8 @@ class CatBoost(Family):
         import catboost
 
         train = catboost.Pool(rows.x_train, rows.y_train, thread_count=1)
-        train.quantize(**binning, random_seed=seed)
+        if train.num_row() <= _BORDER_SAMPLE:
+            train.quantize(**binning)
         return train, catboost.Pool(rows.x_validation, rows.y_validation, thread_count=1)
 
     def train(self, prepared: Any, params: Params, seed: int, trees: int, watch: Watch) -> None:

@@ -20,6 +20,10 @@ class Gbdt(Family):
     count_parameter = "n_estimators"
     default_count = 100
     model_file = "model.npz"
+    caveat = (
+        "The exact engine equals scikit-learn except where two splits tie or features are sampled; "
+        "there it makes its own choices, as another seed would."
+    )
     parameters = {
         "n_estimators": TREES,
         "learning_rate": POSITIVE.default(0.1),
@@ -27,7 +31,7 @@ class Gbdt(Family):
         "min_samples_leaf": (whole(1) | number(0, 1, above=True, below=True)).default(1),
         "min_samples_split": (whole(2) | number(0, 1, above=True, below=True)).default(2),
         "subsample": FRACTION.default(1),
-        "max_features": (whole(1) | FRACTION | one_of("sqrt", "log2") | NOTHING).default(None),
+        "max_features": (whole(1) | FRACTION | one_of("sqrt", "log2") | NOTHING).default(None, 1.0),
         "loss": one_of("squared_error", "absolute_error", "huber", "quantile").default("squared_error"),
         "alpha": number(0, 1, above=True, below=True).default(0.9),
         "max_leaf_nodes": (whole(2) | NOTHING).default(None),
@@ -35,7 +39,7 @@ class Gbdt(Family):
         "min_weight_fraction_leaf": number(0, 0.5).default(0),
         "ccp_alpha": number().default(0),
     }
-    coupled = frozenset({"min_samples_leaf", "min_samples_split", "loss", "alpha", "max_features"})
+    coupled = frozenset({"min_samples_leaf", "min_samples_split", "loss", "alpha"})
     starts = (
         {
             "learning_rate": 0.03,
@@ -59,7 +63,7 @@ class Gbdt(Family):
 
     def tree_cost(self, params: Mapping[str, Any]) -> float:
         depth = min(params.get("max_depth", 3) or 20, 20)
-        cost = (0.6 + 0.6 * depth) * (0.4 + 0.6 * params.get("subsample", 1))
+        cost = (0.55 + 0.09 * depth**2) * (0.7 + 0.4 * params.get("subsample", 1))
         # Named here rather than asked of the engine, which would import numba into the driver.
         on_scikit_learn = params.keys() & {"loss", "max_leaf_nodes", "ccp_alpha", "min_weight_fraction_leaf"}
         return 100 * cost if on_scikit_learn else cost

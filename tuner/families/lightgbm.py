@@ -114,7 +114,7 @@ class LightGBM(Family):
     def tree_cost(self, params: Mapping[str, Any]) -> float:
         leaves = params.get("num_leaves", 31)
         columns = 0.3 + 0.7 * params.get("colsample_bytree", 1)
-        return columns * (0.8 + 0.3 * leaves.bit_length() + leaves * params.get("max_bin", 255) / 16_000)
+        return columns * (2.6 + 0.4 * leaves**0.5 + leaves * params.get("max_bin", 255) / 12_000)
 
     def load_library(self) -> None:
         import_module("lightgbm")

@@ -83,7 +83,7 @@ class XGBoost(Family):
 
     def tree_cost(self, params: Mapping[str, Any]) -> float:
         depth = min(params.get("max_depth", 6) or 14, 14)
-        cost = 0.9 + 0.25 * depth + 2**depth * params.get("max_bin", 256) / 40_000
+        cost = 1 + 0.3 * depth + 2 ** (depth / 2) * params.get("max_bin", 256) / 1500
         return cost * params.get("num_parallel_tree", 1) * (15 if "tree_method" in params else 1)
 
     def load_library(self) -> None:

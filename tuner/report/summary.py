@@ -33,6 +33,7 @@ class Summary:
             "seed": design.seed,
             "status": study.status,
             "repeatable": study.repeatable,
+            "caveat": study.provenance["caveat"],
             "combinations": self.combinations,
             "space_combinations": design.combinations,
             "fits": self.fits,

@@ -127,7 +127,7 @@ def _range(written: dict[str, Any], kind: Kind, is_count: bool) -> Dimension:
     whole = type(_checked(low, kind)) is int and type(_checked(high, kind)) is int
     distribution = written.get("distribution", "q_uniform" if "q" in written or whole else "uniform")
     if distribution not in _DISTRIBUTIONS:
-        raise InputError(f"unknown distribution '{distribution}'. {suggestion(distribution, _DISTRIBUTIONS)}")
+        raise InputError(f"unknown distribution '{distribution}'. Choose from: {', '.join(_DISTRIBUTIONS)}.")
     stepped, log = distribution.startswith(("q_", "int_")), "log" in distribution
     if "q" in written and not distribution.startswith("q_"):
         raise InputError(f"q needs the distribution q_uniform or q_log_uniform_values, not {distribution}.")

@@ -28,6 +28,8 @@ def study_run(study: Study, reported: dict[str, Reported]) -> Run:
     tags |= {f"hardware.{name}": str(value) for name, value in provenance["hardware"].items()}
     if provenance["git_commit"]:
         tags["mlflow.source.git.commit"] = provenance["git_commit"]
+    if provenance["caveat"]:
+        tags["mlflow.note.content"] = provenance["caveat"]
     params = {
         **_params(design),
         "strategy": design.strategy,
