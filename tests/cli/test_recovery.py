@@ -70,7 +70,7 @@ def test_a_search_broken_in_every_way_equals_an_unbroken_one(project):
 def test_a_killed_worker_costs_only_a_retry(project):
     project.space("lightgbm", **SPACE)
     process = start_and_reach(project, 2)
-    next(each for each in survivors(process) if "popen_loky" in " ".join(each.cmdline())).kill()
+    next(each for each in survivors(process) if "tuner.workers.process" in each.cmdline()).kill()
     process.communicate()
     assert process.returncode == 0
     assert (project.count("lost_attempts"), project.count("fits")) == (1, 30)

@@ -1,19 +1,23 @@
-"""Worker processes on this machine."""
+"""Worker processes on this machine.
+
+Each is a plain subprocess with a thread that feeds it. In the pools of joblib and of the standard library,
+one crash ends every running task without saying which caused it, and joblib also restarts a worker whose
+memory grows, as ours does by design when it keeps binned data.
+"""
 
 import os
-import signal
+import pickle
+import subprocess
+import sys
 import threading
-import time
-import warnings
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, Self
 
 from joblib import cpu_count
-from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from tuner.fits import Fit, Refit, Rows
 from tuner.workers import WorkerLost
-from tuner.workers.training import Trainer
 
 ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1"
@@ -25,17 +29,47 @@ def available_cores() -> int:
     return cpu_count()
 
 
-class LocalWorkers:
-    """Each worker is a pool of one process, fed by a thread, so that a crash costs only its own fit.
+class _Process:
+    def __init__(self) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "tuner.workers.process", str(os.getpid())],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | ONE_THREAD,
+            process_group=0,  # Ctrl-C is the driver's to handle
+        )
 
-    Processes start with the first task: a search that finds everything in the ledger starts none.
-    """
+    def call(self, message: object) -> Any:
+        assert self._process.stdin
+        assert self._process.stdout
+        try:
+            pickle.dump(message, self._process.stdin)
+            self._process.stdin.flush()
+            reply = pickle.load(self._process.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError) as error:
+            raise WorkerLost("the worker crashed or was killed") from error
+        if isinstance(reply, MemoryError):
+            raise WorkerLost("the worker ran out of memory")
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def close(self) -> None:
+        with suppress(BrokenPipeError), self._process:
+            self.kill()
+
+
+class LocalWorkers:
+    """Processes start with the first task: a search that finds everything in the ledger starts none."""
 
     def __init__(self, model: str, rows: Rows, seed: int, size: int) -> None:
         self.size = size
         self._job = model, rows, seed
         self._feeders = ThreadPoolExecutor(size)
-        self._processes: dict[int, ProcessPoolExecutor] = {}
+        self._processes: dict[int, _Process] = {}
         self._lock = threading.Lock()
         self._closed = False
 
@@ -47,58 +81,27 @@ class LocalWorkers:
         with self._lock:
             self._closed = True
             for process in self._processes.values():
-                process.shutdown(kill_workers=True)
+                process.kill()
+        self._feeders.shutdown()
+        for process in self._processes.values():
+            process.close()
 
     def submit(self, task: Fit | Refit) -> Future[Any]:
         return self._feeders.submit(self._feed, task)
 
     def _feed(self, task: Fit | Refit) -> Any:
         feeder = threading.get_ident()
+        with self._lock:
+            if self._closed:
+                raise WorkerLost("the search has ended")
+            if is_new := feeder not in self._processes:
+                self._processes[feeder] = _Process()
+            process = self._processes[feeder]
         try:
+            if is_new:
+                process.call(self._job)
+            return process.call(task)
+        except Exception:
             with self._lock:
-                if self._closed:
-                    raise WorkerLost("the search has ended")
-                if feeder not in self._processes:
-                    self._processes[feeder] = self._start()
-                running = self._processes[feeder].submit(_run, task)
-            return running.result()
-        except (BrokenProcessPool, MemoryError) as error:
-            with self._lock:
-                self._processes.pop(feeder).shutdown(kill_workers=True)
-            cause = "ran out of memory" if isinstance(error, MemoryError) else "crashed or was killed"
-            raise WorkerLost(f"the worker {cause}") from error
-
-    def _start(self) -> ProcessPoolExecutor:
-        process = ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD)
-        # Ctrl-C is the driver's to handle. The worker inherits this thread's mask from its first instant.
-        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-        process.submit(_receive, *self._job)
-        return process
-
-
-_job: tuple[str, Rows, int]
-_trainer: Trainer | None = None
-
-
-def _serve(driver: int) -> None:
-    threading.Thread(target=_end_with, args=(driver,), daemon=True).start()
-    warnings.simplefilter("ignore")
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # standard output is for results, and libraries chatter
-
-
-def _end_with(driver: int) -> None:
-    """A driver that is killed cannot stop its workers, so they watch it."""
-    while os.getppid() == driver:
-        time.sleep(0.2)
-    os._exit(1)
-
-
-def _receive(model: str, rows: Rows, seed: int) -> None:
-    global _job
-    _job = model, rows, seed
-
-
-def _run(task: Fit | Refit) -> Any:
-    global _trainer
-    _trainer = _trainer or Trainer(*_job)
-    return _trainer.run(task)
+                self._processes.pop(feeder).close()
+            raise

@@ -1,0 +1,43 @@
+"""A local worker's own side: first the job, then tasks, pickled over its standard input and output."""
+
+import os
+import pickle
+import sys
+import threading
+import time
+import warnings
+from contextlib import suppress
+
+from tuner.workers.training import Trainer
+
+
+def serve(driver: int) -> None:
+    threading.Thread(target=_end_with, args=(driver,), daemon=True).start()
+    warnings.simplefilter("ignore")
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # libraries chatter
+    trainer = None
+    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):  # the driver is gone
+        while True:
+            message = pickle.load(sys.stdin.buffer)
+            reply: object = None
+            try:
+                if trainer is None:
+                    trainer = Trainer(*message)
+                else:
+                    reply = trainer.run(message)
+            except Exception as error:
+                reply = error
+            pickle.dump(reply, replies)
+            replies.flush()
+
+
+def _end_with(driver: int) -> None:
+    """A driver that is killed cannot stop its workers, so they watch it."""
+    while os.getppid() == driver:
+        time.sleep(0.2)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    serve(int(sys.argv[1]))
