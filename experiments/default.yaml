@@ -1,5 +1,7 @@
 # What every run starts from. An experiment file of your own need only state what differs.
 
+models: [gbdt, xgboost, lightgbm, catboost]
+
 split: {train: 0.8, validation: 0.1}  # the rest is the test range
 
 cleaning:

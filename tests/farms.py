@@ -80,6 +80,7 @@ class Project:
             "--store",
             self.store,
             "--json",
+            "--no-report",
             *arguments,
         )
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tuner.metrics import Vector
+from tuner.metrics import Metric, Vector
 
 Value = bool | int | float | str | None
 Params = dict[str, Value]
@@ -48,7 +48,7 @@ def is_checkpoint(trees: int) -> bool:
 
 @dataclass(frozen=True)
 class Rows:
-    """All that a search may see. The test range is not here."""
+    """One fold: rows to train on, and later rows to score. The test range is never here."""
 
     x_train: Matrix
     y_train: Vector
@@ -67,6 +67,15 @@ class Rows:
 
 
 @dataclass(frozen=True)
+class Job:
+    """What every worker of a search is given once. A score pools the validation rows of all `folds`."""
+
+    model: str
+    folds: tuple[Rows, ...]
+    seed: int
+
+
+@dataclass(frozen=True)
 class StopRule:
     """Stop a fit that would stay above `bar` even if it kept its recent pace to the end.
 
@@ -74,6 +83,7 @@ class StopRule:
     """
 
     bar: float
+    metric: Metric = "rmse"
 
     def fires(self, errors: Mapping[int, float], trees: int, counts: tuple[int, ...]) -> bool:
         if trees % 10 or trees < max(counts[0], 20):
@@ -95,6 +105,10 @@ class Fit:
     counts: tuple[int, ...]
     stop: StopRule | None = None
 
+    @property
+    def watched(self) -> Metric:
+        return self.stop.metric if self.stop else "rmse"
+
     def ends_at(self, errors: Mapping[int, float], trees: int) -> bool:
         return trees >= self.counts[-1] or bool(self.stop and self.stop.fires(errors, trees, self.counts))
 
@@ -102,9 +116,9 @@ class Fit:
         """What a fresh run would have shown, or None if `curve` does not answer this request."""
         errors: dict[int, float] = {}
         listed = set(self.counts)
-        for row, (trees, rmse) in enumerate(curve[["trees", "rmse"]].tolist()):
+        for row, (trees, error) in enumerate(curve[["trees", self.watched]].tolist()):
             if is_checkpoint(trees) or trees in listed:
-                errors[trees] = rmse
+                errors[trees] = error
                 if self.ends_at(errors, trees):
                     complete = all(count in errors for count in self.counts if count <= trees)
                     return curve[: row + 1] if complete else None
@@ -123,15 +137,16 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Refit:
-    """A request to train the family's estimator on its own, and to forecast the rows `x`."""
+    """A request to train the family's estimator on its own, and to forecast `x`, the whole table."""
 
     params: Params
+    seed: int
     x: Matrix
 
 
 @dataclass(frozen=True)
 class Trained:
-    """What a refit gave. `model` is the library's own file."""
+    """What a refit gave. `model` is the library's own file, from the last fold."""
 
     forecasts: Vector
     model: bytes

@@ -1,11 +1,12 @@
 """The three error measures. Bias is actual minus forecast, so a positive one means forecasting too little."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Vector = NDArray[np.floating]
+Metric = Literal["rmse", "mae"]  # what a search can minimise
 
 
 class Errors(NamedTuple):
@@ -22,6 +23,13 @@ class Errors(NamedTuple):
 def errors(actual: Vector, forecast: Vector) -> Errors:
     missed = np.subtract(actual, forecast, dtype=np.float64)
     return Errors(float(np.sqrt(np.mean(missed**2))), float(np.abs(missed).mean()), float(missed.mean()))
+
+
+def pooled(one: Errors, other: Errors, share: float) -> Errors:
+    """The errors over two sets of rows, of which the first is this `share`."""
+    rest = 1 - share
+    rmse = (share * one.rmse**2 + rest * other.rmse**2) ** 0.5
+    return Errors(rmse, share * one.mae + rest * other.mae, share * one.mbe + rest * other.mbe)
 
 
 def percent(error: float, normaliser: float) -> float:

@@ -17,4 +17,8 @@ class SearchOptions:
     parallel: int = DEFAULT_PARALLEL
     name: str | None = None
     seed: int = 0
+    backend: str = "local"
+    ray_address: str | None = None
+    fit_limit: str | None = None
+    report: bool = True
     store: Path = DEFAULT_STORE

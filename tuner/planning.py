@@ -6,7 +6,7 @@ from statistics import fmean
 
 from tuner.budget import DEFAULT_WORK
 from tuner.errors import TunerError
-from tuner.fits import Fit, Rows
+from tuner.fits import Fit, Job, Rows
 from tuner.space import Space
 from tuner.strategies import get_strategy
 from tuner.workers.training import Trainer
@@ -25,11 +25,11 @@ class Estimate:
     grid_seconds: float | None
 
 
-def estimate(space: Space, rows: Rows, workers: int) -> Estimate:
+def estimate(space: Space, folds: tuple[Rows, ...], workers: int) -> Estimate:
     family = space.family
     proposals = iter(get_strategy("random")(space, 0).ask, None)
     sample = [proposal.fit for proposal in itertools.islice(proposals, SAMPLED_FITS)]
-    trainer = Trainer(family.name, rows, 0)
+    trainer = Trainer(Job(family.name, folds, 0))
     seconds = work = 0.0
     for fit in sample[:TIMED_FITS]:
         outcome = trainer.fit(_shortened(fit, family.count_parameter))

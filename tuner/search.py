@@ -15,6 +15,7 @@ from tuner.strategies import Proposal, Strategy
 from tuner.workers import WorkerLost, Workers
 
 MAX_ATTEMPTS = 3
+TRY_AGAIN = "a study with a new --name tries again and reuses the other fits"
 TICK_SECONDS = 0.25
 
 
@@ -25,14 +26,14 @@ class Progress:
     fits: int = 0
     fits_run: int = 0
     combinations: int = 0
-    best_rmse: float | None = None
+    best_error: float | None = None
     share_done: float = 0
 
     def add(self, step: Step) -> None:
         self.fits += 1
         self.combinations += step.combinations
-        if len(step.scores) and (self.best_rmse is None or step.best["rmse"] < self.best_rmse):
-            self.best_rmse = float(step.best["rmse"])
+        if len(step.scores) and (self.best_error is None or step.best_error < self.best_error):
+            self.best_error = step.best_error
 
 
 @dataclass
@@ -83,6 +84,8 @@ class Search:
             self._start(_Pending(number, proposal, self._study.design.fit_key(proposal.candidate.params)))
         while self._running:
             self._collect()
+        if number < len(self._earlier):  # the study has outgrown this budget, so its record keeps the larger
+            self._ledger.begin_search(self._study, self._study.budget)
         self._ledger.set_search_seconds(self._study.id, self._seconds())
         return self._progress
 
@@ -131,7 +134,7 @@ class Search:
                     self._running[self._workers.submit(fit)] = pending
                     continue
                 curve = None
-                self._record(pending, None, curve, f"{lost}, {MAX_ATTEMPTS} times")
+                self._record(pending, None, curve, f"{lost}, {MAX_ATTEMPTS} times; {TRY_AGAIN}")
             else:
                 curve = fit.cut(outcome.curve)
                 self._record(pending, outcome, curve, outcome.error)
@@ -163,7 +166,10 @@ class Search:
 
     def _report(self) -> None:
         progress, fits = self._progress, self._study.design.fits
-        spent = self._budget.used(progress.fits, self._seconds(), self._work_done)
+        spent = self._budget.used(progress.fits, self._seconds())
+        if self._budget.work:
+            running = sum(self._work(pending.proposal) for pending in self._running.values())
+            spent = self._work_done / (self._work_done + running + max(self._budget.work - self._charged, 0))
         progress.share_done = min(max(spent, progress.fits / fits if fits else 0), 1)
         self._on_progress(progress)
 
@@ -177,3 +183,15 @@ class Search:
     def _out_of_time(self) -> bool:
         """However short the time, a study gets one fit."""
         return self._progress.fits > 0 and self._budget.used(seconds=self._seconds()) >= 1
+
+
+def run_search(
+    study: Study,
+    strategy: Strategy,
+    budget: Budget,
+    ledger: Ledger,
+    workers: Workers,
+    on_progress: Callable[[Progress], None],
+) -> int:
+    """Returns how many fits this call ran."""
+    return Search(study, strategy, budget, ledger, workers, on_progress).run().fits_run

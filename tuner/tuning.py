@@ -1,33 +1,33 @@
 """One study from start to end: search, refit the default and the winner, and report."""
 
-import math
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
-import numpy as np
+import pandas as pd
 from filelock import Timeout
 
 from tuner.budget import DEFAULT_WORK, Budget, parse_duration
 from tuner.data.table import Table
-from tuner.errors import TunerError
-from tuner.fits import Matrix, Params, Refit, Rows, Trained, digest
-from tuner.metrics import Vector, errors, percent
+from tuner.fits import Job, digest
+from tuner.folds import search_folds
+from tuner.metrics import Metric
 from tuner.options import SearchOptions
+from tuner.refitting import Refitter
+from tuner.report.publishing import publish
 from tuner.report.summary import Summary, summarise
-from tuner.search import MAX_ATTEMPTS, Progress, Search
+from tuner.search import Progress, run_search
 from tuner.space import Space
 from tuner.store.ledger import Ledger, StoredTable
 from tuner.store.mirroring import Mirroring
 from tuner.store.provenance import provenance
-from tuner.store.records import Design, Reported, Study, best_step
+from tuner.store.records import Design, Reported, Study
 from tuner.strategies import Strategy, get_strategy
-from tuner.workers import WorkerLost, Workers
-from tuner.workers.local import LocalWorkers, available_cores
+from tuner.workers.backends import open_workers
 
-EXACT_WITHIN = 1e-6
-SCORE_PREFIXES = {"train": "train", "validation": "val", "test": "test"}
+# More rows for a study to report, given its winner.
+Comparisons = Callable[[Refitter, Reported], list[Reported]]
 
 
 class Observer:
@@ -39,7 +39,7 @@ class Observer:
     def stage(self, activity: str) -> None:
         pass
 
-    def progress(self, progress: Progress) -> None:
+    def progress(self, progress: Progress, design: Design) -> None:
         pass
 
 
@@ -47,61 +47,70 @@ class Observer:
 class Tuned:
     summary: Summary
     fits_run: int
+    report: Path | None
 
 
-def tune(table: Table, space: Space, options: SearchOptions, observer: Observer) -> Tuned:
-    strategy = get_strategy(options.strategy)(space, options.seed)
-    budget = _budget(options, strategy)
-    rows = search_rows(table)
-    design = _design(table, rows, space, options, strategy)
-    size = options.workers or available_cores()
-    if design.parallel and size > design.parallel:
-        observer.notice(
-            f"{design.parallel} of {size} workers will be busy; --parallel {2 * size} uses them all."
-        )
+def tune(
+    table: Table,
+    space: Space,
+    options: SearchOptions,
+    observer: Observer,
+    comparisons: Comparisons | None = None,
+) -> Tuned:
+    space.check_inputs(len(table.inputs))
+    metric: Metric = "mae" if table.experiment.metric == "nmae" else "rmse"
+    strategy = get_strategy(options.strategy)(space, options.seed, metric)
+    budget = _budget(options, table, strategy)
+    job = Job(space.family.name, search_folds(table), options.seed)
+    design = _design(table, job, options, strategy)
 
-    with Ledger(options.store, create=True) as ledger:
+    with open_workers(job, options) as workers, Ledger(options.store, create=True) as ledger:
         ledger.add_table(
             design.table, StoredTable(table.description, table.recipe, table.frame, table.series)
         )
         study = ledger.add_study(design, options.name, provenance() | {"caveat": space.family.caveat})
         with _alone(ledger, study, observer), Mirroring(ledger.store, study.id, observer.notice):
             study, fits_run = ledger.study(study.id), 0
-            if study.status != "finished" or study.budget != budget:
-                with (
-                    _running(ledger, study, budget),
-                    LocalWorkers(design.model, rows, design.seed, size) as workers,
-                ):
+            with _marking_failure(ledger, study):
+                if study.status != "finished" or study.budget != budget:
+                    _notice_idle_workers(design, workers.size, observer)
                     observer.stage("Searching")
-                    fits_run = (
-                        Search(study, strategy, budget, ledger, workers, observer.progress).run().fits_run
+                    ledger.begin_search(study, budget)
+                    fits_run = run_search(
+                        study, strategy, budget, ledger, workers, lambda now: observer.progress(now, design)
                     )
-                    observer.stage("Refitting the default and the winner")
-                    ledger.finish_study(study.id, _final_rows(ledger, study, table, workers))
+                    if ledger.study(study.id).budget != budget:
+                        observer.notice("This study has already had a larger budget, and reports all of it.")
+                observer.stage("Refitting the default and the winner")
+                refitter = Refitter(ledger, study, table, workers)
+                ledger.finish_study(study.id, rows := refitter.headline())
+            if comparisons:
+                observer.stage("Fitting the comparisons")
+                ledger.finish_study(study.id, rows + comparisons(refitter, rows[-1]))
+            report = None
+            if options.report:
+                observer.stage("Writing the report")
+                report = publish(ledger, [ledger.study(study.id)])
             observer.stage("Writing to MLflow")
-        return Tuned(summarise(ledger, ledger.study(study.id)), fits_run)
+        return Tuned(summarise(ledger, ledger.study(study.id)), fits_run, report)
 
 
-def search_rows(table: Table) -> Rows:
-    x, y, split = _inputs(table), table.frame["target"].to_numpy(), table.frame["split"]
-    train, validation = (split == "train").to_numpy(), (split == "validation").to_numpy()
-    return Rows(x[train], y[train], x[validation], y[validation])
-
-
-def _inputs(table: Table) -> Matrix:
-    return np.ascontiguousarray(table.frame[list(table.inputs)], np.float32)
-
-
-def _budget(options: SearchOptions, strategy: Strategy) -> Budget:
+def _budget(options: SearchOptions, table: Table, strategy: Strategy) -> Budget:
     if options.budget or options.fits:
         return Budget(options.fits, parse_duration(options.budget) if options.budget else None)
+    fits, time = table.experiment.fits, table.experiment.budget
+    if fits or time:
+        return Budget(fits, time.total_seconds() if time else None)
     return Budget() if strategy.exhaustive else Budget(work=DEFAULT_WORK)
 
 
-def _design(table: Table, rows: Rows, space: Space, options: SearchOptions, strategy: Strategy) -> Design:
-    import pandas as pd
-
+def table_digest(table: Table) -> str:
     content = pd.util.hash_pandas_object(table.frame, index=False).to_numpy()
+    return digest(content, table.inputs, table.recipe)
+
+
+def _design(table: Table, job: Job, options: SearchOptions, strategy: Strategy) -> Design:
+    space = strategy.space
     return Design(
         model=space.family.name,
         model_version=space.family.version,
@@ -112,12 +121,21 @@ def _design(table: Table, rows: Rows, space: Space, options: SearchOptions, stra
         strategy=options.strategy.lower(),
         seed=options.seed,
         parallel=options.parallel if strategy.learns else None,
-        table=digest(content, table.inputs, table.recipe),
-        rows=rows.digest,
+        table=table_digest(table),
+        rows=digest(*(rows.digest for rows in job.folds)),
         source=table.source,
+        target=table.description["columns"]["target"],
+        horizon_seconds=table.description["horizon_seconds"],
         input_set=table.input_set,
         normaliser=table.normaliser,
+        metric=strategy.metric,
+        uses_future_values=table.uses_future_values,
     )
+
+
+def _notice_idle_workers(design: Design, size: int, observer: Observer) -> None:
+    if design.parallel and size > design.parallel:
+        observer.notice(f"{design.parallel} of {size} workers will be busy; --parallel {2 * size} uses all.")
 
 
 @contextmanager
@@ -135,60 +153,9 @@ def _alone(ledger: Ledger, study: Study, observer: Observer) -> Iterator[None]:
 
 
 @contextmanager
-def _running(ledger: Ledger, study: Study, budget: Budget) -> Iterator[None]:
-    ledger.begin_search(study, budget)
+def _marking_failure(ledger: Ledger, study: Study) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        ledger.set_status(study.id, "interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
+        ledger.end_search(study.id, "interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
         raise
-
-
-def _final_rows(ledger: Ledger, study: Study, table: Table, workers: Workers) -> list[Reported]:
-    design, steps = study.design, ledger.steps(study.id)
-    winner = best_step(steps)
-    if winner is None:
-        raise TunerError(f"All {len(steps)} fits failed. The first reason: {steps[0].error}")
-    settings: dict[str, Params] = {"default": {}, "tuned": winner.best_params(design)}
-    trained = _refit(ledger, study, settings, _inputs(table), workers)
-
-    rows = [Reported("naive", {}, _scores(table, table.frame["naive"].to_numpy()))]
-    for role, params in settings.items():
-        rows.append(Reported(role, params, _scores(table, trained[role].forecasts), design.refit_key(params)))
-    recorded, refitted = percent(winner.best["rmse"], design.normaliser), rows[-1].scores["val_nrmse"]
-    if not math.isclose(recorded, refitted, rel_tol=EXACT_WITHIN, abs_tol=1e-9):
-        raise TunerError(
-            f"The winner {settings['tuned']} scored {recorded:.7f} % in the search but {refitted:.7f} % when "
-            f"fitted on its own, so study {study.id} reports no result. Its fits are kept."
-        )
-    return rows
-
-
-def _refit(
-    ledger: Ledger, study: Study, settings: dict[str, Params], x: Matrix, workers: Workers
-) -> dict[str, Trained]:
-    """Each of `settings` trained on its own, unless the ledger has it."""
-    keys = {role: study.design.refit_key(params) for role, params in settings.items()}
-    found = {role: trained for role, key in keys.items() if (trained := ledger.refit(key))}
-    for _ in range(MAX_ATTEMPTS):
-        running = {role: workers.submit(Refit(settings[role], x)) for role in settings if role not in found}
-        for role, future in running.items():
-            began = time.perf_counter()
-            try:
-                found[role] = future.result()
-            except WorkerLost as lost:
-                reason = str(lost)
-            else:
-                ledger.add_refit(study.id, keys[role], found[role], time.perf_counter() - began)
-        if len(found) == len(settings):
-            return found
-    raise TunerError(f"A refit was lost {MAX_ATTEMPTS} times: {reason}. The search itself is recorded.")
-
-
-def _scores(table: Table, forecasts: Vector) -> dict[str, float]:
-    scores: dict[str, float] = {}
-    for split, prefix in SCORE_PREFIXES.items():
-        rows = (table.frame["split"] == split).to_numpy()
-        found = errors(table.frame["target"].to_numpy()[rows], forecasts[rows]).normalised(table.normaliser)
-        scores |= {f"{prefix}_{name}": value for name, value in found.items()}
-    return scores

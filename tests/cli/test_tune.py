@@ -64,6 +64,9 @@ def test_a_budget_is_the_total_and_workers_and_ledger_do_not_change_the_search(p
     assert (again["fits_run"], again["fits_reused"], project.count("refits")) == (0, 5, 2)
     extended = project.tune("--fits", 14, "--parallel", 3, "--workers", 1)
     assert (extended["study"], extended["fits_run"], extended["fits_reused"]) == (again["study"], 9, 5)
+    assert (
+        "already had a larger budget" in project.run(*project.tune_arguments("--fits", 5, "--parallel", 3))[1]
+    )
     in_steps = project.trials()[TIMELESS]
     roles = project.runs()["tags.tuner.role"].value_counts()
     assert (roles["study"], roles["fit"], roles["tuned"], roles["default"]) == (1, 14, 1, 1)

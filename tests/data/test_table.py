@@ -7,7 +7,7 @@ import typer
 from pandas.testing import assert_frame_equal
 from typer.testing import CliRunner
 
-from tuner.cli.inspect import inspect
+from tuner.cli.commands.inspect import inspect
 from tuner.data.options import DataOptions
 from tuner.data.table import Recipe, load_table
 from tuner.errors import InputError

@@ -7,7 +7,7 @@ import pytest
 
 from tests.farms import make_rows
 from tuner.families import family_names, get_family
-from tuner.fits import Fit, Refit, StopRule, at_counts
+from tuner.fits import Fit, Job, Refit, StopRule, at_counts
 from tuner.metrics import errors
 from tuner.space import load_space, parse_space
 from tuner.workers.training import Trainer
@@ -33,11 +33,13 @@ CASES = {
         (4, {"max_bin": [16, 256], "subsample": [0.5, 1], "learning_rate": [0.1]}),
         (5, {"tree_method": ["hist", "exact", "approx"], "max_bin": [16, 64]}),
         (2, {"colsample_bytree": [0.8], "colsample_bylevel": [0.8], "colsample_bynode": [0.5, 1]}),
-        (2, {"max_depth": [0, 2], "max_leaves": [6], "grow_policy": ["lossguide"], "num_parallel_tree": [2]}),
+        (2, {"max_depth": [0, None], "max_leaves": [6], "grow_policy": ["lossguide"],
+             "num_parallel_tree": [2]}),
         (1, {"min_child_weight": [9], "gamma": [2], "reg_alpha": [2], "reg_lambda": [9]}),
         (4, {"objective": ["reg:squarederror", "reg:absoluteerror", "reg:pseudohubererror"],
              "huber_slope": [5, 9]}),
         (5, {"booster": ["gbtree", "dart"], "rate_drop": [0.1, 0.3], "skip_drop": [0.1], "one_drop": [True]}),
+        (3, {"tree_method": ["approx"], "subsample": [0.5, 0.8, 1]}),
         (1, {"monotone_constraints": [SIGNS], "max_delta_step": [2]}),
     ],
     "lightgbm": [
@@ -108,7 +110,7 @@ def assert_exact(trainer, model, parameters, rows, counts=COUNTS):
 @pytest.fixture(scope="module")
 def trainers():
     """One per family for all its cases, so that stale binning would show."""
-    return {name: Trainer(name, ROWS, SEED) for name in family_names()}
+    return {name: Trainer(Job(name, (ROWS,), SEED)) for name in family_names()}
 
 
 @pytest.mark.parametrize(
@@ -128,7 +130,7 @@ def test_the_cases_cover_every_parameter(model):
 @pytest.mark.parametrize("model", family_names())
 def test_shared_bins_are_exact_where_the_libraries_bin_on_a_sample(model):
     rows = make_rows(train=230_000, inputs=4)
-    assert_exact(Trainer(model, rows, SEED), model, {"learning_rate": [0.3]}, rows, counts=[3])
+    assert_exact(Trainer(Job(model, (rows,), SEED)), model, {"learning_rate": [0.3]}, rows, counts=[3])
 
 
 @pytest.mark.parametrize("model", family_names())
@@ -141,7 +143,9 @@ def test_constant_rare_and_mutually_exclusive_columns_are_exact(model):
     y += 5 * (x[:, 6] + x[:, 7])
     rows = dataclasses.replace(rows, x_train=x, y_train=y)
     sampling = {"gbdt": "max_features", "catboost": "rsm"}.get(model, "colsample_bytree")
-    assert_exact(Trainer(model, rows, SEED), model, {"learning_rate": [0.3], sampling: [0.6, 1.0]}, rows)
+    assert_exact(
+        Trainer(Job(model, (rows,), SEED)), model, {"learning_rate": [0.3], sampling: [0.6, 1.0]}, rows
+    )
 
 
 def test_catboost_is_exact_across_its_change_of_defaults_at_200_trees(trainers):
@@ -162,7 +166,7 @@ def test_a_stopped_fit_is_the_start_of_the_full_one(trainers, model):
 def test_a_saved_model_forecasts_as_its_estimator(trainers, model):
     family = get_family(model)
     params = {family.count_parameter: 10}
-    trained = trainers[model].refit(Refit(params, ROWS.x_validation))
+    trained = trainers[model].refit(Refit(params, SEED, ROWS.x_validation))
     assert errors(ROWS.y_validation, trained.forecasts) == pytest.approx(alone(family, params, ROWS))
 
 

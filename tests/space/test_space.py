@@ -42,6 +42,9 @@ def load(tmp_path):
         ("catboost", "bootstrap_type: [No]", r"in quotes"),
         ("catboost", "bootstrap_type: [MVS, Bayesian]\n  subsample: [0.5]", r"Bayesian takes no subsample"),
         ("catboost", "bootstrap_type: [Bernoulli]\n  bagging_temperature: [1]", r"no bagging_temperature"),
+        ("catboost", "loss_function: [MAE]\n  leaf_estimation_method: [Newton]", r"use Gradient"),
+        ("lightgbm", "objective: [huber, quantile]\n  alpha: [5]", r"alpha below 1"),
+        ("lightgbm", "n_estimators: {min: 1, max: 20000}", r"Add a step"),
         ("catbost", "depth: [3]", r"Did you mean 'catboost'"),
     ],
 )

@@ -5,11 +5,8 @@ import sys
 import typer
 
 from tuner.cli.console import notify
-from tuner.cli.inspect import inspect
-from tuner.cli.plan import plan
-from tuner.cli.results import studies, trials, ui
-from tuner.cli.tune import tune
 from tuner.errors import InputError, TunerError
+from tuner.plugins import load_plugin, plugin_names
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -19,8 +16,8 @@ def tuner() -> None:
     """Tune gradient-boosted trees for wind-farm forecasts."""
 
 
-for command in (tune, inspect, plan, studies, trials, ui):
-    app.command()(command)
+for name in plugin_names("tuner.cli.commands"):
+    app.command(name)(load_plugin("tuner.cli.commands", name, "command"))
 
 
 def main() -> None:

@@ -91,7 +91,7 @@ WorkerCount = Annotated[int | None, _search("--workers", "N", "Default: one per 
 
 def _search_options(
     space: SpaceFile = None,
-    strategy: Annotated[str, _search("--strategy", "NAME", "auto, grid, random or tpe.")] = "auto",
+    strategy: Annotated[str, _search("--strategy", "NAME", "auto, grid, random, tpe or asha.")] = "auto",
     budget: Annotated[str | None, _search("--budget", "TIME", "The study's total time, such as 90s.")] = None,
     fits: Annotated[int | None, _search("--fits", "N", "The study's total number of fits.", min=1)] = None,
     workers: WorkerCount = None,
@@ -100,9 +100,27 @@ def _search_options(
     ] = DEFAULT_PARALLEL,
     name: Annotated[str | None, _search("--name", "NAME", "A name to find the study by.")] = None,
     seed: Annotated[int, _search("--seed", "N", "For the search and the models.", min=0, max=2**31 - 1)] = 0,
+    backend: Annotated[str, _search("--backend", "NAME", "Where fits run: local or ray.")] = "local",
+    ray_address: Annotated[str | None, _search("--ray-address", "ADDRESS", "A Ray cluster to join.")] = None,
+    fit_limit: Annotated[str | None, _search("--fit-limit", "TIME", "End a fit that takes longer.")] = None,
+    report: Annotated[bool, typer.Option(help="End with a report.", rich_help_panel="Search")] = True,
     store: Store = DEFAULT_STORE,
 ) -> SearchOptions:
-    return SearchOptions(space, strategy, budget, fits, workers, parallel, name or None, seed, store)
+    return SearchOptions(
+        space,
+        strategy,
+        budget,
+        fits,
+        workers,
+        parallel,
+        name or None,
+        seed,
+        backend,
+        ray_address,
+        fit_limit,
+        report,
+        store,
+    )
 
 
 with_search_options = option_group("search", _search_options)

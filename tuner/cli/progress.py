@@ -10,14 +10,14 @@ from rich.table import Column
 from tuner.cli.console import duration, notices, notify
 from tuner.metrics import percent
 from tuner.search import Progress
+from tuner.store.records import Design
 from tuner.tuning import Observer
 
 LOG_SECONDS = 10
 
 
 class ProgressDisplay(Observer):
-    def __init__(self, normaliser: float) -> None:
-        self._normaliser = normaliser
+    def __init__(self) -> None:
         self._bar = Bar(
             SpinnerColumn(),
             BarColumn(bar_width=16),
@@ -50,11 +50,13 @@ class ProgressDisplay(Observer):
         if not notices.is_interactive:
             notify(activity)
 
-    def progress(self, progress: Progress) -> None:
+    def progress(self, progress: Progress, design: Design) -> None:
         now, share = time.monotonic(), progress.share_done
         parts = [f"{share:.0%}", f"{progress.fits:,} fits"]
-        if progress.best_rmse is not None:
-            parts.append(f"best nRMSE {percent(progress.best_rmse, self._normaliser):.4f} %")
+        if progress.best_error is not None:
+            parts.append(
+                f"best n{design.metric.upper()} {percent(progress.best_error, design.normaliser):.4f} %"
+            )
         began, share_then = self._pace_from
         if progress.fits_run == 0:
             self._pace_from = now, share

@@ -143,6 +143,12 @@ class Preparation(Settings):
 class Experiment(Preparation):
     data: tuple[Path, ...]
     sets: dict[str, InputSet]
+    metric: Literal["nrmse", "nmae"] = "nrmse"
+    models: tuple[str, ...] = Field(min_length=1)
+    budget: Duration | None = None
+    fits: int | None = Field(None, ge=1, strict=True)
+    # Configurations that a study reports beside the default and the winner: name, model, input set.
+    settings: dict[str, dict[str, dict[str, dict[str, bool | int | float | str | None]]]] = {}
 
 
 def load_experiment(options: DataOptions) -> Experiment:

@@ -38,6 +38,11 @@ class Table:
     notices: tuple[str, ...]
     recipe: dict[str, Any]
     series: pd.DataFrame  # indexed by time: each measurement, its `..._as_read`, and `low_output`
+    # Rows of `frame` as (train_stop, validation_start, validation_stop): each fold trains on rows before its
+    # train_stop. The first trains on the training range, and together they tile the validation range.
+    folds: tuple[tuple[int, int, int], ...]
+    uses_future_values: bool
+    experiment: Experiment
 
 
 def load_table(options: DataOptions) -> Table:
@@ -65,7 +70,7 @@ def load_table(options: DataOptions) -> Table:
         "input_set": options.input_set,
         "inputs": experiment.sets[options.input_set],
     }
-    recipe = Recipe.model_validate(experiment.model_dump(exclude={"data", "sets"}) | resolved)
+    recipe = Recipe.model_validate(experiment.model_dump(include=set(Preparation.model_fields)) | resolved)
     source = experiment.data[0].name + (f" and {more} more" if (more := len(experiment.data) - 1) else "")
     description = {
         "source": source,
@@ -97,6 +102,11 @@ def load_table(options: DataOptions) -> Table:
         notices=tuple(log.notices),
         recipe=recipe.model_dump(mode="json"),
         series=cleaned.join(series.as_read.add_suffix("_as_read")),
+        folds=(
+            (trained := int(frame["split"].eq("train").sum()), trained, int(frame["split"].ne("test").sum())),
+        ),
+        uses_future_values=False,
+        experiment=experiment,
     )
 
 

@@ -69,7 +69,7 @@ class CatBoost(Family):
         "objective": "loss_function",
     }
     coupled = frozenset({"bootstrap_type", "bagging_temperature", "grow_policy", "min_data_in_leaf"}).union(
-        {"boosting_type", "loss_function"}, _SHRINKAGE
+        {"boosting_type", "loss_function", "leaf_estimation_method"}, _SHRINKAGE
     )
     starts = (
         {"learning_rate": 0.05, "depth": 5, "l2_leaf_reg": 10, "border_count": 254, "subsample": 0.8},
@@ -88,6 +88,16 @@ class CatBoost(Family):
             raise ImpossiblePairing(f"boosting_type Ordered cannot have grow_policy {policy}; use Plain")
         if "monotone_constraints" in params and policy != "SymmetricTree":
             raise ImpossiblePairing(f"grow_policy {policy} takes no monotone_constraints; use SymmetricTree")
+        if params.get("leaf_estimation_method") == "Newton" and params.get("loss_function", "").startswith(
+            ("MAE", "Quantile")
+        ):
+            raise ImpossiblePairing(
+                "leaf_estimation_method Newton needs a smooth loss_function; use Gradient"
+            )
+        if params.get("posterior_sampling") and (
+            params.get("langevin") is False or "model_shrink_rate" in params
+        ):
+            raise ImpossiblePairing("posterior_sampling sets langevin and model_shrink_rate; remove those")
         if "rsm" in params and "colsample_bylevel" in params:
             raise ImpossiblePairing("rsm and colsample_bylevel are one parameter; keep one of them")
 

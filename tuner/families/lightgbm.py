@@ -97,6 +97,10 @@ class LightGBM(Family):
             raise ImpossiblePairing("top_rate and other_rate add up to more than 1; lower one of them")
         if params.get("linear_tree") and params.get("objective") == "regression_l1":
             raise ImpossiblePairing("linear_tree cannot have objective regression_l1; remove one of the two")
+        if params.get("objective") == "quantile" and params.get("alpha", 0.9) >= 1:
+            raise ImpossiblePairing(
+                "objective quantile needs an alpha below 1; give huber a space of its own"
+            )
         for names, active, condition in [
             (_DROPOUT, boosting == "dart", "boosting_type is dart"),
             (_GOSS, boosting == "goss", "boosting_type is goss"),

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tuner.families._base import Family, Fold, ImpossiblePairing, Watch
-from tuner.families._kinds import FLAG, FRACTION, POSITIVE, SIGNS, TREES, number, one_of, whole
+from tuner.families._kinds import FLAG, FRACTION, NOTHING, POSITIVE, SIGNS, TREES, number, one_of, whole
 from tuner.fits import Matrix, Params, Rows
 from tuner.metrics import Vector
 
@@ -23,7 +23,7 @@ class XGBoost(Family):
     parameters = {
         "n_estimators": TREES,
         "learning_rate": POSITIVE.default(0.3),
-        "max_depth": whole(0).default(6),
+        "max_depth": (whole(0) | NOTHING).default(6, None),
         "max_leaves": whole(0).default(0),
         "min_child_weight": number().default(1),
         "gamma": number().default(0),
@@ -103,13 +103,15 @@ class XGBoost(Family):
         if binning["tree_method"] == "hist":
             train = xgboost.QuantileDMatrix(rows.x_train, rows.y_train, max_bin=binning["max_bin"], nthread=1)
         else:
-            train = xgboost.DMatrix(rows.x_train, rows.y_train, nthread=1)
-        return train, xgboost.DMatrix(rows.x_validation, nthread=1)
+            train = None  # under approx, a matrix keeps the bins of the fit before, so each fit makes its own
+        return rows, train, xgboost.DMatrix(rows.x_validation, nthread=1)
 
     def train(self, prepared: Any, params: Params, seed: int, trees: int, watch: Watch) -> None:
         import xgboost
 
-        train, validation = prepared
+        rows, train, validation = prepared
+        if train is None:
+            train = xgboost.DMatrix(rows.x_train, rows.y_train, nthread=1)
         # With both matrices in its cache, the booster applies only its new trees to each.
         booster = xgboost.Booster(self.estimator(params, seed).get_xgb_params(), [train, validation])
         for tree in range(trees):

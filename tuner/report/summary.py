@@ -1,10 +1,12 @@
 """A study's result in brief."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tuner.store.ledger import Ledger
 from tuner.store.records import Reported, Study
+
+HEADLINE_ROLES = ("naive", "default", "tuned")
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,9 @@ class Summary:
 
     @property
     def default_wins(self) -> bool:
-        default, tuned = (self.reported[role].scores["val_nrmse"] for role in ("default", "tuned"))
+        default, tuned = (
+            self.reported[role].scores[f"val_n{self.study.design.metric}"] for role in ("default", "tuned")
+        )
         return default < tuned
 
     def document(self) -> dict[str, Any]:
@@ -33,6 +37,7 @@ class Summary:
             "seed": design.seed,
             "status": study.status,
             "repeatable": study.repeatable,
+            "uses_future_values": design.uses_future_values,
             "caveat": study.provenance["caveat"],
             "combinations": self.combinations,
             "space_combinations": design.combinations,
@@ -46,8 +51,8 @@ class Summary:
 def summarise(ledger: Ledger, study: Study) -> Summary:
     steps = ledger.steps(study.id)
     return Summary(
-        study=study,
-        reported=ledger.reported(study.id),
+        study=replace(study, status="interrupted") if ledger.is_abandoned(study) else study,
+        reported={role: row for role, row in ledger.reported(study.id).items() if role in HEADLINE_ROLES},
         combinations=sum(step.combinations for step in steps),
         fits=len(steps),
         fits_stopped=sum(0 < step.trees < step.counts[-1] for step in steps),

@@ -6,7 +6,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from tuner.errors import InputError
 from tuner.families import Family
+from tuner.families._kinds import SIGNS
 from tuner.fits import Params, Value, identity
 from tuner.space.dimensions import Choices, Dimension
 
@@ -106,6 +108,16 @@ class Space:
             free[name] = values[index]
         setting, count = self._cells[number]
         return self.candidate(free | setting, count)
+
+    def check_inputs(self, inputs: int) -> None:
+        """The one rule that needs the table: a parameter with a sign per input has that many."""
+        for name, axis in self.axes.items():
+            if self.family.parameters[name] is SIGNS:
+                for signs in axis.extremes:
+                    if str(signs).count(",") + 1 != inputs:
+                        raise InputError(
+                            f"parameters.{name}: {signs} needs a sign for each of the {inputs} inputs."
+                        )
 
     def nearest(self, params: Params) -> Candidate:
         """The fit closest to `params`, in the middle of any axis that they leave out."""

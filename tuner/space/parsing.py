@@ -145,8 +145,9 @@ def _range(written: dict[str, Any], kind: Kind, is_count: bool) -> Dimension:
             raise InputError(f"no multiple of {step} lies between min and max. Give a smaller q.")
         # One fit scores all its tree counts, so their distribution does not matter.
         if is_count or (not log and last - first < MAX_VALUES):
-            multiples = range(first, min(last, first + MAX_VALUES) + 1)
-            return _choices([tidy(step * multiple) for multiple in multiples], kind)
+            if last - first >= MAX_VALUES:
+                raise InputError(f"more than {MAX_VALUES:,} tree counts. Add a step, such as 'q: 100'.")
+            return _choices([tidy(step * multiple) for multiple in range(first, last + 1)], kind)
         interval = Interval(low, high, log, step if whole else float(step))
     for value in interval.extremes:
         _checked(value, kind)

@@ -3,18 +3,19 @@
 import json
 import sqlite3
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from tuner.budget import Budget
 from tuner.errors import InputError, TunerError, suggestion
 from tuner.fits import CURVE, Outcome, Params, Trained, at_counts
+from tuner.metrics import Metric
 from tuner.store.records import Design, Reported, Status, Step, Study
 
 if TYPE_CHECKING:
@@ -141,13 +142,26 @@ class Ledger:
         with self._db:
             self._update_study(study, search_seconds=seconds)
 
-    def set_status(self, study: str, status: Status) -> None:
+    def end_search(self, study: str, status: Status) -> None:
+        """For a search that does not finish. A study that was not running keeps its status."""
         with self._db:
-            self._update_study(study, status=status)
+            self._db.execute(
+                "UPDATE studies SET status = ? WHERE id = ? AND status = 'running'", [status, study]
+            )
 
     def studies(self) -> list[Study]:
         """The one used last comes last."""
         return [_study(row) for row in self._db.execute("SELECT * FROM studies ORDER BY touched")]
+
+    def is_abandoned(self, study: Study) -> bool:
+        """Marked as running, but its process is gone."""
+        if study.status != "running":
+            return False
+        try:
+            with self.lock(study.id).acquire(blocking=False):
+                return True
+        except Timeout:
+            return False
 
     def study(self, wanted: str | None = None) -> Study:
         """By id or name; by default the one used last."""
@@ -215,7 +229,9 @@ class Ledger:
             " WHERE study = ? AND position > ? ORDER BY position",
             [study, after],
         )
-        return [_step(row) for row in rows]
+        query = "SELECT json_extract(design, '$.metric') FROM studies WHERE id = ?"
+        (metric,) = self._db.execute(query, [study]).fetchone()
+        return [_step(row, metric) for row in rows]
 
     def add_lost_attempt(self, study: str, key: str, reason: str) -> int:
         """Returns how many attempts at this fit the study has now lost."""
@@ -242,9 +258,12 @@ class Ledger:
             forecasts, row["model"], row["seconds"], row["cpu_seconds"], row["engine"], row["host"]
         )
 
-    def finish_study(self, study: str, reported: Iterable[Reported]) -> None:
+    def finish_study(self, study: str, reported: Sequence[Reported]) -> None:
+        """Rows from earlier commands stay, except those of a winner that has been replaced."""
+        winner = next(json.dumps(each.params) for each in reported if each.role == "tuned")
         with self._db:
-            self._db.execute("DELETE FROM reported WHERE study = ?", [study])
+            query = "DELETE FROM reported WHERE study = ? AND role GLOB 'tuned_seed_*' AND params != ?"
+            self._db.execute(query, [study, winner])
             for each in reported:
                 values = {
                     "role": each.role,
@@ -252,20 +271,31 @@ class Ledger:
                     "scores": each.scores,
                     "refit": each.refit,
                 }
-                self._insert("reported", study=study, **values)
-            self._update_study(study, status="finished")
+                self._insert("reported", "REPLACE", study=study, **values)
+            query = (
+                "UPDATE studies SET status = 'finished', finished = ? WHERE id = ? AND status != 'finished'"
+            )
+            self._db.execute(query, [time.time(), study])
 
     def reported(self, study: str) -> dict[str, Reported]:
         """By role. Empty until the study first finishes."""
         rows = self._db.execute(
             "SELECT role, params, scores, refit, engine, host, seconds, cpu_seconds"
-            " FROM reported LEFT JOIN refits ON key = refit WHERE study = ? ORDER BY reported.rowid",
+            " FROM reported LEFT JOIN refits ON key = refit WHERE study = ? ORDER BY role != 'naive', role",
             [study],
         )
         return {
             role: Reported(role, json.loads(params), json.loads(scores), *rest)
             for role, params, scores, *rest in rows
         }
+
+    def set_fact(self, study: str, name: str, value: dict[str, Any]) -> None:
+        with self._db:
+            self._insert("facts", "REPLACE", study=study, name=name, value=value)
+
+    def facts(self, study: str) -> dict[str, dict[str, Any]]:
+        rows = self._db.execute("SELECT name, value FROM facts WHERE study = ?", [study])
+        return {name: json.loads(value) for name, value in rows}
 
 
 def _bound(values: dict[str, Any]) -> list[Any]:
@@ -282,12 +312,13 @@ def _study(row: sqlite3.Row) -> Study:
     return Study(**(dict(row) | decoded))
 
 
-def _step(row: sqlite3.Row) -> Step:
+def _step(row: sqlite3.Row, metric: Metric) -> Step:
     counts = tuple(json.loads(row["counts"]))
     reached = tuple(count for count in counts if count <= row["trees"])
     return Step(
         points=tuple(json.loads(row["points"])),
         counts=counts,
+        metric=metric,
         scores=at_counts(np.frombuffer(row["curve"] or b"", CURVE), reached),
         reused=bool(row["reused"]),
         **{

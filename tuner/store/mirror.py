@@ -13,6 +13,7 @@ from typing import Any
 
 from filelock import Timeout
 
+from tuner.fits import digest
 from tuner.store import tracking
 from tuner.store.ledger import Ledger
 from tuner.store.records import Reported, Study
@@ -56,14 +57,18 @@ class Mirror:
             try:
                 with self._ledger.lock(study.id).acquire(blocking=False):
                     found = self._find(self._experiment(study), study=study.id, role="study")
-                    if not found or found[0].data.tags.get("tuner.mirrored") != _state(study):
+                    if not found or found[0].data.tags.get("tuner.mirrored") != self._state(study):
                         self.follow(study.id, is_live=lambda: False, should_go_on=lambda: True)
             except Timeout:
                 continue
 
+    def _state(self, study: Study) -> str:
+        """Changes whenever a study records anything."""
+        return digest(study.status, study.seconds, self._ledger.facts(study.id))
+
     def _experiment(self, study: Study) -> str:
-        """One per data set, since only its runs can be ranked together."""
-        name = study.design.source
+        """One per task, since only its runs can be ranked together."""
+        name = study.design.task
         with self._ledger.lock("mlflow"):
             found = self._client.get_experiment_by_name(name)
             if found is None:
@@ -109,7 +114,11 @@ class Mirror:
         if complete:
             self._add_reported(study, parent, reported)
             self._log(parent, study_run(study, reported))
-            self._client.set_tag(parent.run_id, "tuner.mirrored", _state(study))
+            if report := self._ledger.facts(study.id).get("report"):
+                self._client.log_artifacts(
+                    parent.run_id, str(self._ledger.store / report["folder"]), "report"
+                )
+            self._client.set_tag(parent.run_id, "tuner.mirrored", self._state(study))
         self._client.set_terminated(parent.run_id, _ENDED[study.status] if complete else "KILLED")
         if complete and self._is_local:
             tracking.analyze(self._ledger.store)
@@ -161,11 +170,6 @@ class Mirror:
         self._client.set_terminated(
             target.run_id, "FAILED" if run.failed else "FINISHED", _milliseconds(run.ended)
         )
-
-
-def _state(study: Study) -> str:
-    """Changes whenever a study records anything."""
-    return f"{study.status} after {study.seconds:.6f} s"
 
 
 def _milliseconds(seconds: float) -> int:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from tuner.budget import Budget
 from tuner.fits import Curve, Params, digest
+from tuner.metrics import Metric
 
 Status = Literal["running", "finished", "interrupted", "failed"]
 
@@ -25,8 +26,21 @@ class Design:
     table: str
     rows: str
     source: str
+    target: str
+    horizon_seconds: float
     input_set: str
     normaliser: float
+    metric: Metric
+    uses_future_values: bool
+
+    @property
+    def task(self) -> str:
+        """What is forecast. Only studies of one task are ranked together."""
+        minutes = self.horizon_seconds / 60
+        ahead = f"{minutes / 60:g} h" if minutes >= 60 else f"{minutes:g} min"
+        return (
+            f"{self.source}: {self.target}, {ahead} ahead" + " (uses future values)" * self.uses_future_values
+        )
 
     def study_id(self, name: str | None) -> str:
         """A named study is one of its own, so that no unnamed run can change it."""
@@ -35,8 +49,8 @@ class Design:
     def fit_key(self, params: Params) -> str:
         return digest(self.rows, self.model, self.model_version, self.seed, params)
 
-    def refit_key(self, params: Params) -> str:
-        return digest(self.fit_key(params), self.table)
+    def refit_key(self, params: Params, seed: int) -> str:
+        return digest(self.table, self.rows, self.model, self.model_version, seed, params)
 
 
 @dataclass(frozen=True)
@@ -47,6 +61,7 @@ class Study:
     provenance: dict[str, Any]
     created: float
     touched: float
+    finished: float | None
     status: Status
     budget: Budget
     repeatable: bool
@@ -74,6 +89,7 @@ class Step:
     points: tuple[Params, ...]
     counts: tuple[int, ...]
     scores: Curve
+    metric: Metric
     trees: int
     error: str | None
     reused: bool
@@ -89,7 +105,11 @@ class Step:
     @property
     def best(self) -> Any:
         """The row of `scores` with the lowest error; of equals, the one with the fewest trees."""
-        return self.scores[self.scores["rmse"].argmin()]
+        return self.scores[self.scores[self.metric].argmin()]
+
+    @property
+    def best_error(self) -> float:
+        return float(self.best[self.metric])
 
     def best_params(self, design: Design) -> Params:
         """The best combination, in the order of the space's file."""
@@ -99,7 +119,11 @@ class Step:
 
 @dataclass(frozen=True)
 class Reported:
-    """A row of a study's final table. `scores` has keys such as `val_nrmse`; naive has no training."""
+    """A row of a study's final table. `scores` has keys such as `val_nrmse`; naive has no training.
+
+    Every finished study has the roles naive, default and tuned. `tuner study` adds default_count (the default
+    with only its tree count tuned), default_seed_N and tuned_seed_N, and the experiment's named settings.
+    """
 
     role: str
     params: Params
@@ -114,4 +138,4 @@ class Reported:
 def best_step(steps: list[Step]) -> Step | None:
     """Ties go to the earlier proposal, not to the earlier result, which would depend on the workers."""
     scored = (step for step in steps if len(step.scores))
-    return min(scored, key=lambda step: (step.best["rmse"], step.number), default=None)
+    return min(scored, key=lambda step: (step.best_error, step.number), default=None)

@@ -35,6 +35,8 @@ def study_run(study: Study, reported: dict[str, Reported]) -> Run:
         "strategy": design.strategy,
         "parallel": design.parallel,
         "data": design.source,
+        "target": design.target,
+        "horizon_seconds": design.horizon_seconds,
         "data_hash": design.table,
         "normaliser": design.normaliser,
         "space_combinations": design.combinations,
@@ -47,7 +49,7 @@ def study_run(study: Study, reported: dict[str, Reported]) -> Run:
             metrics |= {f"{role}/{name}": reported[role].scores[name] for name in ("val_nrmse", "test_nrmse")}
     changing = {"tuner.repeatable": str(study.repeatable).lower()}
     return Run(
-        study.title, study.created, study.touched + study.seconds, tags, params, _once(metrics), changing
+        study.title, study.created, study.finished or study.created, tags, params, _once(metrics), changing
     )
 
 
@@ -75,7 +77,7 @@ def step_run(design: Design, step: Step) -> Run:
 
 
 def reported_run(study: Study, row: Reported) -> Run:
-    design, ended = study.design, study.touched + study.seconds
+    design, ended = study.design, study.finished or study.created
     tags = _tags(design, role=row.role, refit=row.refit or "", engine=row.engine or "", host=row.host or "")
     started = ended - (row.train_seconds or 0)
     return Run(

@@ -28,6 +28,7 @@ CREATE TABLE IF NOT EXISTS studies (
     provenance TEXT NOT NULL,
     created REAL NOT NULL,
     touched REAL NOT NULL,
+    finished REAL,
     status TEXT NOT NULL,
     budget TEXT NOT NULL,
     repeatable INTEGER NOT NULL,
@@ -78,4 +79,13 @@ CREATE TABLE IF NOT EXISTS reported (
     scores TEXT NOT NULL,
     refit TEXT REFERENCES refits,
     PRIMARY KEY (study, role)
+);
+
+-- What else is known of a study, as JSON: `report` (its folder in the store, and when it was written) and
+-- `reference_time` (what the winner would take in the library that our engine stands in for).
+CREATE TABLE IF NOT EXISTS facts (
+    study TEXT NOT NULL REFERENCES studies,
+    name TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (study, name)
 );

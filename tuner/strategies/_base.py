@@ -1,12 +1,14 @@
 """Ask and tell."""
 
+import math
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-from tuner.fits import Curve, Fit, StopRule
+from tuner.fits import Curve, Fit, StopRule, at_counts
+from tuner.metrics import Metric
 from tuner.space import Candidate, Space
 
 # So many repeats in a row mean that a space with ranges has nothing new left.
@@ -31,8 +33,8 @@ class Strategy(ABC):
     # Whether it runs to the end of the space when no budget is given.
     exhaustive: ClassVar[bool] = False
 
-    def __init__(self, space: Space, seed: int) -> None:
-        self.space = space
+    def __init__(self, space: Space, seed: int, metric: Metric = "rmse") -> None:
+        self.space, self.metric = space, metric
         self._proposed: set[str] = set()
         self._draws = _shuffled(space, seed) if space.is_finite else _sampled(space, seed)
 
@@ -42,6 +44,12 @@ class Strategy(ABC):
 
     def tell(self, proposal: Proposal, curve: Curve | None) -> None:  # noqa: B027
         """Results come in the order of their proposals. A failed fit has no curve."""
+
+    def _error(self, proposal: Proposal, curve: Curve | None) -> float:
+        """The best of the listed counts that a fit reached."""
+        if curve is None:
+            return math.inf
+        return float(at_counts(curve, proposal.candidate.counts)[self.metric].min())
 
     def _claim(self, candidate: Candidate) -> bool:
         """Note a candidate as proposed. False if it already was."""

@@ -1,6 +1,7 @@
 """Every combination exactly once, in random order, so that an unfinished grid is an even sample of it."""
 
 from tuner.errors import InputError
+from tuner.metrics import Metric
 from tuner.space import Space
 from tuner.space.dimensions import Interval
 from tuner.strategies.random import Random
@@ -11,7 +12,7 @@ MAX_FITS = 1_000_000
 class Grid(Random):
     exhaustive = True
 
-    def __init__(self, space: Space, seed: int) -> None:
+    def __init__(self, space: Space, seed: int, metric: Metric = "rmse") -> None:
         if ranges := [name for name, axis in space.axes.items() if isinstance(axis, Interval)]:
             raise InputError(
                 f"grid needs a list of values, but parameters.{ranges[0]} is a range. "
@@ -22,7 +23,7 @@ class Grid(Random):
                 f"This space is too large for grid, whose limit is {MAX_FITS:,} fits. "
                 "List fewer values, or use --strategy auto."
             )
-        super().__init__(space, seed)
+        super().__init__(space, seed, metric)
 
 
 PLUGIN = Grid

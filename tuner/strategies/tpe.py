@@ -1,13 +1,13 @@
 """Optuna's tree-structured Parzen estimator."""
 
-import math
 from typing import Any
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
-from tuner.fits import Curve, at_counts
+from tuner.fits import Curve
+from tuner.metrics import Metric
 from tuner.space import Candidate, Space
 from tuner.space.dimensions import Choices, Dimension
 from tuner.strategies._base import Proposal, Strategy
@@ -21,8 +21,8 @@ MAX_TRIES = 3
 class Tpe(Strategy):
     learns = True
 
-    def __init__(self, space: Space, seed: int) -> None:
-        super().__init__(space, seed)
+    def __init__(self, space: Space, seed: int, metric: Metric = "rmse") -> None:
+        super().__init__(space, seed, metric)
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._dimensions = dict(space.axes)
         if not space.shares_counts:
@@ -45,7 +45,7 @@ class Tpe(Strategy):
 
     def tell(self, proposal: Proposal, curve: Curve | None) -> None:
         candidate = proposal.candidate
-        error = math.inf if curve is None else float(at_counts(curve, candidate.counts)["rmse"].min())
+        error = self._error(proposal, curve)
         if trial := self._running.pop(candidate.identity, None):
             self._study.tell(trial, error)
         else:

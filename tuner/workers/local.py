@@ -16,7 +16,7 @@ from typing import Any, Self
 
 from joblib import cpu_count
 
-from tuner.fits import Fit, Refit, Rows
+from tuner.fits import Fit, Job, Refit
 from tuner.workers import WorkerLost
 
 ONE_THREAD = dict.fromkeys(
@@ -65,9 +65,9 @@ class _Process:
 class LocalWorkers:
     """Processes start with the first task: a search that finds everything in the ledger starts none."""
 
-    def __init__(self, model: str, rows: Rows, seed: int, size: int) -> None:
+    def __init__(self, job: Job, size: int) -> None:
         self.size = size
-        self._job = model, rows, seed
+        self._job = job
         self._feeders = ThreadPoolExecutor(size)
         self._processes: dict[int, _Process] = {}
         self._lock = threading.Lock()

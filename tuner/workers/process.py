@@ -23,7 +23,7 @@ def serve(driver: int) -> None:
             reply: object = None
             try:
                 if trainer is None:
-                    trainer = Trainer(*message)
+                    trainer = Trainer(message)
                 else:
                     reply = trainer.run(message)
             except Exception as error:

@@ -14,8 +14,8 @@ import numpy as np
 
 from tuner.errors import TunerError
 from tuner.families import get_family
-from tuner.fits import CURVE, Fit, Outcome, Params, Refit, Rows, Trained, identity, is_checkpoint
-from tuner.metrics import Vector, errors
+from tuner.fits import CURVE, Curve, Fit, Job, Outcome, Params, Refit, Rows, Trained, identity, is_checkpoint
+from tuner.metrics import Errors, Vector, errors, pooled
 
 # A space can have any number of binning settings, and each holds a copy of the data.
 MAX_PREPARED = 6
@@ -41,12 +41,13 @@ class Stopwatch:
 
 
 class _Scorer:
-    """Builds one fit's curve. The clock stands still while it scores."""
+    """Builds a fit's curve on one fold, pooled with the `earlier` folds'. The clock stops while it scores."""
 
-    def __init__(self, fit: Fit, actual: Vector) -> None:
+    def __init__(self, fit: Fit, actual: Vector, earlier: "_Scorer | None") -> None:
         self.clock = Stopwatch()
-        self.curve: list[tuple[float, ...]] = []
-        self._fit, self._actual = fit, actual
+        self.points: dict[int, tuple[Errors, float, float]] = {}
+        self.rows: int = len(actual) + (earlier.rows if earlier else 0)
+        self._fit, self._actual, self._earlier = fit, actual, earlier
         self._listed = set(fit.counts)
         self._errors: dict[int, float] = {}
         self._trees = 0
@@ -62,18 +63,25 @@ class _Scorer:
         return done
 
     def score(self, trees: int, forecasts: Vector) -> None:
-        found = errors(self._actual, forecasts)
+        found, seconds, cpu = errors(self._actual, forecasts), self.clock.seconds, self.clock.cpu
         if not math.isfinite(found.rmse):
             raise FloatingPointError(f"the forecasts are not finite after {trees} trees")
-        self._errors[trees] = found.rmse
-        self.curve.append((trees, *found, self.clock.seconds, self.clock.cpu))
+        if self._earlier:
+            before, more_seconds, more_cpu = self._earlier.points[trees]
+            found = pooled(before, found, self._earlier.rows / self.rows)
+            seconds, cpu = seconds + more_seconds, cpu + more_cpu
+        self._errors[trees] = getattr(found, self._fit.watched)
+        self.points[trees] = found, seconds, cpu
+
+    def curve(self) -> Curve:
+        return np.array([(trees, *found, *times) for trees, (found, *times) in self.points.items()], CURVE)
 
 
 class Trainer:
     """Trains one family on one table, building each binned form of it once."""
 
-    def __init__(self, model: str, rows: Rows, seed: int) -> None:
-        self._family, self._rows, self._seed = get_family(model), rows, seed
+    def __init__(self, job: Job) -> None:
+        self._family, self._folds, self._seed = get_family(job.model), job.folds, job.seed
         self._family.load_library()
         self._prepared: dict[str, tuple[Any, Stopwatch]] = {}
 
@@ -81,19 +89,19 @@ class Trainer:
         return self.fit(task) if isinstance(task, Fit) else self.refit(task)
 
     def fit(self, fit: Fit) -> Outcome:
-        scorer, error = _Scorer(fit, self._rows.y_validation), None
-        try:
-            if self._family.count_parameter in fit.params:
-                estimator = self._train_alone(fit.params, scorer.clock)
-                scorer.score(fit.counts[0], estimator.predict(self._rows.x_validation))
-            else:
-                prepared, binning_time = self._prepare(fit.params)
-                scorer.clock = replace(binning_time)
-                with scorer.clock.running():
-                    self._family.train(prepared, fit.params, self._seed, fit.counts[-1], scorer.after_tree)
-        except Exception as raised:
-            error = _reason(raised)
-        curve = np.array(scorer.curve, CURVE)
+        curve, error, scorer = np.empty(0, CURVE), None, None
+        for rows in self._folds:
+            is_last = rows is self._folds[-1]
+            # The rule needs the pooled curve, so only the last fold can stop.
+            scorer = _Scorer(fit if is_last else replace(fit, stop=None), rows.y_validation, scorer)
+            try:
+                self._train(fit, rows, scorer)
+            except Exception as raised:
+                error = _reason(raised)
+            if is_last:
+                curve = scorer.curve()
+            elif error:
+                break
         if error is None and fit.cut(curve) is None:
             error = "the library ended the training early"
         return Outcome(curve, self._family.engine(fit.params), socket.gethostname(), error)
@@ -101,32 +109,48 @@ class Trainer:
     def refit(self, refit: Refit) -> Trained:
         clock = Stopwatch()
         try:
-            estimator = self._train_alone(refit.params, clock)
+            models = [self._saved(self._alone(refit.params, refit.seed, rows, clock)) for rows in self._folds]
         except Exception as raised:
             raise TunerError(f"Training {self._family.name} on its own failed: {_reason(raised)}") from None
+        # Through the saved files, so that the reported errors are those of the model that users get.
+        forecasts = np.array(self._family.load(models[-1])(refit.x), np.float64)
+        start = len(self._folds[0].y_train)
+        for model, rows in zip(models[:-1], self._folds, strict=False):
+            forecasts[start : start + len(rows.y_validation)] = self._family.load(model)(rows.x_validation)
+            start += len(rows.y_validation)
+        engine = self._family.engine(refit.params)
+        return Trained(forecasts, models[-1], clock.seconds, clock.cpu, engine, socket.gethostname())
+
+    def _train(self, fit: Fit, rows: Rows, scorer: _Scorer) -> None:
+        if self._family.count_parameter in fit.params:
+            estimator = self._alone(fit.params, self._seed, rows, scorer.clock)
+            scorer.score(fit.counts[0], estimator.predict(rows.x_validation))
+        else:
+            prepared, binning_time = self._prepare(fit.params, rows)
+            scorer.clock = replace(binning_time)
+            with scorer.clock.running():
+                self._family.train(prepared, fit.params, self._seed, fit.counts[-1], scorer.after_tree)
+
+    def _alone(self, params: Params, seed: int, rows: Rows, clock: Stopwatch) -> Any:
+        estimator = self._family.estimator(params, seed)
+        with clock.running():
+            return estimator.fit(rows.x_train, rows.y_train)
+
+    def _saved(self, estimator: Any) -> bytes:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, self._family.model_file)
             self._family.save(estimator, path)
-            model = path.read_bytes()
-        # Through the saved file, so that the reported errors are those of the model that users get.
-        forecasts = np.asarray(self._family.load(model)(refit.x), np.float64)
-        engine = self._family.engine(refit.params)
-        return Trained(forecasts, model, clock.seconds, clock.cpu, engine, socket.gethostname())
+            return path.read_bytes()
 
-    def _train_alone(self, params: Params, clock: Stopwatch) -> Any:
-        estimator = self._family.estimator(params, self._seed)
-        with clock.running():
-            return estimator.fit(self._rows.x_train, self._rows.y_train)
-
-    def _prepare(self, params: Params) -> tuple[Any, Stopwatch]:
-        binning = self._family.binning(params, self._rows)
-        key = identity(binning)
+    def _prepare(self, params: Params, rows: Rows) -> tuple[Any, Stopwatch]:
+        binning = self._family.binning(params, rows)
+        key = identity(binning, len(rows.y_train))
         if key not in self._prepared:
-            if len(self._prepared) == MAX_PREPARED:
+            if len(self._prepared) == MAX_PREPARED * len(self._folds):
                 del self._prepared[next(iter(self._prepared))]
             clock = Stopwatch()
             with clock.running():
-                self._prepared[key] = self._family.prepare(self._rows, binning, self._seed), clock
+                self._prepared[key] = self._family.prepare(rows, binning, self._seed), clock
         return self._prepared[key]
 
 

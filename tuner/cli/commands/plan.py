@@ -26,20 +26,20 @@ def plan(
         results.print(f"{space.family.name}: {counts or 'too many combinations to list, so no grid'}")
 
     from tuner.data.table import load_table
+    from tuner.folds import search_folds
     from tuner.planning import estimate
-    from tuner.tuning import search_rows
     from tuner.workers.local import available_cores
 
     workers = workers or available_cores()
-    rows = search_rows(load_table(data))
+    folds = search_folds(load_table(data))
     with notices.status("Timing a few short fits"):
-        times = estimate(space, rows, workers)
+        times = estimate(space, folds, workers)
     if as_json:
         counted = {"combinations": space.combinations, "fits": space.fits, "notes": space.notes}
         print_json({"model": space.family.name, **counted, "workers": workers, **asdict(times)})
         return
     results.print(
-        f"Estimated for {len(rows.y_train):,} training rows and {workers} worker{'s' * (workers > 1)}:"
+        f"Estimated for {len(folds[-1].y_train):,} training rows and {workers} worker{'s' * (workers > 1)}:"
     )
     lines = {
         "a fit": times.fit_seconds,
@@ -49,3 +49,6 @@ def plan(
     for what, seconds in lines.items():
         if seconds is not None:
             results.print(f"  {what:<20}{duration(seconds)}")
+
+
+PLUGIN = plan

@@ -22,7 +22,7 @@ def tune(data: DataOptions, search: SearchOptions, model: Model = None, as_json:
     table = load_table(data)
     for notice in (*table.notices, *(f"Folded: {note}." for note in space.notes)):
         notify(notice)
-    with ProgressDisplay(table.normaliser) as display:
+    with ProgressDisplay() as display:
         tuned = tuning.tune(table, space, search, display)
 
     summary = tuned.summary
@@ -30,6 +30,10 @@ def tune(data: DataOptions, search: SearchOptions, model: Model = None, as_json:
         notify(f"{len(summary.failures):,} of {summary.fits:,} fits failed. The first: {summary.failures[0]}")
     if as_json:
         fits = {"fits_run": tuned.fits_run, "fits_reused": summary.fits - tuned.fits_run}
-        print_json(summary.document() | fits | {"cleaning": table.description["cleaning"]})
+        report = str(tuned.report) if tuned.report else None
+        print_json(summary.document() | fits | {"cleaning": table.description["cleaning"], "report": report})
     else:
         print_summary(tuned, table)
+
+
+PLUGIN = tune

@@ -1,13 +1,9 @@
-"""The commands that show what a store holds."""
+"""`tuner studies`."""
 
-import sys
 from datetime import datetime
-from typing import Annotated
 
-import typer
-
-from tuner.cli.console import duration, notices, notify, print_json, results
-from tuner.cli.options import Json, Store, StudyName
+from tuner.cli.console import duration, print_json, results
+from tuner.cli.options import Json, Store
 from tuner.options import DEFAULT_STORE
 
 
@@ -56,25 +52,4 @@ def studies(store: Store = DEFAULT_STORE, as_json: Json = False) -> None:
     results.print("Val and Test are the tuned model's nRMSE in %.")
 
 
-def trials(study: StudyName = None, store: Store = DEFAULT_STORE) -> None:
-    """Write a CSV row for each combination that a study scored."""
-    from tuner.report.trials import write_trials
-    from tuner.store.ledger import Ledger
-
-    with Ledger(store) as ledger:
-        found = ledger.study(study)
-        write_trials(found.design, ledger.steps(found.id), sys.stdout)
-
-
-def ui(
-    store: Store = DEFAULT_STORE,
-    port: Annotated[int, typer.Option(metavar="N", min=1, max=65_535, help="On this machine only.")] = 5000,
-) -> None:
-    """Browse the store's runs in MLflow."""
-    from tuner.store.ui import HOST, check_port, prepare, serve
-
-    check_port(port)
-    with notices.status("Bringing MLflow up to date"):
-        uri = prepare(store)
-    notify(f"MLflow is starting at http://{HOST}:{port} (Ctrl-C stops it).")
-    serve(store, uri, port)
+PLUGIN = studies

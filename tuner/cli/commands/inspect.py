@@ -84,3 +84,6 @@ def _show(description: dict[str, Any]) -> None:
 
 def _minute(iso_time: str) -> str:
     return iso_time[:16].replace("T", " ")
+
+
+PLUGIN = inspect

@@ -1,0 +1,1 @@
+"""One subcommand per module, named as its file."""

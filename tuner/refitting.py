@@ -1,0 +1,88 @@
+"""Train estimators on their own and score them on every range: the rows that a study reports."""
+
+import math
+import time
+from collections.abc import Mapping
+
+from tuner.data.table import Table
+from tuner.errors import TunerError
+from tuner.fits import Params, Refit
+from tuner.folds import inputs_of
+from tuner.metrics import Vector, errors, percent
+from tuner.search import MAX_ATTEMPTS
+from tuner.store.ledger import Ledger
+from tuner.store.records import Reported, Study, best_step
+from tuner.workers import WorkerLost, Workers
+
+EXACT_WITHIN = 1e-6
+SCORE_PREFIXES = {"train": "train", "validation": "val", "test": "test"}
+
+
+class Refitter:
+    def __init__(self, ledger: Ledger, study: Study, table: Table, workers: Workers) -> None:
+        self.ledger, self.study, self.table, self._workers = ledger, study, table, workers
+
+    def headline(self) -> list[Reported]:
+        """Naive, default and tuned. The winner's refit also checks its recorded score."""
+        design, steps = self.study.design, self.ledger.steps(self.study.id)
+        winner = best_step(steps)
+        if winner is None:
+            raise TunerError(f"All {len(steps)} fits failed. The first reason: {steps[0].error}")
+        default, tuned = self.rows(
+            {"default": ({}, design.seed), "tuned": (winner.best_params(design), design.seed)}
+        )
+        recorded, refitted = percent(winner.best["rmse"], design.normaliser), tuned.scores["val_nrmse"]
+        if not is_exact(recorded, refitted):
+            raise TunerError(
+                f"The winner {tuned.params} scored {recorded:.7f} % in the search but {refitted:.7f} % when "
+                f"fitted on its own, so study {self.study.id} reports no result. Its fits are kept."
+            )
+        return [
+            Reported("naive", {}, scores(self.table, self.table.frame["naive"].to_numpy())),
+            default,
+            tuned,
+        ]
+
+    def rows(self, wanted: Mapping[str, tuple[Params, int]]) -> list[Reported]:
+        """For each role, its parameters trained with its seed, unless the ledger has that."""
+        keys = {role: self.study.design.refit_key(*setting) for role, setting in wanted.items()}
+        self._train({keys[role]: setting for role, setting in wanted.items()})
+        rows = []
+        for role, key in keys.items():
+            trained = self.ledger.refit(key)
+            assert trained is not None
+            rows.append(Reported(role, wanted[role][0], scores(self.table, trained.forecasts), key))
+        return rows
+
+    def _train(self, settings: Mapping[str, tuple[Params, int]]) -> None:
+        missing, x = {key for key in settings if self.ledger.refit(key) is None}, inputs_of(self.table)
+        for _ in range(MAX_ATTEMPTS):
+            running = {
+                key: self._workers.submit(Refit(*settings[key], x)) for key in settings if key in missing
+            }
+            for key, future in running.items():
+                began = time.perf_counter()
+                try:
+                    self.ledger.add_refit(self.study.id, key, future.result(), time.perf_counter() - began)
+                    missing.remove(key)
+                except WorkerLost as lost:
+                    reason = str(lost)
+        if missing:
+            raise TunerError(
+                f"A refit was lost {MAX_ATTEMPTS} times: {reason}. The search itself is recorded."
+            )
+
+
+def is_exact(recorded: float, refitted: float) -> bool:
+    return math.isclose(recorded, refitted, rel_tol=EXACT_WITHIN, abs_tol=1e-9)
+
+
+def scores(table: Table, forecasts: Vector) -> dict[str, float]:
+    found: dict[str, float] = {}
+    for split, prefix in SCORE_PREFIXES.items():
+        rows = (table.frame["split"] == split).to_numpy()
+        measures = errors(table.frame["target"].to_numpy()[rows], forecasts[rows]).normalised(
+            table.normaliser
+        )
+        found |= {f"{prefix}_{name}": value for name, value in measures.items()}
+    return found
