@@ -124,6 +124,14 @@ class Split(Settings):
         return self
 
 
+class Smoothing(Settings):
+    """A weighted mean over offsets in steps; positive ones lie in the future."""
+
+    label: str = Field(min_length=1, max_length=80)
+    weights: dict[Annotated[int, Field(ge=-MAX_LAGS, le=MAX_LAGS)], Positive] = Field(min_length=1)
+    gap_steps: int = Field(3, ge=0, le=MAX_LAGS, strict=True)
+
+
 class Preparation(Settings):
     """The settings that say how to read and clean a file, wherever it is."""
 
@@ -137,6 +145,7 @@ class Preparation(Settings):
     capacity: Positive | None = None
     wind_power: bool | None = None
     cleaning: Cleaning
+    smoothing: Smoothing | None = None
     split: Split
 
 

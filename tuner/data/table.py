@@ -13,6 +13,7 @@ from tuner.data.options import DataOptions
 from tuner.data.readings import MEASUREMENTS, read_readings, settled
 from tuner.data.scale import Scale, learn_scale
 from tuner.data.series import build_series
+from tuner.data.smoothing import smooth
 from tuner.data.split import RANGES, SplitDates, fix_split_dates
 from tuner.errors import InputError
 
@@ -55,6 +56,11 @@ def load_table(options: DataOptions) -> Table:
     training = series.checked[series.checked.index < dates.validation]
     scale = learn_scale(training, readings.columns["target"], experiment, log)
     cleaned = clean(series.checked, scale, experiment.cleaning, log)
+    if smoothing := experiment.smoothing:
+        cleaned = smooth(cleaned, smoothing)
+        log.notices.append(
+            f"This experiment uses future values ({smoothing.label}), so its errors are not a forecast's."
+        )
     frame = _rows(
         cleaned, experiment, options.input_set, dates, _steps(horizon, series.step, len(cleaned)), log
     )
@@ -72,7 +78,9 @@ def load_table(options: DataOptions) -> Table:
     }
     recipe = Recipe.model_validate(experiment.model_dump(include=set(Preparation.model_fields)) | resolved)
     source = experiment.data[0].name + (f" and {more} more" if (more := len(experiment.data) - 1) else "")
+    source += f" ({smoothing.label})" if smoothing else ""
     description = {
+        "uses_future_values": bool(smoothing),
         "source": source,
         "rows_read": readings.rows_read,
         "start": cleaned.index[0].isoformat(),
@@ -105,7 +113,7 @@ def load_table(options: DataOptions) -> Table:
         folds=(
             (trained := int(frame["split"].eq("train").sum()), trained, int(frame["split"].ne("test").sum())),
         ),
-        uses_future_values=False,
+        uses_future_values=bool(smoothing),
         experiment=experiment,
     )
 

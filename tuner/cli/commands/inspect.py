@@ -60,6 +60,8 @@ def _show(description: dict[str, Any]) -> None:
     )
     summary = Grid.grid(padding=(0, 2))
     summary.add_row("Data", f"{description['source']}, {description['rows_read']:,} rows")
+    if description["uses_future_values"]:
+        summary.add_row("Warning", "uses future values")
     summary.add_row("Period", f"{_minute(description['start'])} to {_minute(description['end'])} UTC")
     summary.add_row(
         "Steps", f"{description['slots']:,} of {step}, {description['measured_targets']:,} measured"
