@@ -15,15 +15,27 @@ OPTIONS = $(call option,--set,SET) $(call option,--data,DATA) $(call option,--ta
 	$(call option,--seed,SEED) $(call option,--name,NAME) $(call option,--model,MODEL) \
 	$(call option,--backend,BACKEND) $(call option,--ray-address,RAY_ADDRESS) $(STORE_OPTION)
 
-.PHONY: help tune ui test pins
+.PHONY: help tune study report bench ui test pins
 
 help:
 	@echo "make tune MODEL=catboost SET=1   search one model's space (gbdt, xgboost, lightgbm, catboost)"
+	@echo "make study                       all four models and both input sets, default against tuned"
+	@echo "make report                      rebuild the report from the store"
+	@echo "make bench [QUICK=1]             measure speed beside other tools"
 	@echo "make ui                          browse the runs in MLflow"
 	@echo "make test                        lint, types and tests"
 
 tune: $(INSTALLED)
 	@$(BIN)/tuner tune $(OPTIONS)
+
+study: $(INSTALLED)
+	@$(BIN)/tuner study $(OPTIONS)
+
+report: $(INSTALLED)
+	@$(BIN)/tuner report $(STORE_OPTION)
+
+bench: $(INSTALLED)
+	@$(BIN)/python -m benchmarks $(if $(QUICK),--quick)
 
 ui: $(INSTALLED)
 	@$(BIN)/tuner ui $(STORE_OPTION) $(call option,--port,PORT)

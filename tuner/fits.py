@@ -83,7 +83,6 @@ class StopRule:
     """
 
     bar: float
-    metric: Metric = "rmse"
 
     def fires(self, errors: Mapping[int, float], trees: int, counts: tuple[int, ...]) -> bool:
         if trees % 10 or trees < max(counts[0], 20):
@@ -104,10 +103,7 @@ class Fit:
     params: Params
     counts: tuple[int, ...]
     stop: StopRule | None = None
-
-    @property
-    def watched(self) -> Metric:
-        return self.stop.metric if self.stop else "rmse"
+    metric: Metric = "rmse"  # the error that `stop`, or any other watcher, sees
 
     def ends_at(self, errors: Mapping[int, float], trees: int) -> bool:
         return trees >= self.counts[-1] or bool(self.stop and self.stop.fires(errors, trees, self.counts))
@@ -116,7 +112,7 @@ class Fit:
         """What a fresh run would have shown, or None if `curve` does not answer this request."""
         errors: dict[int, float] = {}
         listed = set(self.counts)
-        for row, (trees, error) in enumerate(curve[["trees", self.watched]].tolist()):
+        for row, (trees, error) in enumerate(curve[["trees", self.metric]].tolist()):
             if is_checkpoint(trees) or trees in listed:
                 errors[trees] = error
                 if self.ends_at(errors, trees):

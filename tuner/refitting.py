@@ -4,10 +4,12 @@ import math
 import time
 from collections.abc import Mapping
 
+import pandas as pd
+
 from tuner.data.table import Table
 from tuner.errors import TunerError
 from tuner.fits import Params, Refit
-from tuner.folds import inputs_of
+from tuner.folds import matrix
 from tuner.metrics import Vector, errors, percent
 from tuner.search import MAX_ATTEMPTS
 from tuner.store.ledger import Ledger
@@ -38,7 +40,7 @@ class Refitter:
                 f"fitted on its own, so study {self.study.id} reports no result. Its fits are kept."
             )
         return [
-            Reported("naive", {}, scores(self.table, self.table.frame["naive"].to_numpy())),
+            Reported("naive", {}, self._scores(self.table.frame["naive"].to_numpy())),
             default,
             tuned,
         ]
@@ -51,11 +53,17 @@ class Refitter:
         for role, key in keys.items():
             trained = self.ledger.refit(key)
             assert trained is not None
-            rows.append(Reported(role, wanted[role][0], scores(self.table, trained.forecasts), key))
+            rows.append(Reported(role, wanted[role][0], self._scores(trained.forecasts), key))
         return rows
 
+    def _scores(self, forecasts: Vector) -> dict[str, float]:
+        return scores(self.table.frame, self.table.normaliser, forecasts)
+
     def _train(self, settings: Mapping[str, tuple[Params, int]]) -> None:
-        missing, x = {key for key in settings if self.ledger.refit(key) is None}, inputs_of(self.table)
+        missing, x = (
+            {key for key in settings if self.ledger.refit(key) is None},
+            matrix(self.table.frame, self.table.inputs),
+        )
         for _ in range(MAX_ATTEMPTS):
             running = {
                 key: self._workers.submit(Refit(*settings[key], x)) for key in settings if key in missing
@@ -77,12 +85,10 @@ def is_exact(recorded: float, refitted: float) -> bool:
     return math.isclose(recorded, refitted, rel_tol=EXACT_WITHIN, abs_tol=1e-9)
 
 
-def scores(table: Table, forecasts: Vector) -> dict[str, float]:
+def scores(frame: pd.DataFrame, normaliser: float, forecasts: Vector) -> dict[str, float]:
     found: dict[str, float] = {}
     for split, prefix in SCORE_PREFIXES.items():
-        rows = (table.frame["split"] == split).to_numpy()
-        measures = errors(table.frame["target"].to_numpy()[rows], forecasts[rows]).normalised(
-            table.normaliser
-        )
+        rows = (frame["split"] == split).to_numpy()
+        measures = errors(frame["target"].to_numpy()[rows], forecasts[rows]).normalised(normaliser)
         found |= {f"{prefix}_{name}": value for name, value in measures.items()}
     return found

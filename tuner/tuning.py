@@ -4,11 +4,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from filelock import Timeout
+from pydantic import TypeAdapter
 
 from tuner.budget import DEFAULT_WORK, Budget, parse_duration
+from tuner.data.options import DataOptions
 from tuner.data.table import Table
 from tuner.fits import Job, digest
 from tuner.folds import search_folds
@@ -49,6 +52,11 @@ class Tuned:
     fits_run: int
     report: Path | None
 
+    def document(self) -> dict[str, Any]:
+        """For JSON."""
+        fits = {"fits_run": self.fits_run, "fits_reused": self.summary.fits - self.fits_run}
+        return self.summary.document() | fits | {"report": self.report and str(self.report)}
+
 
 def tune(
     table: Table,
@@ -56,7 +64,9 @@ def tune(
     options: SearchOptions,
     observer: Observer,
     comparisons: Comparisons | None = None,
+    data: DataOptions | None = None,
 ) -> Tuned:
+    """`data` is how the table was asked for, so that `tuner reproduce` can read the files again."""
     space.check_inputs(len(table.inputs))
     metric: Metric = "mae" if table.experiment.metric == "nmae" else "rmse"
     strategy = get_strategy(options.strategy)(space, options.seed, metric)
@@ -68,7 +78,7 @@ def tune(
         ledger.add_table(
             design.table, StoredTable(table.description, table.recipe, table.frame, table.series)
         )
-        study = ledger.add_study(design, options.name, provenance() | {"caveat": space.family.caveat})
+        study = ledger.add_study(design, options.name, _record(table, space, options, data))
         with _alone(ledger, study, observer), Mirroring(ledger.store, study.id, observer.notice):
             study, fits_run = ledger.study(study.id), 0
             with _marking_failure(ledger, study):
@@ -93,6 +103,16 @@ def tune(
                 report = publish(ledger, [ledger.study(study.id)])
             observer.stage("Writing to MLflow")
         return Tuned(summarise(ledger, ledger.study(study.id)), fits_run, report)
+
+
+def _record(table: Table, space: Space, options: SearchOptions, data: DataOptions | None) -> dict[str, Any]:
+    return provenance() | {
+        "caveat": space.family.caveat,
+        "folds": table.folds,
+        "folder": str(Path.cwd()),
+        "space_file": options.space and str(options.space),
+        "data_options": data and TypeAdapter(DataOptions).dump_python(data, mode="json"),
+    }
 
 
 def _budget(options: SearchOptions, table: Table, strategy: Strategy) -> Budget:

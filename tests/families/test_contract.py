@@ -7,7 +7,7 @@ import pytest
 
 from tests.farms import make_rows
 from tuner.families import family_names, get_family
-from tuner.fits import Fit, Job, Refit, StopRule, at_counts
+from tuner.fits import Fit, Job, Refit, Rows, StopRule, at_counts
 from tuner.metrics import errors
 from tuner.space import load_space, parse_space
 from tuner.workers.training import Trainer
@@ -210,3 +210,17 @@ def test_the_shipped_space_is_full_size_and_holds_the_papers_winners(model):
     assert space.counts == (100, 200, 300, 400, 500, 600)
     assert len({str(sorted(params.items())) for params in fits}) == space.fits >= 6667
     assert all(space.family.effective(winner) in fits for winner in PAPER_WINNERS[model])
+
+
+@pytest.mark.parametrize("model", family_names())
+def test_folds_pool_their_validation_rows(model):
+    family, x, y = get_family(model), ROWS.x_train, ROWS.y_train
+    folds = Rows(x[:800], y[:800], x[800:1000], y[800:1000]), Rows(x[:995], y[:995], x[1000:], y[1000:])
+    trainer, params = Trainer(Job(model, folds, SEED)), {"learning_rate": 0.2, family.count_parameter: 10}
+    fitted = [family.estimator(params, SEED).fit(rows.x_train, rows.y_train) for rows in folds]
+    expected = np.concatenate(
+        [each.predict(rows.x_validation) for each, rows in zip(fitted, folds, strict=True)]
+    )
+    row = at_counts(trainer.fit(Fit({"learning_rate": 0.2}, (10, 20))).curve, (10,))[0]
+    assert (row["rmse"], row["mae"]) == pytest.approx(errors(y[800:], expected)[:2], rel=1e-6)
+    assert trainer.refit(Refit(params, SEED, x)).forecasts[800:] == pytest.approx(expected)

@@ -16,6 +16,7 @@ def space_of(**parameters):
     return parse_space({"model": "lightgbm", "parameters": {"n_estimators": [10, 20], **parameters}})
 
 
+NAMES = [name for name in strategy_names() if not get_strategy(name).owns_loop]
 SMALL = space_of(boosting_type=["gbdt", "dart"], max_depth=[2, 5], num_leaves=[4, 8, 16], subsample=[0.5, 1])
 LARGE = space_of(
     learning_rate=[0.001 * 1.5**n for n in range(15)],
@@ -42,7 +43,7 @@ def play(name, space, fits=None, seed=0, fails=lambda params: False):
     return proposed
 
 
-@pytest.mark.parametrize("name", strategy_names())
+@pytest.mark.parametrize("name", NAMES)
 def test_a_finite_space_is_used_up_with_every_combination_once(name):
     proposed = play(name, SMALL, fails=lambda params: "boosting_type" in params)
     scored = [
@@ -52,12 +53,12 @@ def test_a_finite_space_is_used_up_with_every_combination_once(name):
     assert len(scored) == len(set(scored)) == SMALL.combinations == 48
 
 
-@pytest.mark.parametrize("name", strategy_names())
+@pytest.mark.parametrize("name", NAMES)
 def test_the_seed_decides_the_proposals(name):
     assert play(name, LARGE, 25) == play(name, LARGE, 25) != play(name, LARGE, 25, seed=1)
 
 
-@pytest.mark.parametrize("name", strategy_names())
+@pytest.mark.parametrize("name", NAMES)
 def test_ranges_are_sampled_or_refused(name):
     if get_strategy(name).exhaustive:
         with pytest.raises(InputError, match="learning_rate is a range"):
@@ -68,7 +69,7 @@ def test_ranges_are_sampled_or_refused(name):
         assert all(0.001 <= rate <= 0.5 for rate in rates)
 
 
-@pytest.mark.parametrize("name", [name for name in strategy_names() if get_strategy(name).learns])
+@pytest.mark.parametrize("name", [name for name in NAMES if get_strategy(name).learns])
 def test_a_strategy_that_learns_moves_to_the_good_region(name):
     def typical_late_error(name):
         return np.median([error_of(each.params) for each in play(name, LARGE, 60)[30:]])
@@ -76,7 +77,7 @@ def test_a_strategy_that_learns_moves_to_the_good_region(name):
     assert typical_late_error(name) < typical_late_error("random") / 2
 
 
-@pytest.mark.parametrize("name", strategy_names())
+@pytest.mark.parametrize("name", NAMES)
 def test_a_long_search_never_repeats(name):
     assert len({each.identity for each in play(name, LARGE, 350)}) == 350
 

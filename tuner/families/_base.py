@@ -100,6 +100,10 @@ class Family(ABC):
     def estimator(self, params: Params, seed: int) -> Any:
         """The library's scikit-learn estimator, silent and on one thread: what every score must equal."""
 
+    def reference(self, params: Params, seed: int) -> tuple[str, Any] | None:
+        """The library that our own engine stands in for, and its estimator, so that a study can time both."""
+        return None
+
     def binning(self, params: Mapping[str, Any], rows: Rows) -> Params:
         """The settings that prepared data depends on. Fits that agree on them share it."""
         return {}

@@ -79,6 +79,11 @@ class Gbdt(Family):
         settings: dict[str, Any] = {**params, "random_state": seed}
         return ExactGradientBoostingRegressor(**settings)
 
+    def reference(self, params: Params, seed: int) -> tuple[str, Any]:
+        from sklearn.ensemble import GradientBoostingRegressor
+
+        return "scikit-learn", GradientBoostingRegressor(**params, random_state=seed)
+
     def prepare(self, rows: Rows, binning: Params, seed: int) -> Any:
         from tuner.exact import Columns
 

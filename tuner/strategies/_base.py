@@ -19,10 +19,11 @@ MAX_REPEATS = 1000
 class Proposal:
     candidate: Candidate
     stop: StopRule | None = None
+    metric: Metric = "rmse"
 
     @property
     def fit(self) -> Fit:
-        return Fit(self.candidate.params, self.candidate.counts, self.stop)
+        return Fit(self.candidate.params, self.candidate.counts, self.stop, self.metric)
 
 
 class Strategy(ABC):
@@ -32,6 +33,8 @@ class Strategy(ABC):
     learns: ClassVar[bool] = False
     # Whether it runs to the end of the space when no budget is given.
     exhaustive: ClassVar[bool] = False
+    # Whether another library runs the loop, in place of ask and tell.
+    owns_loop: ClassVar[bool] = False
 
     def __init__(self, space: Space, seed: int, metric: Metric = "rmse") -> None:
         self.space, self.metric = space, metric

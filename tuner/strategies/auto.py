@@ -18,7 +18,7 @@ class Auto(Tpe):
     def ask(self) -> Proposal | None:
         start = next(filter(self._claim, self._starts), None)
         proposal = Proposal(start) if start else super().ask()
-        return Proposal(proposal.candidate, StopRule(self._best, self.metric)) if proposal else None
+        return Proposal(proposal.candidate, StopRule(self._best), self.metric) if proposal else None
 
     def tell(self, proposal: Proposal, curve: Curve | None) -> None:
         super().tell(proposal, curve)

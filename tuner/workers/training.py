@@ -20,6 +20,9 @@ from tuner.metrics import Errors, Vector, errors, pooled
 # A space can have any number of binning settings, and each holds a copy of the data.
 MAX_PREPARED = 6
 
+# Given a scored tree count and its error, says whether to end the fit there.
+Interrupt = Callable[[int, float], bool]
+
 
 @dataclass
 class Stopwatch:
@@ -43,7 +46,10 @@ class Stopwatch:
 class _Scorer:
     """Builds a fit's curve on one fold, pooled with the `earlier` folds'. The clock stops while it scores."""
 
-    def __init__(self, fit: Fit, actual: Vector, earlier: "_Scorer | None") -> None:
+    def __init__(
+        self, fit: Fit, actual: Vector, earlier: "_Scorer | None", interrupt: Interrupt | None = None
+    ) -> None:
+        self.interrupted, self._interrupt = False, interrupt
         self.clock = Stopwatch()
         self.points: dict[int, tuple[Errors, float, float]] = {}
         self.rows: int = len(actual) + (earlier.rows if earlier else 0)
@@ -58,7 +64,8 @@ class _Scorer:
             return False
         self.clock.stop()
         self.score(self._trees, forecasts())
-        done = self._fit.ends_at(self._errors, self._trees)
+        self.interrupted = bool(self._interrupt and self._interrupt(self._trees, self._errors[self._trees]))
+        done = self.interrupted or self._fit.ends_at(self._errors, self._trees)
         self.clock.start()
         return done
 
@@ -70,7 +77,7 @@ class _Scorer:
             before, more_seconds, more_cpu = self._earlier.points[trees]
             found = pooled(before, found, self._earlier.rows / self.rows)
             seconds, cpu = seconds + more_seconds, cpu + more_cpu
-        self._errors[trees] = getattr(found, self._fit.watched)
+        self._errors[trees] = getattr(found, self._fit.metric)
         self.points[trees] = found, seconds, cpu
 
     def curve(self) -> Curve:
@@ -88,12 +95,15 @@ class Trainer:
     def run(self, task: Fit | Refit) -> Outcome | Trained:
         return self.fit(task) if isinstance(task, Fit) else self.refit(task)
 
-    def fit(self, fit: Fit) -> Outcome:
+    def fit(self, fit: Fit, interrupt: Interrupt | None = None) -> Outcome:
         curve, error, scorer = np.empty(0, CURVE), None, None
         for rows in self._folds:
             is_last = rows is self._folds[-1]
             # The rule needs the pooled curve, so only the last fold can stop.
-            scorer = _Scorer(fit if is_last else replace(fit, stop=None), rows.y_validation, scorer)
+            if is_last:
+                scorer = _Scorer(fit, rows.y_validation, scorer, interrupt)
+            else:
+                scorer = _Scorer(replace(fit, stop=None), rows.y_validation, scorer)
             try:
                 self._train(fit, rows, scorer)
             except Exception as raised:
@@ -102,7 +112,7 @@ class Trainer:
                 curve = scorer.curve()
             elif error:
                 break
-        if error is None and fit.cut(curve) is None:
+        if error is None and not (scorer and scorer.interrupted) and fit.cut(curve) is None:
             error = "the library ended the training early"
         return Outcome(curve, self._family.engine(fit.params), socket.gethostname(), error)
 

@@ -23,15 +23,13 @@ def tune(data: DataOptions, search: SearchOptions, model: Model = None, as_json:
     for notice in (*table.notices, *(f"Folded: {note}." for note in space.notes)):
         notify(notice)
     with ProgressDisplay() as display:
-        tuned = tuning.tune(table, space, search, display)
+        tuned = tuning.tune(table, space, search, display, data=data)
 
     summary = tuned.summary
     if summary.failures:
         notify(f"{len(summary.failures):,} of {summary.fits:,} fits failed. The first: {summary.failures[0]}")
     if as_json:
-        fits = {"fits_run": tuned.fits_run, "fits_reused": summary.fits - tuned.fits_run}
-        report = str(tuned.report) if tuned.report else None
-        print_json(summary.document() | fits | {"cleaning": table.description["cleaning"], "report": report})
+        print_json(tuned.document() | {"cleaning": table.description["cleaning"]})
     else:
         print_summary(tuned, table)
 

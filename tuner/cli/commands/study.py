@@ -1,0 +1,64 @@
+"""`tuner study`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tuner.cli.console import duration, notify, print_json
+from tuner.cli.options import Json, Model, with_data_options, with_search_options
+from tuner.data.options import DataOptions
+from tuner.errors import InputError
+from tuner.options import SearchOptions
+
+ExperimentFile = Annotated[
+    Path | None, typer.Argument(metavar="[EXPERIMENT.yaml]", help="Default: the Sotavento study's design.")
+]
+
+
+@with_search_options
+@with_data_options
+def study(
+    context: typer.Context,
+    data: DataOptions,
+    search: SearchOptions,
+    file: ExperimentFile = None,
+    model: Model = None,
+    as_json: Json = False,
+) -> None:
+    """Tune every model on every input set of an experiment, and report default against tuned."""
+    from tuner.cli.progress import ProgressDisplay
+    from tuner.cli.summary import print_comparison, print_report
+    from tuner.comparing import grid_seconds, plan_parts, run_parts
+    from tuner.strategies import get_strategy
+    from tuner.workers.local import available_cores
+
+    if file and data.experiment:
+        raise InputError("Name the experiment file once: as the argument or with --experiment.")
+    source = context.get_parameter_source("input_set")
+    every_set = source is None or source.name == "DEFAULT"
+    parts = plan_parts(replace(data, experiment=file or data.experiment), search, model, every_set)
+    for notice in parts[0].table.notices:
+        notify(notice)
+
+    with ProgressDisplay() as display:
+        if get_strategy(search.strategy).exhaustive and not (search.budget or search.fits):
+            display.stage("Estimating the time")
+            workers = search.workers or available_cores()
+            combinations = sum(part.space.combinations or 0 for part in parts)
+            notify(
+                f"All {combinations:,} combinations take about {duration(grid_seconds(parts, workers))} on "
+                f"{workers} workers, less what the store holds. After Ctrl-C, the same command continues."
+            )
+        results, report = run_parts(parts, search, display)
+
+    if as_json:
+        print_json({"studies": [each.document() for each in results], "report": report and str(report)})
+        return
+    print_comparison([each.summary for each in results])
+    if report:
+        print_report(report)
+
+
+PLUGIN = study

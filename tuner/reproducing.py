@@ -1,0 +1,118 @@
+"""Fit a study's models again from its record, and name whatever is no longer as it was."""
+
+import random
+from collections.abc import Iterator
+from contextlib import chdir
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from tuner.data.options import DataOptions
+from tuner.data.table import load_table
+from tuner.errors import InputError
+from tuner.families import get_family
+from tuner.fits import Job, Params, Refit
+from tuner.folds import cut_folds, matrix
+from tuner.metrics import percent
+from tuner.options import SearchOptions
+from tuner.refitting import is_exact, scores
+from tuner.space import load_space
+from tuner.store.ledger import Ledger
+from tuner.store.provenance import provenance
+from tuner.store.records import Study
+from tuner.tuning import table_digest
+from tuner.workers.backends import open_workers
+
+
+@dataclass(frozen=True)
+class Check:
+    """One score of one model, as recorded and as found now."""
+
+    model: str
+    params: Params
+    score: str
+    recorded: float
+    found: float
+
+    @property
+    def agrees(self) -> bool:
+        return is_exact(self.recorded, self.found)
+
+
+@dataclass(frozen=True)
+class Change:
+    """It `matters` if the study's command would now be another study."""
+
+    what: str
+    how: str
+    matters: bool
+
+
+def refit_and_compare(ledger: Ledger, study: Study, trials: int, options: SearchOptions) -> list[Check]:
+    """On the table that the ledger holds, each estimator on its own."""
+    design, reported = study.design, ledger.reported(study.id)
+    expected: dict[str, tuple[Params, dict[str, float]]] = {
+        role: (
+            reported[role].params,
+            {name: reported[role].scores[name] for name in ("val_nrmse", "test_nrmse")},
+        )
+        for role in ("default", "tuned")
+        if role in reported
+    }
+    generator = random.Random(design.seed)
+    scored = sorted(
+        (step for step in ledger.steps(study.id) if len(step.scores)), key=lambda step: step.number
+    )
+    for step in generator.sample(scored, min(trials, len(scored))):
+        row = step.scores[generator.randrange(len(step.scores))]
+        params = generator.choice(step.points) | {design.count_parameter: int(row["trees"])}
+        expected[f"fit {step.number}"] = params, {"val_nrmse": percent(row["rmse"], design.normaliser)}
+    if not expected:
+        raise InputError(f"Study {study.id} has no result to reproduce.")
+
+    table = ledger.table(design.table)
+    x = matrix(table.frame, table.description["inputs"])
+    job = Job(design.model, cut_folds(x, table.frame, study.provenance["folds"]), design.seed)
+    checks = []
+    with open_workers(job, options) as workers:
+        running = {
+            name: workers.submit(Refit(params, design.seed, x)) for name, (params, _) in expected.items()
+        }
+        for name, (params, recorded) in expected.items():
+            found = scores(table.frame, design.normaliser, running[name].result().forecasts)
+            checks += [Check(name, params, score, value, found[score]) for score, value in recorded.items()]
+    return checks
+
+
+def changes(study: Study) -> Iterator[Change]:
+    design, record = study.design, study.provenance
+    if (version := get_family(design.model).version) != design.model_version:
+        yield Change("versions", f"{design.model} was {design.model_version} and is {version}", True)
+    now = provenance()["versions"]
+    for name, then in record["versions"].items():
+        if now.get(name) != then:
+            yield Change("versions", f"{name} was {then} and is {now.get(name, 'not installed')}", False)
+
+    def space_differs() -> str | None:
+        file = record["space_file"]
+        then = design.space["parameters"]
+        found = load_space(design.model, file and Path(file)).document()["parameters"]
+        names = [name for name in then | found if then.get(name) != found.get(name)]
+        return f"{file or 'the shipped space'} now differs in {', '.join(names)}" if names else None
+
+    def data_differs() -> str | None:
+        if record["data_options"] is None:
+            raise InputError("it was not read from files")
+        table = load_table(TypeAdapter(DataOptions).validate_python(record["data_options"]))
+        return f"{design.source} now gives another table" if table_digest(table) != design.table else None
+
+    for what, differs in [("space", space_differs), ("data", data_differs)]:
+        try:
+            with chdir(record["folder"]):  # the recorded paths may be relative
+                how = differs()
+        except (InputError, OSError) as error:
+            yield Change(what, f"cannot be compared with the record: {error}", False)
+        else:
+            if how:
+                yield Change(what, how, True)
