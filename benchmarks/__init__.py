@@ -1,0 +1,1 @@
+"""Speed beside other tools. Each public module has `main(quick)`, and prints Markdown tables."""
