@@ -1,5 +1,6 @@
 """The record of every fit and study: one SQLite file. Each write is a transaction that survives a crash."""
 
+import errno
 import json
 import sqlite3
 import time
@@ -40,21 +41,26 @@ class Ledger:
         if not create and not self.path.is_file():
             raise InputError(f"There are no results in {store}. Run a search first, or name another --store.")
         try:
-            (self.store / "locks").mkdir(parents=True, exist_ok=True)
+            self.store.mkdir(parents=True, exist_ok=True)
             self._db = sqlite3.connect(self.path, timeout=120)
             self._db.row_factory = sqlite3.Row
-            with self.lock("ledger"):
-                self._check_format()
+            if self._format() == 0:
+                self._create()
         except (OSError, sqlite3.DatabaseError) as error:
+            if _is_disk_failure(error):
+                raise self._unusable(error) from error
             raise InputError(f"Cannot open the store {store}: {error}.") from error
 
-    def _check_format(self) -> None:
+    def _format(self) -> int:
         (found,) = self._db.execute("PRAGMA user_version").fetchone()
         if found > FORMAT:
             self._db.close()
             raise InputError(f"{self.path} has format {found}, and this tuner knows {FORMAT}. Upgrade tuner.")
-        if found == 0:
-            schema = Path(__file__).with_name("schema.sql").read_text()
+        return found
+
+    def _create(self) -> None:
+        schema = Path(__file__).with_name("schema.sql").read_text()
+        with self.lock("ledger"):
             self._db.execute("PRAGMA journal_mode = WAL")
             self._db.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT}; COMMIT;")
 
@@ -63,8 +69,14 @@ class Ledger:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._db.close()
-        if isinstance(error, sqlite3.OperationalError):
-            raise TunerError(f"Cannot use {self.path}: {error}. All that was recorded is kept.") from error
+        if error and (isinstance(error, sqlite3.OperationalError) or _is_disk_failure(error)):
+            raise self._unusable(error) from error
+
+    def _unusable(self, error: BaseException) -> TunerError:
+        advice = " Make room on the disk and run the same command again." * _is_disk_failure(error)
+        return TunerError(
+            f"Cannot use the store {self.store}: {error}. All that was recorded is kept.{advice}"
+        )
 
     def lock(self, name: str) -> FileLock:
         """A lock between processes, which the system releases if its holder dies."""
@@ -296,6 +308,12 @@ class Ledger:
     def facts(self, study: str) -> dict[str, dict[str, Any]]:
         rows = self._db.execute("SELECT name, value FROM facts WHERE study = ?", [study])
         return {name: json.loads(value) for name, value in rows}
+
+
+def _is_disk_failure(error: BaseException) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR"))
 
 
 def _bound(values: dict[str, Any]) -> list[Any]:

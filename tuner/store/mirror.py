@@ -4,208 +4,145 @@ The mirror keeps no state of its own. It finds its place from the tags of the ru
 write can be repeated, so it may be killed at any moment.
 """
 
-import select
-import sys
-import time
 from collections.abc import Callable
-from pathlib import Path
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
-from filelock import Timeout
+from filelock import FileLock, Timeout
 
 from tuner.fits import digest
 from tuner.store import tracking
+from tuner.store.client import Client, milliseconds
 from tuner.store.ledger import Ledger
 from tuner.store.records import Reported, Study
-from tuner.store.runs import Run, reported_run, step_run, study_run
+from tuner.store.runs import reported_run, step_run, study_run
 
-POLL_SECONDS = 0.5
-ANALYZE_EVERY = 500
 _ENDED = {"finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED", "running": "KILLED"}
+_IS_FIT = "tags.`tuner.role` = 'fit'"
+
+
+def mirror_lock(ledger: Ledger, study: str) -> FileLock:
+    return ledger.lock(f"{study}.mirror")
+
+
+def catch_up(ledger: Ledger, client: Client, should_go_on: Callable[[], bool] = lambda: True) -> None:
+    """Mirror what earlier commands left undone. A server gets only the studies that were run with it."""
+    server = tracking.server_fact()
+    for study in ledger.studies():
+        if should_go_on() and (server is None or server in ledger.facts(study.id)):
+            with suppress(Timeout), mirror_lock(ledger, study.id).acquire(blocking=False):
+                Mirror(ledger, client, study, should_go_on).update()
 
 
 class Mirror:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self._mlflow = tracking.import_mlflow()
-        self._is_local = tracking.named_server() is None
-        self._mlflow.set_tracking_uri(tracking.named_server() or tracking.create_local_store(ledger))
-        self._client = self._mlflow.MlflowClient()
-        self._unanalyzed = 0
+    """Of one study. Its user holds the study's `mirror_lock`, and makes a new one after an error."""
 
-    def follow(self, study_id: str, is_live: Callable[[], bool], should_go_on: Callable[[], bool]) -> None:
-        """Mirror a study for as long as it is live, then what is left of it, and close its run."""
-        with self._ledger.lock(f"{study_id}.mirror"):
-            study = self._ledger.study(study_id)
-            parent = self._parent(study)
-            position = self._resume(study, parent)
-            while should_go_on():
-                was_live = is_live()
-                for step in self._ledger.steps(study.id, after=position):
-                    if not should_go_on():
-                        break
-                    self._add(parent, step_run(study.design, step))
-                    position = step.position
-                if not was_live:
-                    break
-                time.sleep(POLL_SECONDS)
-            self._close(self._ledger.study(study_id), parent, complete=should_go_on())
+    def __init__(
+        self, ledger: Ledger, client: Client, study: Study, should_go_on: Callable[[], bool]
+    ) -> None:
+        self._ledger, self._client, self._api = ledger, client, client.api
+        self._study, self._should_go_on = study, should_go_on
+        # One experiment per task, since only its runs can be ranked together.
+        self._experiment = client.experiment(study.design.task)
+        found = self._find_parent()
+        self._parent = found.info.run_id if found else client.create(self._experiment, study_run(study, {}))
+        self._mirrored = found and found.data.tags.get("tuner.mirrored")
+        self._is_open = False
 
-    def catch_up(self) -> None:
-        """Mirror whatever the studies that no process is running have left undone."""
-        for study in self._ledger.studies():
-            try:
-                with self._ledger.lock(study.id).acquire(blocking=False):
-                    found = self._find(self._experiment(study), study=study.id, role="study")
-                    if not found or found[0].data.tags.get("tuner.mirrored") != self._state(study):
-                        self.follow(study.id, is_live=lambda: False, should_go_on=lambda: True)
-            except Timeout:
+    def update(self) -> None:
+        """Copy what is new, and close the study's run unless the search goes on."""
+        study = self._ledger.study(self._study.id)
+        reported, report = self._ledger.reported(study.id), self._ledger.facts(study.id).get("report")
+        state = digest(study.status, study.seconds, report, [row.refit for row in reported.values()])
+        if state == self._mirrored:
+            return
+        if not self._is_open:
+            self._open(study)
+        if not self._add_steps():
+            self._api.set_terminated(self._parent, "KILLED")
+        elif study.status != "running" or self._ledger.is_abandoned(study):
+            self._add_reported(study, reported)
+            self._close(study, reported, report)
+            self._api.set_tag(self._parent, "tuner.mirrored", state)
+            self._mirrored, self._is_open = state, False
+
+    def _find_parent(self) -> Any:
+        """By its start too: on a shared server, another store may hold a study with the same id."""
+        study = self._study
+        conditions = (
+            f"tags.`tuner.study` = '{study.id}'",
+            f"attributes.start_time = {milliseconds(study.created)}",
+        )
+        return self._client.only(self._client.find(self._experiment, *conditions))
+
+    def _children(self, *conditions: str, **options: Any) -> list[Any]:
+        is_child = f"tags.`mlflow.parentRunId` = '{self._parent}'"
+        return self._client.find(self._experiment, is_child, *conditions, **options)
+
+    def _open(self, study: Study) -> None:
+        self._api.set_tag(self._parent, "tuner.mirrored", "partly")
+        self._api.update_run(self._parent, status="RUNNING")
+        self._client.log(self._parent, study_run(study, {}))
+        self._api.log_dict(self._parent, study.design.space, "space.yaml")
+        self._mirrored, self._is_open = None, True
+
+    @cached_property
+    def _position(self) -> int:
+        """Of the last step that has a run. Steps go in order, so all before it have one."""
+        last = self._children(_IS_FIT, order_by=["tags.`tuner.position` DESC"], max_results=1)
+        return int(last[0].data.tags["tuner.position"]) if last else 0
+
+    def _add_steps(self) -> bool:
+        """False if told to stop before the end."""
+        for step in self._ledger.steps(self._study.id, after=self._position):
+            if not self._should_go_on():
+                return False
+            run = step_run(self._study.design, step)
+            self._client.complete(self._client.create(self._experiment, run, self._parent), run)
+            self._position = step.position
+        return True
+
+    def _finish_interrupted_steps(self) -> None:
+        unfinished = self._children(_IS_FIT, "attributes.status = 'RUNNING'")
+        for position in {run.data.tags["tuner.position"] for run in unfinished}:
+            kept = self._client.only(self._children(f"tags.`tuner.position` = '{position}'"))
+            step = self._ledger.steps(self._study.id, after=int(position) - 1)[0]
+            self._client.complete(kept.info.run_id, step_run(self._study.design, step))
+
+    def _add_reported(self, study: Study, reported: dict[str, Reported]) -> None:
+        twins: dict[tuple[str, str], list[Any]] = {
+            (row.role, row.refit): [] for row in reported.values() if row.refit
+        }
+        for found in self._children("tags.`tuner.refit` != ''", "tags.`tuner.role` != 'superseded'"):
+            if (key := (found.data.tags["tuner.role"], found.data.tags["tuner.refit"])) in twins:
+                twins[key].append(found)
+            else:  # a larger budget found a better one
+                self._api.set_terminated(found.info.run_id, end_time=found.info.end_time)
+                self._api.set_tag(found.info.run_id, "tuner.role", "superseded")
+        for (role, _), existing in twins.items():
+            found, run = self._client.only(existing), reported_run(study, reported[role])
+            if found and found.info.status == "FINISHED":
                 continue
+            run_id = found.info.run_id if found else self._client.create(self._experiment, run, self._parent)
+            if role == "tuned":
+                self._client.log(run_id, run)  # first, since logging the model ends the run
+                self._log_model(study, reported[role], run_id)
+            self._client.complete(run_id, run)
 
-    def _state(self, study: Study) -> str:
-        """Changes whenever a study records anything."""
-        return digest(study.status, study.seconds, self._ledger.facts(study.id))
-
-    def _experiment(self, study: Study) -> str:
-        """One per task, since only its runs can be ranked together."""
-        name = study.design.task
-        with self._ledger.lock("mlflow"):
-            found = self._client.get_experiment_by_name(name)
-            if found is None:
-                location = tracking.artifact_root(self._ledger.store) if self._is_local else None
-                tags = {"mlflow.experimentKind": "custom_model_development"}
-                return self._client.create_experiment(name, location, tags)
-            if found.lifecycle_stage != "active":
-                self._client.restore_experiment(found.experiment_id)
-            return found.experiment_id
-
-    def _find(
-        self, experiment: str, parent: Any = None, order_by: str | None = None, **tags: str
-    ) -> list[Any]:
-        conditions = [f"tags.`tuner.{name}` = '{value}'" for name, value in tags.items()]
-        if parent:
-            conditions.append(f"tags.`mlflow.parentRunId` = '{parent.run_id}'")
-        ordering = {"order_by": [order_by], "max_results": 1} if order_by else {}
-        return self._client.search_runs([experiment], " and ".join(conditions), **ordering)
-
-    def _parent(self, study: Study) -> Any:
-        experiment, run = self._experiment(study), study_run(study, {})
-        found = self._find(experiment, study=study.id, role="study")
-        parent = found[0].info if found else self._create(experiment, run)
-        self._client.set_tag(parent.run_id, "tuner.mirrored", "partly")
-        self._client.update_run(parent.run_id, status="RUNNING")
-        self._log(parent, run)
-        self._client.log_dict(parent.run_id, study.design.space, "space.yaml")
-        return parent
-
-    def _resume(self, study: Study, parent: Any) -> int:
-        """The last mirrored step's position. Steps go one at a time, so only its run can be unfinished."""
-        last = self._find(parent.experiment_id, parent, "tags.`tuner.position` DESC", role="fit")
-        if not last:
-            return 0
-        position = int(last[0].data.tags["tuner.position"])
-        if last[0].info.status == "RUNNING":
-            step = self._ledger.steps(study.id, after=position - 1)[0]
-            self._complete(last[0].info, step_run(study.design, step))
-        return position
-
-    def _close(self, study: Study, parent: Any, complete: bool) -> None:
-        reported = self._ledger.reported(study.id)
-        if complete:
-            self._add_reported(study, parent, reported)
-            self._log(parent, study_run(study, reported))
-            if report := self._ledger.facts(study.id).get("report"):
-                self._client.log_artifacts(
-                    parent.run_id, str(self._ledger.store / report["folder"]), "report"
-                )
-            self._client.set_tag(parent.run_id, "tuner.mirrored", self._state(study))
-        self._client.set_terminated(parent.run_id, _ENDED[study.status] if complete else "KILLED")
-        if complete and self._is_local:
-            tracking.analyze(self._ledger.store)
-
-    def _add_reported(self, study: Study, parent: Any, reported: dict[str, Reported]) -> None:
-        for row in reported.values():
-            if row.refit is None:
-                continue
-            run, current = reported_run(study, row), None
-            for found in self._find(parent.experiment_id, parent, role=row.role):
-                if found.data.tags["tuner.refit"] == row.refit:
-                    current = found.info
-                else:  # a larger budget found a better one
-                    self._client.set_terminated(found.info.run_id)
-                    self._client.set_tag(found.info.run_id, "tuner.role", "superseded")
-            if current is None or current.status != "FINISHED":
-                current = current or self._create(parent.experiment_id, run, parent)
-                if row.role == "tuned":
-                    self._log_model(study, row, current)
-                self._complete(current, run)
-
-    def _log_model(self, study: Study, row: Reported, run: Any) -> None:
+    def _log_model(self, study: Study, row: Reported, run_id: str) -> None:
         from tuner.store.logged_model import log_model
 
-        with self._mlflow.start_run(run.run_id):
+        for unfinished in self._api.search_logged_models([self._experiment], f"source_run_id = '{run_id}'"):
+            self._api.delete_logged_model(unfinished.model_id)
+        with self._client.mlflow.start_run(run_id):
             log_model(self._ledger, study, row)
-            self._log(run, reported_run(study, row))  # before the run can count as finished
 
-    def _add(self, parent: Any, run: Run) -> None:
-        self._complete(self._create(parent.experiment_id, run, parent), run)
-        self._unanalyzed += 1
-        if self._is_local and self._unanalyzed >= ANALYZE_EVERY:
-            tracking.analyze(self._ledger.store)
-            self._unanalyzed = 0
-
-    def _create(self, experiment: str, run: Run, parent: Any = None) -> Any:
-        tags = run.tags | ({"mlflow.parentRunId": parent.run_id} if parent else {})
-        return self._client.create_run(experiment, _milliseconds(run.started), tags, run.name).info
-
-    def _log(self, target: Any, run: Run) -> None:
-        entities, moment = self._mlflow.entities, _milliseconds(run.ended)
-        metrics = [entities.Metric(name, value, moment, step) for name, value, step in run.metrics]
-        params = [entities.Param(name, str(value)) for name, value in run.params.items()]
-        tags = [entities.RunTag(name, value) for name, value in run.changing_tags.items()]
-        self._client.log_batch(target.run_id, metrics, params, tags, synchronous=True)
-
-    def _complete(self, target: Any, run: Run) -> None:
-        self._log(target, run)
-        self._client.set_terminated(
-            target.run_id, "FAILED" if run.failed else "FINISHED", _milliseconds(run.ended)
-        )
-
-
-def _milliseconds(seconds: float) -> int:
-    return int(1000 * seconds)
-
-
-class _Driver:
-    """The search's process, heard through standard input: a line when it is done, the end if it is gone."""
-
-    def __init__(self) -> None:
-        self._said: str | None = None
-
-    def _listen(self) -> str | None:
-        if self._said is None and select.select([sys.stdin], [], [], 0)[0]:
-            self._said = sys.stdin.readline()
-        return self._said
-
-    def is_searching(self) -> bool:
-        return self._listen() is None
-
-    def is_waiting(self) -> bool:
-        return self._listen() != ""
-
-
-def main(store: str, study: str) -> None:
-    driver = _Driver()
-    try:
-        with Ledger(Path(store)) as ledger:
-            mirror = Mirror(ledger)
-            mirror.follow(study, driver.is_searching, driver.is_waiting)
-            if driver.is_waiting():
-                mirror.catch_up()
-    except Exception as error:
-        print(f"{type(error).__name__}: {error}".splitlines()[0])
-        sys.exit(1)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+    def _close(self, study: Study, reported: dict[str, Reported], report: dict[str, Any] | None) -> None:
+        self._finish_interrupted_steps()
+        self._client.log(self._parent, study_run(study, reported))
+        if report and (folder := self._ledger.store / report["folder"]).is_dir():
+            self._api.log_artifacts(self._parent, str(folder), "report")
+        ended = study.finished if study.status == "finished" else None
+        self._api.set_terminated(self._parent, _ENDED[study.status], ended and milliseconds(ended))
+        self._client.analyze()

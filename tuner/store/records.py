@@ -103,6 +103,11 @@ class Step:
         return len(self.points) * len(self.scores)
 
     @property
+    def seconds(self) -> float:
+        """Of training, up to the last count that was scored."""
+        return float(self.scores["seconds"].max(initial=0))
+
+    @property
     def best(self) -> Any:
         """The row of `scores` with the lowest error; of equals, the one with the fewest trees."""
         return self.scores[self.scores[self.metric].argmin()]

@@ -64,15 +64,17 @@ def step_run(design: Design, step: Step) -> Run:
             name, step.recorded, step.recorded, tags, _params(design) | step.points[0], [], failed=True
         )
 
-    def measures(row: Any) -> dict[str, float]:
-        found = {f"val_n{name}": percent(row[name], design.normaliser) for name in ("rmse", "mae", "mbe")}
+    def measures(row: Any, *errors: str) -> dict[str, float]:
+        found = {f"val_n{name}": percent(row[name], design.normaliser) for name in errors}
         return found | {"train_seconds": float(row["seconds"])}
 
     best = step.best
-    metrics = _once(measures(best) | {"cpu_seconds": float(best["cpu"]), "trees": float(best["trees"])})
+    size = {"cpu_seconds": float(best["cpu"]), "trees": float(best["trees"])}
+    metrics = _once(measures(best, "rmse", "mae", "mbe") | size)
     for row in step.scores:
-        metrics += [(f"curve/{name}", value, int(row["trees"])) for name, value in measures(row).items()]
-    started = step.recorded - float(step.scores["seconds"][-1])
+        curves = measures(row, "rmse", design.metric)
+        metrics += [(f"curve/{name}", value, int(row["trees"])) for name, value in curves.items()]
+    started = step.recorded - step.seconds
     return Run(name, started, step.recorded, tags, _params(design) | step.best_params(design), metrics)
 
 

@@ -81,8 +81,9 @@ CREATE TABLE IF NOT EXISTS reported (
     PRIMARY KEY (study, role)
 );
 
--- What else is known of a study, as JSON: `report` (its folder in the store, and when it was written) and
--- `reference_time` (what the winner would take in the library that our engine stands in for).
+-- What else is known of a study, as JSON: `report` (its folder in the store, and when it was written),
+-- `reference_time` (what the winner would take in the library that our engine stands in for) and
+-- `server HASH` (an MLflow server that the study was run with; the hash is of its address without credentials).
 CREATE TABLE IF NOT EXISTS facts (
     study TEXT NOT NULL REFERENCES studies,
     name TEXT NOT NULL,

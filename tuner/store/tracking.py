@@ -2,15 +2,9 @@
 
 import logging
 import os
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
-
-from tuner.store.ledger import Ledger
-
-FILE = "mlflow.db"
 
 # These must be set before MLflow is imported, in every process.
 PRIVATE = {
@@ -19,10 +13,21 @@ PRIVATE = {
     "MLFLOW_ENABLE_AI_GATEWAY": "false",
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
 }
+# A connection plans its queries by the statistics that it found on opening, and the tables grow.
+FRESH_CONNECTIONS = {"MLFLOW_SQLALCHEMYSTORE_POOL_RECYCLE": "10"}
 
 
 def named_server() -> str | None:
+    """May hold a password, so it is never shown or recorded."""
     return os.environ.get("MLFLOW_TRACKING_URI") or None
+
+
+def server_fact() -> str | None:
+    """The name of the fact that marks a study as meant for the named server."""
+    from tuner.fits import digest
+
+    uri = named_server()
+    return uri and f"server {digest(uri.rpartition('@')[2].partition('?')[0].rstrip('/'))}"
 
 
 def sqlite_uri(path: Path) -> str:
@@ -42,24 +47,10 @@ def import_mlflow() -> Any:
     return mlflow
 
 
-def create_local_store(ledger: Ledger) -> str:
-    """The URI of the store's own MLflow database, which is made if it is missing."""
-    path = ledger.store / FILE
-    with ledger.lock("mlflow"):
-        if not path.exists():
-            # MLflow builds its tables in many steps, and cannot continue if killed among them.
-            draft = path.with_suffix(".draft")
-            for leftover in ledger.store.glob(f"{draft.name}*"):
-                leftover.unlink()
-            import_mlflow().MlflowClient(sqlite_uri(draft)).search_experiments(max_results=1)
-            draft.replace(path)
-        with closing(sqlite3.connect(path, timeout=120)) as database:
-            database.execute("PRAGMA journal_mode = WAL")  # so that the UI reads while a search writes
-    return sqlite_uri(path)
-
-
-def analyze(store: Path) -> None:
-    """Without statistics, SQLite takes minutes to sort tens of thousands of runs by a metric."""
-    with closing(sqlite3.connect(store / FILE, timeout=120)) as database:
-        database.execute("PRAGMA analysis_limit = 10000")
-        database.execute("ANALYZE")
+def explain(error: Exception) -> str:
+    """Why the mirror failed. A server's messages can quote credentials, so only their code is given."""
+    if named_server():
+        code = getattr(error, "error_code", type(error).__name__)
+        answer = "did not answer" if code == "INTERNAL_ERROR" else f"could not be used ({code})"
+        return f"the server in MLFLOW_TRACKING_URI {answer}"
+    return f"{type(error).__name__}: {error}".splitlines()[0].rstrip(".")

@@ -14,13 +14,18 @@ def ui(
     port: Annotated[int, typer.Option(metavar="N", min=1, max=65_535, help="On this machine only.")] = 5000,
 ) -> None:
     """Browse the store's runs in MLflow."""
-    from tuner.store.ui import HOST, check_port, prepare, serve
+    from tuner.store.ui import HOST, listen, prepare, serve
 
-    check_port(port)
-    with notices.status("Bringing MLflow up to date"):
-        uri = prepare(store)
-    notify(f"MLflow is starting at http://{HOST}:{port} (Ctrl-C stops it).")
-    serve(store, uri, port)
+    listen(port).close()
+    with notices.status("Bringing MLflow up to date") as status:
+        page = prepare(store)
+        status.update("Starting MLflow")
+
+        def announce() -> None:
+            status.stop()
+            notify(f"MLflow is at http://{HOST}:{port}/{page} (Ctrl-C stops it).")
+
+        serve(store, port, announce)
 
 
 PLUGIN = ui

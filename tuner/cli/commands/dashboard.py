@@ -1,0 +1,31 @@
+"""`tuner dashboard`."""
+
+from typing import Annotated
+
+import typer
+
+from tuner.cli.console import notify
+from tuner.cli.options import Store, StudyName
+from tuner.options import DEFAULT_STORE
+
+
+def dashboard(
+    study: StudyName = None,
+    store: Store = DEFAULT_STORE,
+    port: Annotated[int, typer.Option(metavar="N", min=1, max=65_535, help="On this machine only.")] = 8080,
+) -> None:
+    """Browse a study's fits in optuna-dashboard."""
+    from tuner.store.dashboard import dashboard_app, optuna_storage, serve
+    from tuner.store.ledger import Ledger
+    from tuner.store.ui import HOST, listen
+
+    with Ledger(store) as ledger:
+        found = ledger.study(study)
+        steps = ledger.steps(found.id)
+    with listen(port) as listener:
+        app = dashboard_app(optuna_storage(found, steps))
+        notify(f"The study is at http://{HOST}:{port}/dashboard/studies/0 (Ctrl-C stops it).")
+        serve(app, listener)
+
+
+PLUGIN = dashboard

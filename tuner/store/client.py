@@ -1,0 +1,71 @@
+"""The few things that the mirror asks of MLflow's public client."""
+
+from typing import Any
+
+from tuner.store import database, tracking
+from tuner.store.ledger import Ledger
+from tuner.store.runs import Run
+
+ANALYZE_EVERY = 500
+
+
+class Client:
+    """For the server that the user named, or else the store's own database. `api` is MLflow's client."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self.mlflow = tracking.import_mlflow()
+        self._is_local = tracking.named_server() is None
+        self.uri = tracking.named_server() or database.open_database(ledger)
+        self.mlflow.set_tracking_uri(self.uri)
+        self.api = self.mlflow.MlflowClient()
+        self.runs_created = 0
+
+    def experiment(self, name: str) -> str:
+        with self._ledger.lock("mlflow"):
+            found = self.api.get_experiment_by_name(name)
+            if found is None:
+                location = tracking.artifact_root(self._ledger.store) if self._is_local else None
+                tags = {"mlflow.experimentKind": "custom_model_development"}
+                return self.api.create_experiment(name, location, tags)
+            if found.lifecycle_stage != "active":
+                self.api.restore_experiment(found.experiment_id)
+            return found.experiment_id
+
+    def find(self, experiment: str, *conditions: str, **options: Any) -> list[Any]:
+        return self.api.search_runs([experiment], " and ".join(conditions), **options)
+
+    def only(self, twins: list[Any]) -> Any:
+        """A request that timed out may still have made a run. Keep the one that was written to."""
+        twins = sorted(twins, key=lambda twin: bool(twin.data.params))
+        for twin in twins[:-1]:
+            if not twin.data.params:
+                self.api.delete_run(twin.info.run_id)
+        return twins[-1] if twins else None
+
+    def create(self, experiment: str, run: Run, parent: str | None = None) -> str:
+        tags = run.tags | ({"mlflow.parentRunId": parent} if parent else {})
+        created = self.api.create_run(experiment, milliseconds(run.started), tags, run.name)
+        self.runs_created += 1
+        if self.runs_created % ANALYZE_EVERY == 0:
+            self.analyze()
+        return created.info.run_id
+
+    def log(self, run_id: str, run: Run) -> None:
+        entities, moment = self.mlflow.entities, milliseconds(run.ended)
+        metrics = [entities.Metric(name, value, moment, step) for name, value, step in run.metrics]
+        params = [entities.Param(name, str(value)) for name, value in run.params.items()]
+        tags = [entities.RunTag(name, value) for name, value in run.changing_tags.items()]
+        self.api.log_batch(run_id, metrics, params, tags, synchronous=True)
+
+    def complete(self, run_id: str, run: Run) -> None:
+        self.log(run_id, run)
+        self.api.set_terminated(run_id, "FAILED" if run.failed else "FINISHED", milliseconds(run.ended))
+
+    def analyze(self) -> None:
+        if self._is_local:
+            database.analyze(self._ledger.store)
+
+
+def milliseconds(seconds: float) -> int:
+    return int(1000 * seconds)

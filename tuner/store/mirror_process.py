@@ -1,0 +1,105 @@
+"""The mirror's own side of `mirroring`. Each line that it prints is a notice for the user."""
+
+import gc
+import json
+import os
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from tuner.store import database, tracking
+from tuner.store.client import Client
+from tuner.store.ledger import Ledger
+from tuner.store.mirror import Mirror, catch_up, mirror_lock
+
+POLL_SECONDS = 0.25
+LONGEST_PAUSE = 30
+
+_SETTINGS = tracking.FRESH_CONNECTIONS | {
+    # MLflow would repeat a request whose answer was lost, and make its run twice. We look first.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",  # which costs a request per run
+}
+
+
+class _Driver:
+    """The search's process, heard through standard input: a line when it is done, the end if it is gone."""
+
+    def __init__(self) -> None:
+        self.done, self._gone = threading.Event(), threading.Event()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def _listen(self) -> None:
+        while sys.stdin.readline():
+            self.done.set()
+        self._gone.set()
+        self.done.set()
+
+    def is_waiting(self) -> bool:
+        return not self._gone.is_set()
+
+
+def _follow(ledger: Ledger, client: Client, study: str, driver: _Driver) -> None:
+    with mirror_lock(ledger, study):
+        mirror = Mirror(ledger, client, ledger.study(study), driver.is_waiting)
+        while not driver.done.is_set():
+            mirror.update()
+            driver.done.wait(POLL_SECONDS)
+        mirror.update()
+    catch_up(ledger, client, driver.is_waiting)
+
+
+def _persist(store: Path, study: str, driver: _Driver) -> None:
+    """Try again for as long as the search runs, and after that for as long as trying gets somewhere."""
+    failures = 0
+    while True:
+        client, was_searching = None, not driver.done.is_set()
+        try:
+            with Ledger(store) as ledger:
+                client = Client(ledger)
+                return _follow(ledger, client, study, driver)
+        except Exception as error:
+            cause = tracking.explain(error)
+        got_somewhere = client and client.runs_created
+        if not driver.is_waiting() or not (was_searching or got_somewhere):
+            return _say(
+                f"MLflow is behind the ledger: {cause}. Nothing is lost: the same command catches it up."
+            )
+        if failures == 0 and not driver.done.is_set():
+            _say(f"MLflow has to wait: {cause}. The search goes on.")
+        failures = 1 if got_somewhere else failures + 1
+        driver.done.wait(min(failures, LONGEST_PAUSE))
+
+
+def _say(notice: str) -> None:
+    with suppress(BrokenPipeError):
+        print(notice, file=sys.__stdout__, flush=True)
+
+
+def _import_mlflow() -> None:
+    """Nearly half of the import's time would go on looking for garbage that is not there."""
+    gc.disable()
+    tracking.import_mlflow()
+    if tracking.named_server() is None:
+        import mlflow.store.tracking.sqlalchemy_store  # noqa: F401
+
+        database.commit_without_waiting()
+    gc.freeze()
+    gc.enable()
+    gc.set_threshold(20_000)
+
+
+def main() -> None:
+    sys.stdout = sys.stderr  # MLflow's own chatter
+    os.environ.update(_SETTINGS)
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
+    _import_mlflow()
+    if request := sys.stdin.readline():
+        store, study = json.loads(request)
+        _persist(Path(store), study, _Driver())
+    os._exit(0)  # the user is waiting, and unloading MLflow is slow
+
+
+if __name__ == "__main__":
+    main()
