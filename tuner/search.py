@@ -1,6 +1,5 @@
 """The one loop: ask, look up, run, record, tell."""
 
-import itertools
 import time
 from collections import deque
 from collections.abc import Callable
@@ -37,7 +36,7 @@ class Progress:
 
 
 @dataclass
-class _Pending:
+class Pending:
     """A proposal whose result the strategy has not been told."""
 
     number: int
@@ -47,8 +46,8 @@ class _Pending:
     curve: Curve | None = None
 
 
-class Search:
-    """Resuming is replaying: the same proposals come again, and the ledger answers those it has seen."""
+class Books:
+    """A search's accounts: what it has spent, what goes into the ledger, and how far it is."""
 
     def __init__(
         self,
@@ -56,95 +55,52 @@ class Search:
         strategy: Strategy,
         budget: Budget,
         ledger: Ledger,
-        workers: Workers,
         on_progress: Callable[[Progress], None],
     ) -> None:
-        self._study, self._strategy, self._budget = study, strategy, budget
-        self._ledger, self._workers, self._on_progress = ledger, workers, on_progress
-        self._untold: deque[_Pending] = deque()
-        self._running: dict[Future[Outcome], _Pending] = {}
+        self._study, self._family, self._budget = study, strategy.space.family, budget
+        self._ledger, self._on_progress = ledger, on_progress
         self._began = time.perf_counter() - study.search_seconds
         # Work is charged in full when a fit is proposed, and what stopping saved is given back when it is
         # told. Both happen at fixed places in the sequence, so the search ends at the same proposal.
-        self._charged = 0.0
-        self._work_done = 0.0
-        self._earlier = {step.key: step for step in ledger.steps(study.id)}
-        self._progress = Progress()
-        for step in self._earlier.values():
-            self._progress.add(step)
+        self._charged = self._work_running = self._work_done = 0.0
+        self.proposed = 0
+        self.earlier = {step.key: step for step in ledger.steps(study.id)}
+        self.progress = Progress()
+        for step in self.earlier.values():
+            self.progress.add(step)
 
-    def run(self) -> Progress:
-        for number in itertools.count():
-            self._make_room()
-            if self._out_of_time() or self._budget.used(fits=number, work=self._charged) >= 1:
-                break
-            proposal = self._strategy.ask()
-            if proposal is None:
-                break
-            self._start(_Pending(number, proposal, self._study.design.fit_key(proposal.candidate.params)))
-        while self._running:
-            self._collect()
-        if number < len(self._earlier):  # the study has outgrown this budget, so its record keeps the larger
-            self._ledger.begin_search(self._study, self._study.budget)
-        self._ledger.set_search_seconds(self._study.id, self._seconds())
-        return self._progress
+    def is_spent(self) -> bool:
+        return self.out_of_time() or self._budget.used(fits=self.proposed, work=self._charged) >= 1
 
-    def _make_room(self) -> None:
-        """Proposal n sees exactly the results up to n - parallel, whatever order they came in."""
-        while self._study.design.parallel and len(self._untold) >= self._study.design.parallel:
-            while not self._untold[0].done:
-                self._collect()
-            told = self._untold.popleft()
-            self._strategy.tell(told.proposal, told.curve)
-            self._charged -= self._work(told.proposal) - self._work(told.proposal, told.curve)
-        # One fit waits behind each running one, so that no worker waits for the driver.
-        while len(self._running) >= 2 * self._workers.size:
-            self._collect()
+    def out_of_time(self) -> bool:
+        """However short the time, a study gets one fit."""
+        return self.progress.fits > 0 and self._budget.used(seconds=self._seconds()) >= 1
 
-    def _start(self, pending: _Pending) -> None:
-        self._charged += self._work(pending.proposal)
-        if self._study.design.parallel:
-            self._untold.append(pending)
-        earlier = self._earlier.get(pending.key)
-        if earlier and earlier.error:
-            return self._settle(pending, None)
-        fit = pending.proposal.fit
-        for fit_id, outcome in self._ledger.fits(pending.key):
-            curve = fit.cut(outcome.curve)
-            if curve is not None or outcome.error:
-                if not earlier:
-                    self._record(pending, fit_id, curve, outcome.error)
-                return self._settle(pending, curve)
-        self._running[self._workers.submit(fit)] = pending
-        return None
+    def charge(self, proposal: Proposal) -> Pending:
+        work = self._work(proposal)
+        self._charged += work
+        self._work_running += work
+        self.proposed += 1
+        return Pending(self.proposed - 1, proposal, self._study.design.fit_key(proposal.candidate.params))
 
-    def _collect(self) -> None:
-        """Record whatever ends within a tick."""
-        if self._out_of_time():
-            for future in list(self._running):
-                if future.cancel():
-                    self._running.pop(future).done = True
-        for future in wait(self._running, TICK_SECONDS, FIRST_COMPLETED).done:
-            pending = self._running.pop(future)
-            fit = pending.proposal.fit
-            try:
-                outcome = future.result()
-            except WorkerLost as lost:
-                if self._ledger.add_lost_attempt(self._study.id, pending.key, str(lost)) < MAX_ATTEMPTS:
-                    self._running[self._workers.submit(fit)] = pending
-                    continue
-                curve = None
-                self._record(pending, None, curve, f"{lost}, {MAX_ATTEMPTS} times; {TRY_AGAIN}")
-            else:
-                curve = fit.cut(outcome.curve)
-                self._record(pending, outcome, curve, outcome.error)
-            self._progress.fits_run += 1
-            self._settle(pending, curve)
-        self._report()
+    def refund(self, told: Pending) -> None:
+        self._charged -= self._work(told.proposal) - self._work(told.proposal, told.curve)
 
-    def _record(
-        self, pending: _Pending, fit: int | Outcome | None, curve: Curve | None, error: str | None
+    def stored(self, pending: Pending) -> list[tuple[int, Outcome]]:
+        """Every run of this fit that the ledger holds, from any study."""
+        return self._ledger.fits(pending.key)
+
+    def lose(self, pending: Pending, reason: str) -> bool:
+        """Note a lost attempt, and say whether to make another. If not, the fit has failed."""
+        if self._ledger.add_lost_attempt(self._study.id, pending.key, reason) < MAX_ATTEMPTS:
+            return True
+        self.record(pending, None, None, f"{reason}, {MAX_ATTEMPTS} times; {TRY_AGAIN}")
+        return False
+
+    def record(
+        self, pending: Pending, fit: int | Outcome | None, curve: Curve | None, error: str | None
     ) -> None:
+        """`fit` is a stored fit's id, a fresh outcome, or None if every attempt was lost."""
         candidate = pending.proposal.candidate
         step = self._ledger.add_step(
             self._study.id,
@@ -157,32 +113,99 @@ class Search:
             error=error if curve is None else None,
             search_seconds=self._seconds(),
         )
-        self._progress.add(step)
+        self.progress.add(step)
+        self.progress.fits_run += not step.reused
+        self.settle(pending, curve)
 
-    def _settle(self, pending: _Pending, curve: Curve | None) -> None:
+    def settle(self, pending: Pending, curve: Curve | None) -> None:
         pending.done, pending.curve = True, curve
+        self._work_running -= self._work(pending.proposal)
         self._work_done += self._work(pending.proposal, curve)
-        self._report()
+        self.report()
 
-    def _report(self) -> None:
-        progress, fits = self._progress, self._study.design.fits
+    def report(self) -> None:
+        progress, fits = self.progress, self._study.design.fits
         spent = self._budget.used(progress.fits, self._seconds())
         if self._budget.work:
-            running = sum(self._work(pending.proposal) for pending in self._running.values())
-            spent = self._work_done / (self._work_done + running + max(self._budget.work - self._charged, 0))
+            to_do = self._work_running + max(self._budget.work - self._charged, 0)
+            spent = self._work_done / (self._work_done + to_do)
         progress.share_done = min(max(spent, progress.fits / fits if fits else 0), 1)
         self._on_progress(progress)
 
+    def close(self) -> Progress:
+        if self.proposed < len(self.earlier):  # the study has outgrown this budget, and keeps the larger
+            self._ledger.begin_search(self._study, self._study.budget)
+        self._ledger.set_search_seconds(self._study.id, self._seconds())
+        return self.progress
+
     def _work(self, proposal: Proposal, curve: Curve | None = None) -> float:
         trees = proposal.candidate.counts[-1] if curve is None else int(curve["trees"][-1])
-        return self._strategy.space.family.work(proposal.candidate.params, trees)
+        return self._family.work(proposal.candidate.params, trees)
 
     def _seconds(self) -> float:
         return time.perf_counter() - self._began
 
-    def _out_of_time(self) -> bool:
-        """However short the time, a study gets one fit."""
-        return self._progress.fits > 0 and self._budget.used(seconds=self._seconds()) >= 1
+
+class Search:
+    """Resuming is replaying: the same proposals come again, and the ledger answers those it has seen."""
+
+    def __init__(self, strategy: Strategy, window: int | None, books: Books, workers: Workers) -> None:
+        self._strategy, self._window, self._books, self._workers = strategy, window, books, workers
+        self._untold: deque[Pending] = deque()
+        self._running: dict[Future[Outcome], Pending] = {}
+
+    def run(self) -> None:
+        while not self._books.is_spent() and (proposal := self._strategy.ask()):
+            self._start(self._books.charge(proposal))
+            self._make_room()
+        while self._running:
+            self._collect()
+
+    def _make_room(self) -> None:
+        """Proposal n sees exactly the results up to n - window, whatever order they came in."""
+        while self._window and len(self._untold) >= self._window:
+            while not self._untold[0].done:
+                self._collect()
+            told = self._untold.popleft()
+            self._strategy.tell(told.proposal, told.curve)
+            self._books.refund(told)
+        # One fit waits behind each running one, so that no worker waits for the driver.
+        while self._running and len(self._running) >= 2 * self._workers.size:
+            self._collect()
+
+    def _start(self, pending: Pending) -> None:
+        if self._window:
+            self._untold.append(pending)
+        earlier = self._books.earlier.get(pending.key)
+        if earlier and earlier.error:
+            return self._books.settle(pending, None)
+        fit = pending.proposal.fit
+        for fit_id, outcome in self._books.stored(pending):
+            curve = fit.cut(outcome.curve)
+            if curve is not None or outcome.error:
+                if earlier:
+                    return self._books.settle(pending, curve)
+                return self._books.record(pending, fit_id, curve, outcome.error)
+        self._running[self._workers.submit(fit)] = pending
+        return None
+
+    def _collect(self) -> None:
+        """Record whatever ends within a tick."""
+        if self._books.out_of_time():
+            for future in list(self._running):
+                if future.cancel():
+                    self._running.pop(future).done = True
+        for future in wait(self._running, TICK_SECONDS, FIRST_COMPLETED).done:
+            pending = self._running.pop(future)
+            fit = pending.proposal.fit
+            try:
+                outcome = future.result()
+            except WorkerLost as lost:
+                if self._books.lose(pending, str(lost)):
+                    self._running[self._workers.submit(fit)] = pending
+            else:
+                self._books.record(pending, outcome, fit.cut(outcome.curve), outcome.error)
+        self._books.report()
 
 
 def run_search(
@@ -194,4 +217,6 @@ def run_search(
     on_progress: Callable[[Progress], None],
 ) -> int:
     """Returns how many fits this call ran."""
-    return Search(study, strategy, budget, ledger, workers, on_progress).run().fits_run
+    books = Books(study, strategy, budget, ledger, on_progress)
+    Search(strategy, study.design.parallel, books, workers).run()
+    return books.close().fits_run

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +74,10 @@ def tune(
     job = Job(space.family.name, search_folds(table), options.seed)
     design = _design(table, job, options, strategy)
 
-    with open_workers(job, options) as workers, Ledger(options.store, create=True) as ledger:
+    with (
+        open_workers(job, options, observer.notice, needs_ray=strategy.owns_loop) as workers,
+        Ledger(options.store, create=True) as ledger,
+    ):
         ledger.add_table(
             design.table, StoredTable(table.description, table.recipe, table.frame, table.series)
         )
@@ -85,8 +88,10 @@ def tune(
                 if study.status != "finished" or study.budget != budget:
                     _notice_idle_workers(design, workers.size, observer)
                     observer.stage("Searching")
+                    if strategy.owns_loop:
+                        study = replace(study, repeatable=False)
                     ledger.begin_search(study, budget)
-                    fits_run = run_search(
+                    fits_run = _loop(strategy)(
                         study, strategy, budget, ledger, workers, lambda now: observer.progress(now, design)
                     )
                     if ledger.study(study.id).budget != budget:
@@ -103,6 +108,15 @@ def tune(
                 report = publish(ledger, [ledger.study(study.id)])
             observer.stage("Writing to MLflow")
         return Tuned(summarise(ledger, ledger.study(study.id)), fits_run, report)
+
+
+def _loop(strategy: Strategy) -> Callable[..., int]:
+    """Ray Tune may be imported only once Ray runs, as it does after `workers.size`."""
+    if not strategy.owns_loop:
+        return run_search
+    from tuner.ray_tune import run_on_tune
+
+    return run_on_tune
 
 
 def _record(table: Table, space: Space, options: SearchOptions, data: DataOptions | None) -> dict[str, Any]:

@@ -1,13 +1,32 @@
 """Choose where fits run."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 
+from tuner.budget import parse_duration
+from tuner.errors import InputError, suggestion
 from tuner.fits import Job
 from tuner.options import SearchOptions
 from tuner.workers import Workers
+from tuner.workers.joined_ray import joined_ray
 from tuner.workers.local import LocalWorkers, available_cores
+from tuner.workers.on_ray import RayWorkers
+from tuner.workers.private_ray import private_ray
+
+BACKENDS = ("local", "ray")
+DEFAULT_FIT_LIMIT = "1h"
 
 
-def open_workers(job: Job, options: SearchOptions) -> AbstractContextManager[Workers]:
-    """Nothing starts before the first task."""
-    return LocalWorkers(job, options.workers or available_cores())
+def open_workers(
+    job: Job, options: SearchOptions, notice: Callable[[str], None] = lambda _: None, needs_ray: bool = False
+) -> AbstractContextManager[Workers]:
+    """Nothing starts before it is needed."""
+    if (backend := options.backend.lower()) not in BACKENDS:
+        raise InputError(f"There is no back end '{options.backend}'. {suggestion(backend, BACKENDS)}")
+    limit = parse_duration(options.fit_limit or DEFAULT_FIT_LIMIT)
+    if options.ray_address:
+        return RayWorkers(job, joined_ray(options.ray_address), options.workers, limit, notice)
+    size = options.workers or available_cores()
+    if backend == "ray" or needs_ray:
+        return RayWorkers(job, private_ray(size), size, limit, notice)
+    return LocalWorkers(job, size, limit)

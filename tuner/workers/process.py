@@ -7,8 +7,9 @@ import threading
 import time
 import warnings
 from contextlib import suppress
+from typing import Any
 
-from tuner.workers.training import Trainer
+from tuner.workers.climbing import Climb, Climber
 
 
 def serve(driver: int) -> None:
@@ -16,20 +17,28 @@ def serve(driver: int) -> None:
     warnings.simplefilter("ignore")
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # libraries chatter
+
+    def answer(reply: object) -> Any:
+        """Returns the next message."""
+        pickle.dump(reply, replies)
+        replies.flush()
+        return pickle.load(sys.stdin.buffer)
+
     trainer = None
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):  # the driver is gone
+        message = pickle.load(sys.stdin.buffer)
         while True:
-            message = pickle.load(sys.stdin.buffer)
             reply: object = None
             try:
                 if trainer is None:
-                    trainer = Trainer(message)
+                    trainer = Climber(message)
+                elif isinstance(message, Climb):
+                    reply = trainer.climb(message, answer)
                 else:
                     reply = trainer.run(message)
             except Exception as error:
                 reply = error
-            pickle.dump(reply, replies)
-            replies.flush()
+            message = answer(reply)
 
 
 def _end_with(driver: int) -> None:

@@ -1,0 +1,188 @@
+"""Workers on a Ray cluster whose nodes come and go.
+
+Each worker is an actor with one CPU, fed by a coroutine. It takes a task from the common queue only once it
+runs, so an actor that still waits for a CPU holds up nothing.
+"""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, ExitStack, suppress
+from typing import Any, Self
+
+from tuner.errors import InputError, TunerError
+from tuner.fits import Fit, Job, Refit
+from tuner.workers import WorkerLost
+from tuner.workers.node import NodeWorker, check_versions, versions
+
+SURVEY_SECONDS = 1
+INSPECT_SECONDS = 60
+MAX_FAILED_STARTS = 3
+NODE_ID = "ray.io/node-id"
+SAME_VERSIONS = "Install the same requirements.txt and the same tuner on every node."
+
+
+def _last_line(error: BaseException) -> str:
+    """Ray wraps a remote error in its traceback."""
+    return (str(getattr(error, "cause", None) or error).strip() or repr(error)).splitlines()[-1]
+
+
+class RayWorkers:
+    """Connects when first needed: a study that is already finished never starts Ray."""
+
+    def __init__(
+        self,
+        job: Job,
+        connection: AbstractContextManager[Any],
+        most: int | None,
+        limit: float,
+        notice: Callable[[str], None],
+    ) -> None:
+        self._job, self._connection, self._most = job, connection, most
+        self._limit, self._notice = limit, notice
+        self._stack = ExitStack()
+        self._ray: Any = None
+        self._queue: asyncio.Queue[tuple[Fit | Refit, Future[Any]]] = asyncio.Queue()
+        self._submitted = 0
+        self._surveying = asyncio.Lock()
+        self._admitted: set[str] = set()
+        self._refused: dict[str, str] = {}
+        self._cpus: int | None = None
+        # Why nodes that are still in the cluster are not used.
+        self.refusals: list[str] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    @property
+    def size(self) -> int:
+        self._connect()
+        cpus = self._cpus or 1
+        return min(cpus, self._most or cpus)
+
+    def submit(self, task: Fit | Refit) -> Future[Any]:
+        self._connect()
+        future: Future[Any] = Future()
+        self._submitted += 1
+        self._loop.call_soon_threadsafe(self._queue.put_nowait, (task, future))
+        return future
+
+    def worker_arguments(self) -> tuple[Any, ...]:
+        """For a NodeWorker. The job is a reference into the object store."""
+        self._connect()
+        return self._stored_job, self._limit, self._versions
+
+    def survey(self) -> None:
+        """Bring `size` and `refusals` up to date now."""
+        self._connect()
+        asyncio.run_coroutine_threadsafe(self._survey(), self._loop).result()
+
+    def _connect(self) -> None:
+        if self._ray:
+            return
+        self._ray = ray = self._stack.enter_context(self._connection)
+        self._stored_job, self._versions = ray.put(self._job), versions(self._job.model)
+        self._actor_class = ray.remote(num_cpus=1)(NodeWorker)
+        self._check = ray.remote(num_cpus=0, max_retries=0)(check_versions)
+
+        self._loop = asyncio.new_event_loop()
+        managing = self._loop.create_task(self._manage())
+        thread = threading.Thread(target=self._loop.run_until_complete, args=(managing,), daemon=True)
+        thread.start()
+        self._stack.callback(thread.join)
+        self._stack.callback(lambda: self._loop.call_soon_threadsafe(managing.cancel))
+        self.survey()
+
+    async def _manage(self) -> None:
+        """Keep a worker per CPU. When there can be none, every task gets the reason."""
+        with suppress(asyncio.CancelledError):
+            try:
+                async with asyncio.TaskGroup() as feeders:
+                    started = 0
+                    while True:
+                        await self._survey()
+                        for _ in range(started, min(self.size, self._submitted)):
+                            feeders.create_task(self._feed())
+                            started += 1
+                        await asyncio.sleep(SURVEY_SECONDS)
+            except ExceptionGroup as failed:
+                while True:
+                    _, future = await self._queue.get()
+                    if future.set_running_or_notify_cancel():
+                        future.set_exception(failed.exceptions[0])
+
+    async def _survey(self) -> None:
+        async with self._surveying:
+            nodes = {
+                node["NodeID"]: node
+                for node in self._ray.nodes()
+                if node["Alive"] and node["Resources"].get("CPU", 0) >= 1
+            }
+            new = nodes.keys() - self._admitted - self._refused.keys()
+            await asyncio.gather(*(self._inspect(nodes[each]) for each in new))
+            self.refusals = [reason for each, reason in self._refused.items() if each in nodes]
+            if nodes and len(self.refusals) == len(nodes):
+                raise InputError(f"{self.refusals[0]} No other node can train. {SAME_VERSIONS}")
+            for each in new & self._refused.keys():
+                self._notice(f"{self._refused[each]} {SAME_VERSIONS}")
+            if not nodes and self._cpus != 0:
+                self._notice("The Ray cluster has no node with a CPU. Waiting for one to join.")
+            self._cpus = sum(int(nodes[each]["Resources"]["CPU"]) for each in nodes.keys() & self._admitted)
+
+    async def _inspect(self, node: dict[str, Any]) -> None:
+        check = self._check.options(label_selector={NODE_ID: node["NodeID"]})
+        try:
+            await asyncio.wait_for(check.remote(self._job.model, self._versions), INSPECT_SECONDS)
+        except self._ray.exceptions.RayTaskError as error:
+            name = f"{node['NodeManagerHostname']} ({node['NodeName']})"
+            self._refused[node["NodeID"]] = f"The Ray node {name} is refused: {_last_line(error)}."
+        except (self._ray.exceptions.RayError, TimeoutError):
+            pass  # It has left, or the next survey asks again.
+        else:
+            self._admitted.add(node["NodeID"])
+
+    async def _feed(self) -> None:
+        failed_starts = 0
+        while True:
+            refused = list(self._refused)
+            elsewhere = {NODE_ID: f"!in({','.join(refused)})"} if refused else None
+            actor = self._actor_class.options(label_selector=elsewhere).remote(*self.worker_arguments())
+            try:
+                host = await actor.ready.remote()
+            except self._ray.exceptions.RayError as error:
+                await self._survey()
+                # A start on a node that has since been refused says nothing about the others.
+                failed_starts += len(refused) == len(self._refused)
+                if failed_starts == MAX_FAILED_STARTS:
+                    raise TunerError(
+                        f"A worker on Ray keeps failing to start: {_last_line(error)}"
+                    ) from error
+            else:
+                failed_starts = 0
+                await self._serve(actor, host)
+            finally:
+                self._ray.kill(actor)
+
+    async def _serve(self, actor: Any, host: str) -> None:
+        """Until the actor dies."""
+        errors = self._ray.exceptions
+        while True:
+            task, future = await self._queue.get()
+            try:
+                # The idle workers of a dead node would otherwise use up a fit's attempts one after another.
+                await actor.ready.remote()
+                if future.set_running_or_notify_cancel():
+                    future.set_result(await actor.run.remote(task))
+            except errors.RayError as error:
+                if not (future.running() and isinstance(error, errors.RayTaskError)):
+                    return
+                future.set_exception(error.cause)
+            finally:
+                if future.running():
+                    future.set_exception(WorkerLost(f"the worker or its Ray node died on {host}"))
+                elif not future.done():
+                    self._queue.put_nowait((task, future))

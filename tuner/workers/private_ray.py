@@ -1,0 +1,82 @@
+"""A Ray of our own that stays on loopback.
+
+Left to itself, Ray listens on every interface and probes cloud metadata addresses at each start, even with
+usage statistics off. It reads some of these settings on import, so import it only inside `private_ray`.
+"""
+
+import logging
+import os
+import secrets
+import site
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tuner.errors import TunerError
+
+# For any Ray, ours or not. Without the second, a call after the shutdown would start a Ray on its defaults.
+SILENT = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_AUTO_CONNECT": "0"}
+LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+PRIVATE = {
+    **SILENT,
+    **LOOPBACK,
+    # Loopback is open to the machine's other users. Ray keeps the first token that a process gives it.
+    "RAY_AUTH_MODE": "token",
+    "RAY_AUTH_TOKEN": secrets.token_hex(32),
+    # A head from `ray start` reports that statistics are off. Without an address, that is never sent.
+    "RAY_USAGE_STATS_REPORT_URL": "nowhere",
+}
+QUIET_DRIVER = {"log_to_driver": False, "logging_level": logging.CRITICAL}
+# It holds one table, and Ray spills to disk whatever does not fit.
+OBJECT_STORE_BYTES = 200 * 2**20
+
+
+def private_home(folder: Path) -> dict[str, str]:
+    """Variables for Ray's processes. A head that finds this file does not probe for its cloud."""
+    (folder / "ray_bootstrap_config.yaml").write_text("{}")
+    return {"HOME": str(folder), "PYTHONUSERBASE": site.getuserbase()}
+
+
+def ray_folder() -> tempfile.TemporaryDirectory[str]:
+    """Not under TMPDIR, which may be too long for the paths of Ray's sockets."""
+    parent = os.environ.get("RAY_TMPDIR", "/tmp")
+    return tempfile.TemporaryDirectory(prefix="tuner-", dir=parent, ignore_cleanup_errors=True)
+
+
+@contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(before)
+
+
+@contextmanager
+def private_ray(cpus: int) -> Iterator[Any]:
+    """Gives the `ray` module, connected. Ray ends with the thread that enters this."""
+    with ray_folder() as folder, environment(PRIVATE):
+        import ray
+        from ray._private.ray_constants import ENABLE_RAY_CLUSTER
+
+        if ENABLE_RAY_CLUSTER:
+            raise TunerError("Ray was imported too early to keep it on loopback. Import it after it starts.")
+        try:
+            with environment(private_home(Path(folder))):
+                ray.init(
+                    address="local",
+                    num_cpus=cpus,
+                    num_gpus=0,
+                    object_store_memory=OBJECT_STORE_BYTES,
+                    include_dashboard=False,
+                    _temp_dir=folder,
+                    **QUIET_DRIVER,
+                )
+            yield ray
+        finally:
+            ray.shutdown()
