@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 
+from tuner.errors import InputError
 from tuner.fits import digest
 from tuner.store.ledger import Ledger
 from tuner.store.records import Study
@@ -10,9 +11,19 @@ from tuner.store.records import Study
 
 def publish(ledger: Ledger, studies: list[Study], out: Path | None = None) -> Path:
     """Returns the HTML file."""
+    from tuner.report.evidence import gather
+    from tuner.report.writing import write_report
+
     name = studies[0].id if len(studies) == 1 else digest(sorted(study.id for study in studies))[:10]
-    folder = out or ledger.store / "reports" / name
+    folder, evidence = out or ledger.store / "reports" / name, gather(ledger, studies)
+    try:
+        with ledger.lock(f"report-{name}"):
+            page = write_report(evidence, folder)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write the report to {folder}: {error.strerror}. Choose a folder with tuner report --out."
+        ) from error
     if out is None:
         for study in studies:
             ledger.set_fact(study.id, "report", {"folder": f"reports/{name}", "written": time.time()})
-    return folder / "report.html"
+    return page

@@ -1,0 +1,97 @@
+"""The comparisons that a report makes on the test range, which no choice has seen."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import combinations
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from tuner.metrics import Metric, Vector
+from tuner.report import statistics
+from tuner.report.evidence import Evidence, Model
+
+TEST_PARTS = 4
+Verdict = Literal["better", "worse", "cannot be told apart", "too few rows to tell"]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """`gain` is how far the model's test error is below the other's, in percent. NaN where unknown."""
+
+    model: Model
+    other: Model
+    gain: float
+    low: float = math.nan
+    high: float = math.nan
+    p_alone: float = math.nan
+    p: float = math.nan  # allowing for all the report's comparisons
+
+    @property
+    def verdict(self) -> Verdict:
+        if math.isnan(self.p):
+            return "too few rows to tell"
+        if self.p >= statistics.LEVEL:
+            return "cannot be told apart"
+        return "better" if self.gain > 0 else "worse"
+
+
+@dataclass(frozen=True)
+class Differences:
+    block: int | None
+    tuning: list[Difference]
+    naive: list[Difference]
+    models: list[Difference]  # each pair of winners, the better on validation first
+
+
+def compare(evidence: Evidence) -> Differences:
+    rows = len(evidence.test)
+    block = statistics.block_length(rows, evidence.steps_ahead)
+
+    @cache
+    def losses(model: Model) -> Vector:
+        return _losses(evidence, model)
+
+    @cache
+    def resampled(model: Model, block: int) -> Vector:
+        return statistics.resampled_means(losses(model), block)
+
+    def difference(model: Model, other: Model) -> Difference:
+        gain = float(_gain(losses(model).mean(), losses(other).mean(), evidence.metric))
+        if block is None:
+            return Difference(model, other, gain)
+        gains = _gain(resampled(model, block), resampled(other, block), evidence.metric)
+        p = statistics.diebold_mariano(losses(model) - losses(other), block)
+        return Difference(model, other, gain, *statistics.interval(gains, rows, block), p)
+
+    winners = [model for model in evidence.ranking if model.row.role == "tuned"]
+    groups = [
+        [difference(model, evidence.search_of(model).models["default"]) for model in winners],
+        [difference(model, evidence.naive) for model in evidence.ranking],
+        [difference(*pair) for pair in combinations(winners, 2)],
+    ]
+    adjusted = iter(statistics.holm([each.p_alone for group in groups for each in group]).tolist())
+    return Differences(block, *([replace(each, p=next(adjusted)) for each in group] for group in groups))
+
+
+def skill_by_part(evidence: Evidence, model: Model) -> pd.Series:
+    """The gain over naive in consecutive parts of the test range, by the time at which each begins."""
+    parts = np.array_split(np.arange(len(evidence.test)), TEST_PARTS)
+    own, naive = _losses(evidence, model), _losses(evidence, evidence.naive)
+    gains = [float(_gain(own[part].mean(), naive[part].mean(), evidence.metric)) for part in parts]
+    return pd.Series(gains, evidence.test["time"].iloc[[part[0] for part in parts]])
+
+
+def _losses(evidence: Evidence, model: Model) -> Vector:
+    return np.abs(evidence.test_errors(model)) ** _power(evidence.metric)
+
+
+def _gain(mean_loss: Any, other: Any, metric: Metric) -> Any:
+    """NaN against a perfect forecast, which leaves no scale."""
+    return 100 * (1 - (mean_loss / np.where(other > 0, other, np.nan)) ** (1 / _power(metric)))
+
+
+def _power(metric: Metric) -> int:
+    return 2 if metric == "rmse" else 1

@@ -1,0 +1,165 @@
+"""What all the figures share: their look, their axes, and how they become files."""
+
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from io import BytesIO
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import NullLocator
+
+from tuner.report.evidence import Evidence, Search
+
+INK, GREY, PALE, WARNING = "#1c2430", "#6b7583", "#e4e8ed", "#b42318"
+BLUE, ORANGE = "#0072b2", "#e08600"
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+_COLOURS = {"gbdt": BLUE, "xgboost": ORANGE, "lightgbm": "#009e73", "catboost": "#c2549d"}
+_MORE_COLOURS = ["#56b4e9", "#d55e00", "#7a5c00", "#5b4bb7", "#555555"]
+NARROW, WIDE = 4.6, 9.4  # inches
+_STYLE: dict[Any, Any] = {
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],
+    "font.size": 9.5,
+    "text.color": INK,
+    "text.parse_math": False,  # a dollar in a name stays text
+    "axes.labelcolor": INK,
+    "axes.edgecolor": GREY,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "grid.color": PALE,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "tuner",
+}
+_TIMES = {
+    **{0.001: "1 ms", 0.01: "10 ms", 0.1: "0.1 s", 1: "1 s", 10: "10 s", 60: "1 min", 600: "10 min"},
+    **{3600: "1 h", 36_000: "10 h", 432_000: "5 days", 4_320_000: "50 days"},
+}
+_TIMES_BETWEEN = {
+    **{0.003: "3 ms", 0.03: "30 ms", 0.3: "0.3 s", 3: "3 s", 30: "30 s", 180: "3 min", 1800: "30 min"},
+    **{10_800: "3 h", 86_400: "1 day"},
+}
+SHORTEST_SECONDS = 0.001
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Sizes are in inches. Margins are given because matplotlib would draw everything twice to find them."""
+
+    name: str  # of its file
+    title: str
+    note: str
+    draw: Callable[[Axes], None]
+    height: float = 3.3
+    left: float = 0.7
+    top: float = 0.35
+    wide: bool = False  # drawn a second time for wide screens
+
+    def render(self, caveat: str, width: float = NARROW, kind: str = "svg") -> bytes:
+        with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has more fonts
+            height = self.height + 0.25 * bool(caveat)
+            figure = Figure((width, height))
+            size = ((width - self.left - 0.2) / width, (self.height - self.top - 0.55) / height)
+            axes = figure.add_axes((self.left / width, 0.55 / height, *size))
+            axes.patch.set_gid(f"plot-{self.name}-{width}")
+            self.draw(axes)
+            if caveat:
+                figure.text(
+                    0.99, 1 - 0.04 / height, caveat, ha="right", va="top", color=WARNING, weight="bold"
+                )
+            file = BytesIO()
+            blank = dict.fromkeys(["Creator", "Date", "Format", "Type"] if kind == "svg" else ["Software"])
+            figure.savefig(file, format=kind, dpi=170, metadata=blank)
+        return file.getvalue()
+
+
+def colour(evidence: Evidence, search: Search) -> str:
+    others = sorted({each.design.model for each in evidence.searches} - _COLOURS.keys())
+    model = search.design.model
+    return _COLOURS.get(model) or _MORE_COLOURS[others.index(model) % len(_MORE_COLOURS)]
+
+
+def key(label: str, color: str = INK, marker: str = "", **style: Any) -> Line2D:
+    """An entry for a legend: a marker, or else a line."""
+    return Line2D(
+        [], [], **{"linestyle": "" if marker else "-", **style}, label=label, color=color, marker=marker
+    )
+
+
+def legend(axes: Axes, handles: Sequence[Any] | None = None, columns: int = 4) -> None:
+    """Above the plot, where it hides nothing."""
+    spacing = {"columnspacing": 1.1, "handletextpad": 0.4, "handlelength": 1.5, "borderpad": 0}
+    axes.legend(handles=handles, loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, **spacing)
+
+
+def short(name: str, length: int = 24) -> str:
+    printable = "".join(each if each.isprintable() else " " for each in name)
+    return printable if len(name) <= length else f"{printable[: length - 8]}…{printable[-7:]}"
+
+
+def label_room(labels: Sequence[str]) -> float:
+    return 0.3 + 0.078 * max(len(short(label)) for label in labels)
+
+
+def rows(axes: Axes, labels: Sequence[str]) -> None:
+    """A row for each label, from the top."""
+    axes.set_yticks(range(len(labels)), [short(label) for label in labels])
+    axes.set_ylim(len(labels) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.grid(False, axis="y")
+
+
+def time_axis(axes: Axes, seconds: Any, label: str) -> None:
+    low, high = max(np.min(seconds), SHORTEST_SECONDS) / 1.4, max(np.max(seconds), SHORTEST_SECONDS) * 1.4
+    if high < 10 * low:  # room for two ticks
+        low, high = math.sqrt(low * high / 10), math.sqrt(low * high * 10)
+    roomy = math.log10(high / low) < 0.6 * _inches(axes)[0]
+    ticks = {
+        at: text for at, text in (_TIMES | _TIMES_BETWEEN if roomy else _TIMES).items() if low <= at <= high
+    }
+    axes.set_xscale("log")
+    axes.set_xticks(list(ticks), list(ticks.values()))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set(xlim=(low, high), xlabel=label)
+
+
+def error_axis(axes: Axes, which: str, errors: Any, label: str) -> None:
+    """Linear near the lowest error and logarithmic far from it: the contest is close, and the losers far."""
+    best, worst = float(np.min(errors)), float(np.max(errors))
+    width = 0.01 * best or 0.01
+    top = max(math.asinh((worst - best) / width), 0.1)
+
+    def forward(error: Any) -> Any:
+        return np.arcsinh((error - best) / width)
+
+    def inverse(position: Any) -> Any:
+        return best + width * np.sinh(np.clip(position, -100, 100))
+
+    count = int(_inches(axes)[0] / 0.65 if which == "x" else _inches(axes)[1] / 0.45)
+    spaced = inverse(np.linspace(0, top, count + 1))
+    digits = [-math.floor(math.log10(gap / 2)) for gap in np.diff(spaced)]
+    ticks = [round(float(at), each) for at, each in zip(spaced, digits, strict=False)]
+    limits = inverse(np.array([-0.06, 1.05]) * top)
+    ticks = [at for at in ticks if limits[0] <= at <= limits[1]]
+    getattr(axes, f"set_{which}scale")("function", functions=(forward, inverse))
+    getattr(axes, f"set_{which}ticks")(ticks, [f"{at:g}" for at in ticks])
+    axes.set(**{f"{which}lim": limits, f"{which}label": label})
+
+
+def _inches(axes: Axes) -> Any:
+    return axes.bbox.size / axes.figure.dpi

@@ -1,0 +1,187 @@
+"""What accuracy costs."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from tuner.report.evidence import Evidence, Search
+from tuner.report.figures import canvas
+from tuner.report.figures.canvas import GREY, INK, Panel, colour, key
+from tuner.report.searches import best_so_far, even_sample, pareto_front
+from tuner.report.text import duration
+
+SAMPLE = 2000
+_MARKERS = {"default": ("s", 55), "tuned": ("*", 210)}
+_ELSEWHERE = "x"
+
+
+@dataclass
+class CostAgainstAccuracy:
+    evidence: Evidence
+    # For hovering: each point's place as shares of the plot, and its lines of text. Set by drawing.
+    hover: list[list[Any]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        searches = self.evidence.searches
+        trials = [each.trials[["error", "seconds", "host"]].assign(role="") for each in searches]
+        models = [
+            pd.DataFrame(
+                [(each.error, each.seconds, each.row.host, role) for role, each in search.models.items()],
+                columns=trials[0].columns,
+            ).query("role in ['default', 'tuned']")
+            for search in searches
+        ]
+        numbers = list(range(len(searches))) * 2
+        everything = pd.concat([*trials, *models], keys=numbers, names=["search", "trial"]).reset_index()
+        everything["seconds"] = everything["seconds"].clip(lower=canvas.SHORTEST_SECONDS)
+        self.front = pareto_front(everything)
+        is_trial = everything["role"] == ""
+        others = everything[is_trial].drop(self.front.index, errors="ignore")
+        self.sample = pd.concat(
+            [others[:0], *(even_sample(each, SAMPLE) for _, each in others.groupby("search"))]
+        )
+        self.marked = everything[~is_trial]
+
+    @property
+    def panel(self) -> Panel:
+        note = (
+            f"The whole Pareto front and an even sample of up to {SAMPLE:,} other trials per search. "
+            "A trial's time is read off a shared fit; defaults and winners were timed alone. The error "
+            "axis is stretched near the best. Point at a trial, or tap it, for its parameters."
+        )
+        top = 0.25 + 0.2 * math.ceil(len(self._keys()) / 3)
+        return Panel(
+            "cost-against-accuracy", "Cost against accuracy", note, self._draw, 4.2 + top, top=top, wide=True
+        )
+
+    def _keys(self) -> list[Any]:
+        evidence = self.evidence
+        models = {each.design.model: colour(evidence, each) for each in evidence.searches}
+        keys = [key(model, color, "o") for model, color in models.items()]
+        keys += [key("default", "white", "s", mec=INK), key("tuned", "white", "*", mec=INK, ms=11)]
+        keys += [key("Pareto front", lw=1.2), key("naive", GREY, linestyle="--")]
+        return keys + [key("other host", INK, _ELSEWHERE)] * (len(evidence.hosts) > 1)
+
+    def _draw(self, axes: Axes) -> None:
+        evidence, shown = self.evidence, pd.concat([self.marked, self.front, self.sample])
+        colours = np.array([colour(evidence, each) for each in evidence.searches])
+
+        def scatter(points: pd.DataFrame, marker: str, size: float, **style: Any) -> None:
+            style = {"c": colours[points["search"]], "linewidths": 0} | style
+            axes.scatter(points["seconds"], points["error"], size, marker=marker, **style)
+
+        def elsewhere(points: pd.DataFrame) -> Any:
+            return points["host"] != evidence.hosts[0]
+
+        canvas.time_axis(axes, shown["seconds"], "Training time on one thread (log scale)")
+        canvas.error_axis(
+            axes, "y", [*shown["error"], evidence.naive.error], f"Validation {evidence.measure}, %"
+        )
+        mixed = self.sample.sample(frac=1, random_state=0)  # so that no model hides the others
+        size, alpha = (7, 0.4) if len(mixed) > 3000 else (14, 0.5)
+        scatter(mixed[~elsewhere(mixed)], "o", size, alpha=alpha, rasterized=True)
+        scatter(mixed[elsewhere(mixed)], _ELSEWHERE, size, alpha=alpha, rasterized=True, linewidths=0.8)
+        axes.axhline(evidence.naive.error, color=GREY, linestyle="--", linewidth=1.2)
+        axes.step(self.front["seconds"], self.front["error"], where="post", color=INK, linewidth=1.2)
+        scatter(self.front, "o", 22, edgecolors=INK, linewidths=0.7, zorder=3)
+        for role, (marker, size) in _MARKERS.items():
+            scatter(
+                self.marked[self.marked["role"] == role],
+                marker,
+                size,
+                edgecolors=INK,
+                linewidths=0.8,
+                zorder=4,
+            )
+        prominent = pd.concat([self.marked, self.front])
+        scatter(prominent[elsewhere(prominent)], _ELSEWHERE, 30, c=INK, linewidths=1, zorder=5)
+        self._name_sets(axes)
+        canvas.legend(axes, self._keys(), 9 if axes.figure.bbox_inches.width > canvas.NARROW else 3)
+        if not self.hover:
+            self.hover = self._hover(axes, shown[~shown.index.duplicated()])
+
+    def _name_sets(self, axes: Axes) -> None:
+        sets = [each.design.input_set for each in self.evidence.searches]
+        if len(set(sets)) == 1:
+            return
+        axes.text(0.99, 0.99, "labels: input set", ha="right", va="top", color=GREY, transform=axes.transAxes)
+        for point in self.marked.itertuples():
+            label, place = canvas.short(sets[point.search], 10), (point.seconds, point.error)
+            axes.annotate(label, place, (6, 4), textcoords="offset points", size=8, weight="bold", zorder=6)
+
+    def _hover(self, axes: Axes, points: pd.DataFrame) -> list[list[Any]]:
+        places = (axes.transScale + axes.transLimits).transform(points[["seconds", "error"]]).round(4)
+        found: list[list[Any]] = []
+        for number, own in points.assign(x=places[:, 0], y=places[:, 1]).groupby("search"):
+            search = self.evidence.searches[number]
+            names = list(search.design.space["parameters"])
+            settings = search.trials[names].take(own["trial"].where(own["role"] == "", 0)).to_numpy().tolist()
+            lines = []
+            for point, values in zip(own.itertuples(), settings, strict=True):
+                if point.role:
+                    values = [str(value) for value in search.models[point.role].row.params.values()]
+                host = f" on {point.host}" * (len(self.evidence.hosts) > 1)
+                result = f"{point.error:.4f} %, {duration(point.seconds)}{host}"
+                lines.append([point.x, point.y, point.role, result, *values])
+            found.append([search.name, names, lines])
+        return found
+
+
+def progress(evidence: Evidence) -> Panel:
+    curves = {each: best_so_far(each.design, each.steps) for each in evidence.searches}
+    models = {each.design.model: colour(evidence, each) for each in curves}
+    sets = list(dict.fromkeys(each.design.input_set for each in curves))
+    dashes = {name: ["-", "--", ":", "-."][number % 4] for number, name in enumerate(sets)}
+    keys = [key(model, color) for model, color in models.items()]
+    keys += [key(f"set {canvas.short(name, 10)}", GREY, linestyle=dashes[name]) for name in sets if sets[1:]]
+
+    def draw(axes: Axes) -> None:
+        everything = pd.concat(curves.values())
+        canvas.time_axis(axes, everything.index, "Search time, wall clock (log scale)")
+        canvas.error_axis(axes, "y", everything, f"Best validation {evidence.measure}, %")
+        for search, curve in curves.items():
+            style = {"color": colour(evidence, search), "linestyle": dashes[search.design.input_set]}
+            seconds = np.maximum(curve.index, canvas.SHORTEST_SECONDS)
+            axes.step(seconds, curve, where="post", marker="o", markersize=4, markevery=[-1], **style)
+        canvas.legend(axes, keys, 3)
+
+    top = 0.15 + 0.2 * math.ceil(len(keys) / 3)
+    note = _with_hosts(evidence, "A dot marks the end of a search.")
+    return Panel("best-so-far", "Best so far", note, draw, 3.3 + top, left=0.8, top=top)
+
+
+def totals(evidence: Evidence) -> Panel:
+    names = [each.name for each in evidence.searches]
+
+    def times(search: Search) -> list[float]:
+        return [search.cost.shared, search.cost.separate, search.cost.whole_space or math.nan]
+
+    def draw(axes: Axes) -> None:
+        seconds = np.array([times(each) for each in evidence.searches])
+        colours, places = [colour(evidence, each) for each in evidence.searches], range(len(names))
+        canvas.time_axis(axes, seconds[np.isfinite(seconds)], "Training time (log scale)")
+        canvas.rows(axes, names)
+        axes.hlines(places, np.nanmin(seconds, axis=1), np.nanmax(seconds, axis=1), colours, linewidth=1.2)
+        for column, marker, face in zip(seconds.T, "ooD", [colours, "white", "white"], strict=True):
+            axes.scatter(
+                column, places, 45, face, marker=marker, edgecolors=colours, linewidths=1.5, zorder=3
+            )
+        keys = [
+            key("this search's shared fits", INK, "o"),
+            key("its combinations, each alone", "white", "o", mec=INK),
+        ]
+        canvas.legend(axes, [*keys, key("the whole grid, each alone", "white", "D", mec=INK)], 1)
+
+    note = _with_hosts(evidence, "Total time on one thread. Hollow marks are estimates.")
+    height = 1.7 + 0.28 * len(names)
+    return Panel("total-times", "Total training time", note, draw, height, canvas.label_room(names), top=0.75)
+
+
+def _with_hosts(evidence: Evidence, note: str) -> str:
+    return note + " These times come from several hosts, named in the table below." * (
+        len(evidence.hosts) > 1
+    )

@@ -1,0 +1,138 @@
+"""What a search's trials say: the Pareto front, what each parameter does, and what the search cost."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tuner.fits import CURVE, Params
+from tuner.store.records import Design, Step
+
+INTERVAL_BINS = 6
+# A winner this close to an end of a continuous range, as a share of the range, is on its edge.
+EDGE_SHARE = 0.02
+MIN_FITS_FOR_IMPORTANCE = 20
+
+
+def trial_frame(design: Design, steps: list[Step]) -> pd.DataFrame:
+    """A row per scored combination: its parameters as text, `error` in percent, `seconds`, `host`, `fit`."""
+    pairs = [(step, point) for step in steps if len(step.scores) for point in step.points]
+    owner = np.repeat(np.arange(len(pairs)), [len(step.scores) for step, _ in pairs])
+    scores = np.frombuffer(b"".join(step.scores.tobytes() for step, _ in pairs), CURVE)
+    frame = {
+        name: pd.Categorical(scores["trees"]).rename_categories(str)
+        if name == design.count_parameter
+        else pd.Categorical([str(point[name]) for _, point in pairs])[owner]
+        for name in design.space["parameters"]
+    }
+    return pd.DataFrame(frame).assign(
+        error=100 * scores[design.metric] / design.normaliser,
+        seconds=scores["seconds"].astype(float),
+        host=pd.Categorical([step.host for step, _ in pairs])[owner],
+        fit=np.array([step.number for step, _ in pairs])[owner],
+    )
+
+
+def pareto_front(points: pd.DataFrame) -> pd.DataFrame:
+    """The rows that no other beats on both `seconds` and `error`, the fastest first."""
+    ordered = points.iloc[np.lexsort((points["error"], points["seconds"]))]
+    return ordered[ordered["error"] < ordered["error"].cummin().shift(fill_value=np.inf)]
+
+
+def even_sample(trials: pd.DataFrame, size: int) -> pd.DataFrame:
+    """Evenly spaced by rank of error. Every nth proposal would keep in step with a grid's parameters."""
+    ranks = np.linspace(0, len(trials) - 1, min(size, len(trials))).round().astype(int)
+    return trials.iloc[np.argsort(trials["error"].to_numpy(), kind="stable")[ranks]]
+
+
+def best_so_far(design: Design, steps: list[Step]) -> pd.Series:
+    """The lowest error in percent, by search time, at each improvement and at the end."""
+    scored = [step for step in steps if len(step.scores)]
+    errors = [step.scores[design.metric].min() for step in scored]
+    best = pd.Series(errors, [step.search_seconds for step in scored]).cummin() * 100 / design.normaliser
+    return best[~best.duplicated().to_numpy() | (np.arange(len(best)) == len(best) - 1)]
+
+
+def levels(design: Design, trials: pd.DataFrame) -> dict[str, pd.Series]:
+    """Each parameter that varied, as ordered categories: its own values, or bands of them if it has many."""
+    found = {}
+    for name, dimension in design.space["parameters"].items():
+        values, listed = trials[name], dimension.get("values", [])
+        if _are_numbers(listed) and len(values.cat.categories) > 2 * INTERVAL_BINS:
+            numbers = values.cat.categories.astype(float).to_numpy()[values.cat.codes]
+            edges = np.unique(np.quantile(numbers, np.linspace(0, 1, INTERVAL_BINS + 1), method="nearest"))
+            bands = pd.Series(pd.cut(numbers, edges, include_lowest=True, labels=False), trials.index)
+            names = pd.Series(numbers, trials.index).groupby(bands).agg(["min", "max"])
+            texts = [f"{low:.4g} to {high:.4g}" for low, high in names.to_numpy()]
+            column = bands.map(dict(zip(names.index, texts, strict=True)))
+            found[name] = column.astype(pd.CategoricalDtype(list(dict.fromkeys(texts))))
+        else:
+            tried = list(values.cat.categories)
+            order = sorted(tried, key=float if _are_numbers(listed) else list(map(str, listed)).index)
+            found[name] = values.cat.reorder_categories(order)
+    return {name: column for name, column in found.items() if len(column.cat.categories) > 1}
+
+
+def importances(columns: dict[str, pd.Series], trials: pd.DataFrame) -> pd.Series:
+    """Percent of the variance of the trials' ranks that each parameter explains and the others do not.
+
+    On a whole grid these are the main effects of a functional ANOVA. Ranks keep a few hopeless settings from
+    deciding the result. Empty if there are too few fits to separate the parameters.
+    """
+    owners = np.array([name for name, column in columns.items() for _ in column.cat.categories[1:]])
+    fits = trials["fit"].nunique()
+    if not columns or fits < max(MIN_FITS_FOR_IMPORTANCE, 2 * len(owners)) or trials["error"].nunique() < 2:
+        return pd.Series(dtype=float)
+    parts = [np.eye(len(column.cat.categories))[column.cat.codes, 1:] for column in columns.values()]
+    moments = np.cov(np.column_stack([*parts, trials["error"].rank()]), rowvar=False)
+
+    def explained(used: Any) -> float:
+        shared = moments[:-1, -1][used]
+        weights = np.linalg.lstsq(moments[:-1, :-1][np.ix_(used, used)], shared)[0]
+        return float(weights @ shared / moments[-1, -1])
+
+    whole = explained(owners != "")
+    by_chance = (1 - whole) / (fits - len(owners) - 1)  # what any one column would explain
+    shares = {
+        name: whole - explained(owners != name) - by_chance * np.sum(owners == name) for name in columns
+    }
+    return 100 * pd.Series(shares).clip(lower=0).sort_values(ascending=False)
+
+
+def edges(design: Design, winner: Params) -> dict[str, str]:
+    """The parameters whose winning value is the "lowest" or the "highest" that the space offers."""
+    found = {}
+    for name, dimension in design.space["parameters"].items():
+        listed = dimension.get("values", [])
+        if not _are_numbers(listed) or 0 < len(listed) < 3:  # one of two values is always an end
+            continue
+        ends = (min(listed), max(listed)) if listed else (dimension["min"], dimension["max"])
+        numbers = np.array([*ends, winner[name]], float)
+        low, high, value = np.log(numbers) if "log" in dimension.get("distribution", "") else numbers
+        margin = 0 if listed else EDGE_SHARE * (high - low)
+        if low < high and not low + margin < value < high - margin:
+            found[name] = "lowest" if value <= low + margin else "highest"
+    return found
+
+
+@dataclass(frozen=True)
+class Cost:
+    """One-thread training time in seconds."""
+
+    shared: float  # of the fits that the search used
+    separate: float  # of its combinations, had each been fitted alone
+    whole_space: float | None  # the same for the whole grid, if the scored ones are typical of it
+
+
+def cost(design: Design, steps: list[Step], trials: pd.DataFrame) -> Cost:
+    ends = [(step.trees, step.scores[-1]) for step in steps if len(step.scores)]
+    # A stopped fit ran on past its last listed count.
+    shared = sum(float(last["seconds"]) * trees / int(last["trees"]) for trees, last in ends)
+    mean = float(trials["seconds"].mean())
+    return Cost(shared, mean * len(trials), design.combinations and mean * design.combinations)
+
+
+def _are_numbers(listed: list[Any]) -> bool:
+    """True also of a continuous range, which lists nothing."""
+    return all(type(value) in (int, float) for value in listed)

@@ -1,0 +1,86 @@
+"""Write a report's files."""
+
+import base64
+import hashlib
+from pathlib import Path
+
+import jinja2
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from markupsafe import Markup
+from pyarrow import csv
+
+from tuner.report import tables
+from tuner.report.answer import findings
+from tuner.report.differences import compare
+from tuner.report.evidence import SCORED_COLUMNS, Evidence
+from tuner.report.figures.canvas import NARROW, WIDE
+from tuner.report.figures.cost import CostAgainstAccuracy
+from tuner.report.formats import shown, spreadsheet_text, titled
+from tuner.report.outline import outline
+from tuner.report.trials import write_trials
+
+PAGE = "report.html"
+_ASSETS = Path(__file__).with_name("page")
+
+
+def write_report(evidence: Evidence, folder: Path) -> Path:
+    for part in ("tables", "figures", "trials"):
+        (folder / part).mkdir(parents=True, exist_ok=True)
+    caveat, differences, headline = evidence.caveat, compare(evidence), CostAgainstAccuracy(evidence)
+    sections, recommendations = (
+        outline(evidence, differences, headline.panel),
+        tables.recommendations(evidence),
+    )
+    everything = [each for section in sections for each in (section, *section.folded)]
+
+    for table in (recommendations, *(table for section in everything for table in section.tables)):
+        (folder / "tables" / f"{table.name}.csv").write_text(table.csv(caveat), "utf-8")
+        (folder / "tables" / f"{table.name}.md").write_text(table.markdown(caveat), "utf-8")
+
+    drawings = {}
+    for panel in (panel for section in everything for panel in section.panels):
+        files = [panel.render(caveat, width) for width in ([NARROW, WIDE] if panel.wide else [NARROW])]
+        (folder / "figures" / f"{panel.name}.svg").write_bytes(files[-1])
+        drawings[panel.name] = [Markup(file[file.index(b"<svg") :].decode()) for file in files]
+    (folder / "figures" / f"{headline.panel.name}.png").write_bytes(
+        headline.panel.render(caveat, WIDE, "png")
+    )
+
+    _write_forecasts(evidence, folder / "forecasts.csv")
+    for search in evidence.searches:
+        with (folder / "trials" / f"{search.file_name}.csv").open("w", encoding="utf-8", newline="") as file:
+            write_trials(search.design, search.steps, file)
+
+    script = (_ASSETS / "hover.js").read_text("utf-8")
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_ASSETS), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    page = templates.get_template(PAGE, globals={"shown": shown, "titled": titled}).render(
+        evidence=evidence,
+        findings=findings(evidence, differences),
+        recommendations=recommendations,
+        sections=sections,
+        drawings=drawings,
+        hover={"figure": headline.panel.name, "searches": headline.hover},
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    (folder / PAGE).write_text(page, "utf-8")
+    return folder / PAGE
+
+
+def _write_forecasts(evidence: Evidence, path: Path) -> None:
+    """Of the validation and test rows: on the training rows a model recalls rather than forecasts."""
+    frame = evidence.table.frame
+    later = frame["split"].ne("train").to_numpy()
+    forecasts = {
+        spreadsheet_text(f"{search.name} {role}"): model.forecasts[later].astype(np.float32)
+        for search in evidence.searches
+        for role, model in search.models.items()
+    }
+    rows = frame.loc[later, SCORED_COLUMNS]
+    known = {**rows, "time": rows["time"].map(pd.Timestamp.isoformat), "split": rows["split"].astype(str)}
+    caveat = {"caveat": [evidence.caveat] * len(rows)} if evidence.caveat else {}
+    csv.write_csv(pa.table(known | forecasts | caveat), path)
