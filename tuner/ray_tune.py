@@ -29,6 +29,7 @@ from tuner.workers.trainable import Climbing, Reached, Trial
 SETTINGS = {
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # it would pass an interrupted search off as a finished one
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",  # only a rung has an error to compare
+    "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints even when told to be silent
     # The ledger is the record, so Tune need not keep its own.
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": str(10**9),
@@ -68,7 +69,12 @@ class TuneSearch:
                     reuse_actors=True,
                     trial_dirname_creator=lambda _: "trial",  # nothing is written there
                 ),
-                run_config=tune.RunConfig(storage_path=folder, verbose=0, callbacks=[_Recording(self)]),
+                run_config=tune.RunConfig(
+                    storage_path=folder,
+                    checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+                    verbose=0,
+                    callbacks=[_Recording(self)],
+                ),
             ).fit()
 
     def suggest(self, trial_id: str) -> Any:
