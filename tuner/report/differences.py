@@ -66,7 +66,7 @@ def compare(evidence: Evidence) -> Differences:
         p = statistics.diebold_mariano(losses(model) - losses(other), block)
         return Difference(model, other, gain, *statistics.interval(gains, rows, block), p)
 
-    winners = [model for model in evidence.ranking if model.row.role == "tuned"]
+    winners = [search.models["tuned"] for search in evidence.by_winner]
     groups = [
         [difference(model, evidence.search_of(model).models["default"]) for model in winners],
         [difference(model, evidence.naive) for model in evidence.ranking],

@@ -118,6 +118,11 @@ class Evidence:
         return sorted((each for each in models if not each.is_reseeded), key=lambda each: each.error)
 
     @cached_property
+    def by_winner(self) -> list[Search]:
+        """The searches by the validation errors of their winners."""
+        return sorted(self.searches, key=lambda each: each.models["tuned"].error)
+
+    @cached_property
     def hosts(self) -> list[str]:
         """Where times were taken, the commonest first."""
         hosts = Counter(step.host for search in self.searches for step in search.steps)

@@ -10,7 +10,7 @@ import pandas as pd
 from tuner.report.text import duration
 
 _RANGES = {"train": "Training", "val": "Validation", "test": "Test"}
-_SIGNED = "{:+.2f}".format
+_SIGNED = "{:+z.2f}".format
 _COUNT = "{:,.0f}".format
 
 
@@ -55,7 +55,9 @@ class Table:
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(name for record in self.records for name in record))
+        """For people, so without the empty ones."""
+        filled = {name for record in self.records for name, value in record.items() if not pd.isna(value)}
+        return [name for name in self.records[0] if name in filled]
 
     @property
     def headings(self) -> list[str]:

@@ -16,7 +16,8 @@ class Section:
     text: str = ""
     panels: list[Panel] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
-    folded: list["Section"] = field(default_factory=list)  # shown on a click
+    folded: list["Section"] = field(default_factory=list)  # each opens and closes on a click
+    is_open: bool = False
 
     def __post_init__(self) -> None:
         self.tables = [table for table in self.tables if table.records]
@@ -24,6 +25,7 @@ class Section:
 
 def outline(evidence: Evidence, differences: Differences, headline: Panel) -> list[Section]:
     winners_against_naive = [each for each in differences.naive if each.model.row.role == "tuned"]
+    tests = list(tables.significance(differences))
     return [
         Section(
             "Cost",
@@ -34,7 +36,10 @@ def outline(evidence: Evidence, differences: Differences, headline: Panel) -> li
             "Accuracy",
             "Errors are in % of the normaliser. Skill is how far the error is below that of the naive "
             "forecast. Bias (nMBE) is actual minus forecast, so a positive one means forecasting too little.",
-            [accuracy.default_against_tuned(evidence)],
+            [
+                accuracy.default_against_tuned(evidence, *each)
+                for each in [("val", "validation"), ("test", "test")]
+            ],
             list(tables.scores(evidence)),
         ),
         Section(
@@ -44,14 +49,21 @@ def outline(evidence: Evidence, differences: Differences, headline: Panel) -> li
                 accuracy.gains(evidence, "gain-over-default", "default", differences.tuning),
                 accuracy.gains(evidence, "gain-over-naive", "naive", winners_against_naive),
             ],
-            [*tables.significance(differences), tables.seeds(evidence), tables.parts(evidence)],
+            [*tests[:1], tables.parts(evidence), tables.seeds(evidence)],
+            [Section(each.title, tables=[each], is_open=len(each.records) < 8) for each in tests[1:]],
         ),
         Section("Forecasts", panels=list(accuracy.forecasts(evidence))),
         Section(
             "Parameters",
             folded=[
-                Section(each.name, "", list(parameters.panels(evidence, each)), [tables.parameters(each)])
-                for each in sorted(evidence.searches, key=lambda each: each.models["tuned"].error)
+                Section(
+                    each.name,
+                    "",
+                    list(parameters.panels(evidence, each)),
+                    [tables.parameters(each)],
+                    is_open=each is evidence.by_winner[0],
+                )
+                for each in evidence.by_winner
             ],
         ),
         Section("Data", panels=list(series.panels(evidence)), tables=list(tables.data(evidence))),

@@ -20,8 +20,10 @@ def publish(ledger: Ledger, studies: list[Study], out: Path | None = None) -> Pa
         with ledger.lock(f"report-{name}"):
             page = write_report(evidence, folder)
     except OSError as error:
+        if out is None:
+            raise
         raise InputError(
-            f"Cannot write the report to {folder}: {error.strerror}. Choose a folder with tuner report --out."
+            f"Cannot write the report to {out}: {error.strerror}. Name another --out."
         ) from error
     if out is None:
         for study in studies:

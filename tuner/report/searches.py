@@ -9,7 +9,7 @@ import pandas as pd
 from tuner.fits import CURVE, Params
 from tuner.store.records import Design, Step
 
-INTERVAL_BINS = 6
+BANDS = 6
 # A winner this close to an end of a continuous range, as a share of the range, is on its edge.
 EDGE_SHARE = 0.02
 MIN_FITS_FOR_IMPORTANCE = 20
@@ -58,20 +58,17 @@ def levels(design: Design, trials: pd.DataFrame) -> dict[str, pd.Series]:
     """Each parameter that varied, as ordered categories: its own values, or bands of them if it has many."""
     found = {}
     for name, dimension in design.space["parameters"].items():
-        values, listed = trials[name], dimension.get("values", [])
-        if _are_numbers(listed) and len(values.cat.categories) > 2 * INTERVAL_BINS:
-            numbers = values.cat.categories.astype(float).to_numpy()[values.cat.codes]
-            edges = np.unique(np.quantile(numbers, np.linspace(0, 1, INTERVAL_BINS + 1), method="nearest"))
-            bands = pd.Series(pd.cut(numbers, edges, include_lowest=True, labels=False), trials.index)
-            names = pd.Series(numbers, trials.index).groupby(bands).agg(["min", "max"])
-            texts = [f"{low:.4g} to {high:.4g}" for low, high in names.to_numpy()]
-            column = bands.map(dict(zip(names.index, texts, strict=True)))
-            found[name] = column.astype(pd.CategoricalDtype(list(dict.fromkeys(texts))))
-        else:
-            tried = list(values.cat.categories)
-            order = sorted(tried, key=float if _are_numbers(listed) else list(map(str, listed)).index)
-            found[name] = values.cat.reorder_categories(order)
-    return {name: column for name, column in found.items() if len(column.cat.categories) > 1}
+        listed = dimension.get("values", [])
+        order = float if _are_numbers(listed) else list(map(str, listed)).index
+        tried = sorted(trials[name].cat.categories, key=order)
+        labels = dict(zip(tried, tried, strict=True))
+        if _are_numbers(listed) and (not listed or len(tried) > 2 * BANDS):
+            for band in np.array_split(tried, min(BANDS, len(tried))):
+                ends = dict.fromkeys(f"{float(end):.4g}" for end in (band[0], band[-1]))
+                labels |= dict.fromkeys(band, " to ".join(ends))
+        if len(names := list(dict.fromkeys(labels.values()))) > 1:
+            found[name] = trials[name].map(labels).astype("category").cat.set_categories(names)
+    return found
 
 
 def importances(columns: dict[str, pd.Series], trials: pd.DataFrame) -> pd.Series:
@@ -126,9 +123,8 @@ class Cost:
 
 
 def cost(design: Design, steps: list[Step], trials: pd.DataFrame) -> Cost:
-    ends = [(step.trees, step.scores[-1]) for step in steps if len(step.scores)]
     # A stopped fit ran on past its last listed count.
-    shared = sum(float(last["seconds"]) * trees / int(last["trees"]) for trees, last in ends)
+    shared = sum(step.seconds * step.trees / step.counts[len(step.scores) - 1] for step in steps)
     mean = float(trials["seconds"].mean())
     return Cost(shared, mean * len(trials), design.combinations and mean * design.combinations)
 

@@ -55,7 +55,9 @@ def scores(evidence: Evidence) -> Iterator[Table]:
 
 def _test_skill(evidence: Evidence, model: Model) -> float | None:
     score = f"test_n{evidence.metric}"
-    return skill(model.row.scores[score], evidence.naive.row.scores[score])
+    return (
+        None if model is evidence.naive else skill(model.row.scores[score], evidence.naive.row.scores[score])
+    )
 
 
 def significance(differences: Differences) -> Iterator[Table]:
@@ -173,20 +175,19 @@ def parameters(search: Search) -> Table:
     design, winner = search.design, search.models["tuned"].row.params
     named = [each for each in search.models.values() if each.row.params and not each.is_reseeded]
     named.sort(key=lambda model: model.row.role != "tuned")
+    # A setting that the user named has an ending, so that it cannot take the place of another column.
+    settings = {
+        each.settings + "_settings" * (not each.row.role.startswith(("default", "tuned"))): each.row.params
+        for each in named
+    }
     defaults = search.study.provenance.get("defaults", {})
     edges = searches.edges(design, winner)
     records = [
         {"parameter": name, "default": _setting(defaults, name, "library's own")}
-        # A named setting cannot begin with "tuned", so this keeps it clear of the other columns.
-        | {
-            each.settings if each is named[0] else f"settings {each.settings}": _setting(
-                each.row.params, name, ""
-            )
-            for each in named
-        }
+        | {column: _setting(params, name, "") for column, params in settings.items()}
         | {"edge_of_space": edges.get(name), "importance": search.importances.get(name)}
         | {"space": _dimension(design.space["parameters"].get(name))}
-        for name in dict.fromkeys(name for each in named for name in each.row.params)
+        for name in dict.fromkeys(name for params in settings.values() for name in params)
     ]
     note = (
         "A blank setting is the default. Importance is the share of the variance in the trials' ranks that "
@@ -221,7 +222,7 @@ def data(evidence: Evidence) -> Iterator[Table]:
         "validation folds": len(evidence.searches[0].study.provenance["folds"]),
         **inputs,
     }
-    records = [{"item": item, "value": str(value)} for item, value in items.items()]
+    records: list[Record] = [{"item": item, "value": str(value)} for item, value in items.items()]
     yield Table("data", "What was read", "Errors are in % of the normaliser.", records)
 
     records = [

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-_UNITS = [(0.9995, 0.001, "ms"), (99.5, 1, "s"), (5970, 60, "min"), (48 * 3600, 3600, "h")]
+_UNITS = [(0.0995, 0.001, "ms"), (59.5, 1, "s"), (3570, 60, "min"), (48 * 3600, 3600, "h")]
 
 
 def duration(seconds: float) -> str:
     size, unit = next(((size, unit) for limit, size, unit in _UNITS if seconds < limit), (86_400, "days"))
-    return f"{seconds / size:,.{1 if seconds < 9.95 * size else 0}f} {unit}"
+    amount = seconds / size
+    return f"{amount:.2g} {unit}" if amount < 10 else f"{amount:,.0f} {unit}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,6 +1,7 @@
 """Write a report's files."""
 
 import base64
+import csv
 import hashlib
 from pathlib import Path
 
@@ -9,17 +10,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from markupsafe import Markup
-from pyarrow import csv
+from pyarrow.csv import write_csv
 
 from tuner.report import tables
 from tuner.report.answer import findings
 from tuner.report.differences import compare
-from tuner.report.evidence import SCORED_COLUMNS, Evidence
+from tuner.report.evidence import SCORED_COLUMNS, Evidence, Search
 from tuner.report.figures.canvas import NARROW, WIDE
 from tuner.report.figures.cost import CostAgainstAccuracy
 from tuner.report.formats import shown, spreadsheet_text, titled
 from tuner.report.outline import outline
-from tuner.report.trials import write_trials
+from tuner.report.trials import trial_columns, trial_rows
 
 PAGE = "report.html"
 _ASSETS = Path(__file__).with_name("page")
@@ -50,8 +51,7 @@ def write_report(evidence: Evidence, folder: Path) -> Path:
 
     _write_forecasts(evidence, folder / "forecasts.csv")
     for search in evidence.searches:
-        with (folder / "trials" / f"{search.file_name}.csv").open("w", encoding="utf-8", newline="") as file:
-            write_trials(search.design, search.steps, file)
+        _write_trials(search, caveat, folder / "trials" / f"{search.file_name}.csv")
 
     script = (_ASSETS / "hover.js").read_text("utf-8")
     templates = jinja2.Environment(
@@ -71,6 +71,14 @@ def write_report(evidence: Evidence, folder: Path) -> Path:
     return folder / PAGE
 
 
+def _write_trials(search: Search, caveat: str, path: Path) -> None:
+    rows = trial_rows(search.design, search.steps)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(trial_columns(search.design) + ["caveat"] * bool(caveat))
+        writer.writerows(([*row, caveat] for row in rows) if caveat else rows)
+
+
 def _write_forecasts(evidence: Evidence, path: Path) -> None:
     """Of the validation and test rows: on the training rows a model recalls rather than forecasts."""
     frame = evidence.table.frame
@@ -83,4 +91,4 @@ def _write_forecasts(evidence: Evidence, path: Path) -> None:
     rows = frame.loc[later, SCORED_COLUMNS]
     known = {**rows, "time": rows["time"].map(pd.Timestamp.isoformat), "split": rows["split"].astype(str)}
     caveat = {"caveat": [evidence.caveat] * len(rows)} if evidence.caveat else {}
-    csv.write_csv(pa.table(known | forecasts | caveat), path)
+    write_csv(pa.table(known | forecasts | caveat), path)

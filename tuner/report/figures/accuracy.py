@@ -20,9 +20,9 @@ from tuner.report.text import duration
 MIN_BAND_ROWS = 10
 
 
-def default_against_tuned(evidence: Evidence) -> Panel:
-    searches = sorted(evidence.searches, key=lambda each: each.models["tuned"].error)
-    names, score = [each.name for each in searches], f"test_n{evidence.metric}"
+def default_against_tuned(evidence: Evidence, prefix: str, title: str) -> Panel:
+    searches = evidence.by_winner
+    names, score = [each.name for each in searches], f"{prefix}_n{evidence.metric}"
 
     def draw(axes: Axes) -> None:
         colours, places = [colour(evidence, each) for each in searches], range(len(names))
@@ -33,7 +33,7 @@ def default_against_tuned(evidence: Evidence) -> Panel:
         axes.hlines(places, tuned, default, colours, linewidth=1.2)
         axes.scatter(default, places, 45, "white", marker="s", edgecolors=colours, linewidths=1.5, zorder=3)
         axes.scatter(tuned, places, 150, colours, marker="*", linewidths=0, zorder=4)
-        axes.set(xlabel=f"Test {evidence.measure}, %", xmargin=0.08)
+        axes.set(xlabel=f"{title.capitalize()} {evidence.measure}, %", xmargin=0.08)
         axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         canvas.rows(axes, names)
         keys = [key("default", "white", "s", mec=INK), key("tuned", INK, "*", ms=9)]
@@ -42,7 +42,12 @@ def default_against_tuned(evidence: Evidence) -> Panel:
     note = "In the order of the winners' validation errors."
     height = 1.3 + 0.28 * len(names)
     return Panel(
-        "default-against-tuned", "Default against tuned", note, draw, height, canvas.label_room(names)
+        f"default-against-tuned-{title}",
+        f"Default against tuned: {title}",
+        note,
+        draw,
+        height,
+        canvas.label_room(names),
     )
 
 
@@ -76,7 +81,7 @@ def gains(evidence: Evidence, name: str, other: str, pairs: list[Difference]) ->
 
 def forecasts(evidence: Evidence) -> Iterator[Panel]:
     """Of the search whose winner is best on validation."""
-    search = min(evidence.searches, key=lambda each: each.models["tuned"].error)
+    search = evidence.by_winner[0]
     styles = {evidence.naive: GREY, search.models["default"]: ORANGE, search.models["tuned"]: canvas.BLUE}
     yield _against_actual(evidence, evidence.naive, GREY)
     yield _against_actual(evidence, search.models["tuned"], canvas.BLUE)
@@ -132,7 +137,7 @@ def _trace(evidence: Evidence, styles: dict[Model, str], search: str) -> Panel:
 
     seconds = steps * evidence.table.description["step_seconds"]
     span = "One day" if seconds == 86_400 else duration(seconds)
-    note = "A typical stretch of the test range: of the complete ones, that with naive's median error."
+    note = "A typical stretch of the test range: one in which the naive forecast has its median error."
     return Panel("trace", f"{span} of forecasts: {search}", note, draw, wide=True)
 
 
@@ -141,10 +146,13 @@ def _by_condition(evidence: Evidence, input_set: str) -> Panel:
     test, series = evidence.test, evidence.table.series
     windy = "wind_speed" in series
     condition = series["wind_speed"].reindex(test["time"]) if windy else evidence.percent(test["target"])
-    edges = MaxNLocator(16, steps=[1, 2, 5, 10]).tick_values(*condition.fillna(0).agg(["min", "max"]))
+    ends = condition.fillna(0).agg(["min", "max"])
+    edges = np.array(MaxNLocator(16, steps=[1, 2, 5, 10]).tick_values(*ends))
     bands = pd.cut(condition.to_numpy(), edges, labels=(edges[1:] + edges[:-1]) / 2, include_lowest=True)
     own = [each for each in evidence.searches if each.design.input_set == input_set]
-    lines = {evidence.naive: {"color": GREY, "linestyle": "--", "label": "naive"}}
+    lines: dict[Model, dict[str, Any]] = {
+        evidence.naive: {"color": GREY, "linestyle": "--", "label": "naive"}
+    }
     lines |= {
         each.models["tuned"]: {"color": colour(evidence, each), "label": each.design.model} for each in own
     }

@@ -15,6 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
 from tuner.report.evidence import Evidence, Search
+from tuner.report.text import duration
 
 INK, GREY, PALE, WARNING = "#1c2430", "#6b7583", "#e4e8ed", "#b42318"
 BLUE, ORANGE = "#0072b2", "#e08600"
@@ -45,14 +46,8 @@ _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "tuner",
 }
-_TIMES = {
-    **{0.001: "1 ms", 0.01: "10 ms", 0.1: "0.1 s", 1: "1 s", 10: "10 s", 60: "1 min", 600: "10 min"},
-    **{3600: "1 h", 36_000: "10 h", 432_000: "5 days", 4_320_000: "50 days"},
-}
-_TIMES_BETWEEN = {
-    **{0.003: "3 ms", 0.03: "30 ms", 0.3: "0.3 s", 3: "3 s", 30: "30 s", 180: "3 min", 1800: "30 min"},
-    **{10_800: "3 h", 86_400: "1 day"},
-}
+_TICK_SECONDS = [0.001, 0.01, 0.1, 1, 10, 60, 600, 3600, 36_000, 432_000, 4_320_000]
+_TICK_SECONDS_BETWEEN = [0.003, 0.03, 0.3, 3, 30, 180, 1800, 10_800, 86_400]
 SHORTEST_SECONDS = 0.001
 
 
@@ -128,12 +123,10 @@ def time_axis(axes: Axes, seconds: Any, label: str) -> None:
     low, high = max(np.min(seconds), SHORTEST_SECONDS) / 1.4, max(np.max(seconds), SHORTEST_SECONDS) * 1.4
     if high < 10 * low:  # room for two ticks
         low, high = math.sqrt(low * high / 10), math.sqrt(low * high * 10)
-    roomy = math.log10(high / low) < 0.6 * _inches(axes)[0]
-    ticks = {
-        at: text for at, text in (_TIMES | _TIMES_BETWEEN if roomy else _TIMES).items() if low <= at <= high
-    }
+    roomy = math.log10(high / low) < 0.6 * inches(axes)[0]
+    ticks = [at for at in sorted(_TICK_SECONDS + _TICK_SECONDS_BETWEEN * bool(roomy)) if low <= at <= high]
     axes.set_xscale("log")
-    axes.set_xticks(list(ticks), list(ticks.values()))
+    axes.set_xticks(ticks, [duration(at) for at in ticks])
     axes.xaxis.set_minor_locator(NullLocator())
     axes.set(xlim=(low, high), xlabel=label)
 
@@ -150,16 +143,21 @@ def error_axis(axes: Axes, which: str, errors: Any, label: str) -> None:
     def inverse(position: Any) -> Any:
         return best + width * np.sinh(np.clip(position, -100, 100))
 
-    count = int(_inches(axes)[0] / 0.65 if which == "x" else _inches(axes)[1] / 0.45)
-    spaced = inverse(np.linspace(0, top, count + 1))
-    digits = [-math.floor(math.log10(gap / 2)) for gap in np.diff(spaced)]
-    ticks = [round(float(at), each) for at, each in zip(spaced, digits, strict=False)]
     limits = inverse(np.array([-0.06, 1.05]) * top)
-    ticks = [at for at in ticks if limits[0] <= at <= limits[1]]
+    room = inches(axes)[0] / 0.55 if which == "x" else inches(axes)[1] / 0.33
+    # The roundest numbers first, each where it keeps clear of those already placed.
+    ticks: list[float] = []
+    places = inverse(np.linspace(0, top, 60))
+    coarsest = math.floor(math.log10(limits[1]))
+    for step in (digit * 10.0**power for power in range(coarsest, coarsest - 5, -1) for digit in (5, 1)):
+        for at in np.unique((places / step).round() * step):
+            clear = all(abs(forward(at) - forward(other)) > top / room for other in ticks)
+            if clear and limits[0] <= at <= limits[1] and step > (inverse(forward(at) + top / room) - at) / 4:
+                ticks.append(at)
     getattr(axes, f"set_{which}scale")("function", functions=(forward, inverse))
     getattr(axes, f"set_{which}ticks")(ticks, [f"{at:g}" for at in ticks])
     axes.set(**{f"{which}lim": limits, f"{which}label": label})
 
 
-def _inches(axes: Axes) -> Any:
-    return axes.bbox.size / axes.figure.dpi
+def inches(axes: Axes) -> Any:
+    return np.divide(axes.bbox.size, axes.figure.dpi)

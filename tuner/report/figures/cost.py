@@ -50,12 +50,12 @@ class CostAgainstAccuracy:
     def panel(self) -> Panel:
         note = (
             f"The whole Pareto front and an even sample of up to {SAMPLE:,} other trials per search. "
-            "A trial's time is read off a shared fit; defaults and winners were timed alone. The error "
-            "axis is stretched near the best. Point at a trial, or tap it, for its parameters."
+            "A trial's time is read off a shared fit; defaults and winners were timed alone. "
+            "Point at a trial, or tap it, for its parameters."
         )
         top = 0.25 + 0.2 * math.ceil(len(self._keys()) / 3)
         return Panel(
-            "cost-against-accuracy", "Cost against accuracy", note, self._draw, 4.2 + top, top=top, wide=True
+            "cost-against-accuracy", "Cost against accuracy", note, self._draw, 4.1 + top, top=top, wide=True
         )
 
     def _keys(self) -> list[Any]:
@@ -79,7 +79,10 @@ class CostAgainstAccuracy:
 
         canvas.time_axis(axes, shown["seconds"], "Training time on one thread (log scale)")
         canvas.error_axis(
-            axes, "y", [*shown["error"], evidence.naive.error], f"Validation {evidence.measure}, %"
+            axes,
+            "y",
+            [*shown["error"], evidence.naive.error],
+            f"Validation {evidence.measure}, % (stretched near the best)",
         )
         mixed = self.sample.sample(frac=1, random_state=0)  # so that no model hides the others
         size, alpha = (7, 0.4) if len(mixed) > 3000 else (14, 0.5)
@@ -96,11 +99,18 @@ class CostAgainstAccuracy:
                 edgecolors=INK,
                 linewidths=0.8,
                 zorder=4,
+                gid=role,
             )
         prominent = pd.concat([self.marked, self.front])
         scatter(prominent[elsewhere(prominent)], _ELSEWHERE, 30, c=INK, linewidths=1, zorder=5)
         self._name_sets(axes)
-        canvas.legend(axes, self._keys(), 9 if axes.figure.bbox_inches.width > canvas.NARROW else 3)
+        roomy = canvas.inches(axes)[0] > canvas.NARROW
+        canvas.legend(axes, self._keys(), 9 if roomy else 3)
+        if roomy:  # this one also travels without the page
+            task = canvas.short(evidence.design.task, 75)
+            axes.set_title(
+                task, loc="left", weight="bold", size=11, y=1, pad=18 + 14 * math.ceil(len(self._keys()) / 9)
+            )
         if not self.hover:
             self.hover = self._hover(axes, shown[~shown.index.duplicated()])
 
@@ -108,7 +118,15 @@ class CostAgainstAccuracy:
         sets = [each.design.input_set for each in self.evidence.searches]
         if len(set(sets)) == 1:
             return
-        axes.text(0.99, 0.99, "labels: input set", ha="right", va="top", color=GREY, transform=axes.transAxes)
+        axes.text(
+            0.99,
+            0.99,
+            "labels give the input set",
+            ha="right",
+            va="top",
+            color=GREY,
+            transform=axes.transAxes,
+        )
         for point in self.marked.itertuples():
             label, place = canvas.short(sets[point.search], 10), (point.seconds, point.error)
             axes.annotate(label, place, (6, 4), textcoords="offset points", size=8, weight="bold", zorder=6)

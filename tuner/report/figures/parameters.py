@@ -1,6 +1,7 @@
 """What each parameter does to the error."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -28,12 +29,15 @@ def _slices(evidence: Evidence, search: Search) -> Panel:
         )
         axes.set(yticks=[], ylim=(lines - 0.5, -0.8))
         # Plain text costs a fraction of what tick labels do.
-        margin, top = {"transform": axes.get_yaxis_transform(), "va": "center", "ha": "right"}, 0.0
+        label = partial(
+            axes.text, -0.02, transform=axes.get_yaxis_transform(), va="center", ha="right", size=8.5
+        )
+        top = 0.0
         for name, best in slices.items():
             places = top + 1 + np.arange(len(best))
-            axes.text(-0.02, top, name, weight="bold", size=8.5, **margin)
+            label(top, name, weight="bold")
             for place, value in zip(places, best.index, strict=True):
-                axes.text(-0.02, place, canvas.short(value), size=8.5, **margin)
+                label(place, canvas.short(value))
             axes.plot(best, places, marker="o", markersize=4, linewidth=1.2, color=colour(evidence, search))
             axes.plot(
                 best.min(),
@@ -49,7 +53,7 @@ def _slices(evidence: Evidence, search: Search) -> Panel:
     left = canvas.label_room([*slices, *(value for each in slices.values() for value in each.index)])
     note = "The lowest error found at each value, whatever the other parameters. Stars mark the winner."
     title = f"Parameter slices: {search.name}"
-    return Panel(f"slices-{search.file_name}", title, note, draw, 0.9 + 0.15 * lines, left, top=0.1)
+    return Panel(f"slices-{search.file_name}", title, note, draw, 0.9 + 0.135 * lines, left, top=0.1)
 
 
 def _importances(evidence: Evidence, search: Search) -> Panel:

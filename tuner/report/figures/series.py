@@ -124,14 +124,15 @@ def _against_wind(evidence: Evidence) -> Panel:
 
     def draw(axes: Axes) -> None:
         speed, target = series["wind_speed"].shift(evidence.steps_ahead), evidence.percent(series["target"])
-        style = {"markersize": 3, "markeredgewidth": 0, "alpha": 0.25, "rasterized": True}
-        for chosen, color in [(~series["low_output"], BLUE), (series["low_output"], WARNING)]:
-            axes.plot(speed[chosen], target[chosen], ".", color=color, **style)
+        low = series["low_output"]
+        axes.plot(speed[~low], target[~low], ".", color=BLUE, ms=3, mew=0, alpha=0.25, rasterized=True)
+        as_read = evidence.percent(series["target_as_read"])
+        axes.plot(speed[low], as_read[low], ".", color=WARNING, ms=5, mew=0, rasterized=True)
         axes.set(xlabel=f"Wind speed {duration(evidence.design.horizon_seconds)} before", ylabel=_LEVEL)
-        if series["low_output"].any():
+        if low.any():
             canvas.legend(
                 axes, [canvas.key("kept", BLUE, "."), canvas.key("left out: low output", WARNING, ".")]
             )
 
-    note = "The wind as it was known when the forecast was issued."
+    note = "Each value of the target against the wind one horizon earlier."
     return Panel("output-against-wind", "Output against wind speed", note, draw)

@@ -1,0 +1,141 @@
+"""Which studies are reported, and what is said of them."""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.farms import make_farm
+from tests.report.ledgers import COMPARED, add_search, read_table
+from tuner.errors import InputError
+from tuner.metrics import skill
+from tuner.report import tables
+from tuner.report.answer import findings, recommend
+from tuner.report.choosing import choose
+from tuner.report.differences import compare, skill_by_part
+from tuner.report.evidence import gather
+
+SMALL = {"trees": [10, 20], "rate": [0.1, 0.2]}
+
+
+def evidence_of(ledger, table, metric="rmse", **searches):
+    studies = [add_search(ledger, table, name, rows, SMALL, metric=metric) for name, rows in searches.items()]
+    return gather(ledger, studies)
+
+
+def headlines(evidence):
+    return [each.headline for each in findings(evidence, compare(evidence))]
+
+
+def test_the_test_range_decides_no_ranking_and_no_recommendation(ledger, table):
+    evidence = evidence_of(
+        ledger,
+        table,
+        careful={"default": ((0.1, 0.9), 1.5), "tuned": ((0.3, -0.5), 9), "tuned_seed_1": (0.6, 0.1)},
+        handy={"default": ((0.297, 0), 1), "tuned": ((0.2, 0.8), 0.2)},
+        hasty={"default": ((0.05, 0.5), 0.5), "tuned": ((0.1, 0.99), 4)},
+    )
+    assert {need: model.name for need, model in recommend(evidence).items()} == {
+        "Most accurate": "careful, tuned",
+        "Good and quick": "handy, default",
+        "Fastest": "hasty, default",  # handy's winner trains faster, but had to be searched for
+    }
+    ranked = [row["model"] for row in list(tables.scores(evidence))[1].records]
+    assert ranked == ["careful, tuned", "handy, tuned", "hasty, tuned", "naive"]
+    assert "The best model does not beat the naive forecast on the test range." in headlines(evidence)
+
+
+@pytest.mark.parametrize(
+    ("default", "tuned", "expected"),
+    [
+        (0.1, 0.4, ["Take gbdt, tuned.", "Tuning paid.", "The best model beats the naive forecast."]),
+        (0.4, 0.1, ["Take gbdt, default.", "Tuning did not pay."]),
+        (0.1, (0.4, 0.1), ["Take gbdt, tuned.", "Tuning is not shown to pay."]),
+        (-0.4, -0.1, ["Keep the naive forecast.", "Tuning paid."]),
+    ],
+)
+def test_the_answer_comes_in_plain_words(ledger, table, default, tuned, expected):
+    evidence = evidence_of(ledger, table, gbdt={"default": (default, 1), "tuned": (tuned, 1)})
+    assert headlines(evidence)[: len(expected)] == expected
+
+
+@pytest.mark.parametrize(("other", "said"), [(0.3, "cannot be told apart"), (0.6, "differ in 1 of 1 pair")])
+def test_models_are_told_apart_only_if_they_differ(ledger, table, other, said):
+    rows = [{"default": (0, 1), "tuned": (removed, 1)} for removed in (0.3, other)]
+    assert f"The tuned models {said}." in headlines(evidence_of(ledger, table, one=rows[0], other=rows[1]))
+
+
+@pytest.mark.parametrize("metric", ["rmse", "mae"])
+def test_gains_are_those_of_the_recorded_scores(ledger, table, metric):
+    evidence = evidence_of(ledger, table, metric, gbdt=COMPARED, xgboost=COMPARED)
+    differences = compare(evidence)
+    everything = differences.tuning + differences.naive + differences.models
+    assert len(everything) == 2 + 8 + 1
+    for each in everything:
+        own, other = (model.row.scores[f"test_n{metric}"] for model in (each.model, each.other))
+        assert each.low < each.gain < each.high
+        assert each.gain == pytest.approx(skill(own, other))
+    clearest = min(everything, key=lambda each: each.p_alone)
+    assert clearest.p == pytest.approx(11 * clearest.p_alone, rel=1e-9, abs=0)
+    winner = evidence.searches[0].models["tuned"]
+    assert skill_by_part(evidence, winner).tolist() == pytest.approx([20] * 4, abs=2.5)
+    spread = tables.seeds(evidence).records[1]
+    assert (spread["seeds"], spread[f"val_n{metric}_highest"]) == (2, winner.error)
+    assert spread[f"val_n{metric}_lowest"] < winner.error
+
+
+def test_times_say_where_and_how_they_were_taken(ledger, table):
+    study = add_search(ledger, table, space=SMALL, hosts=("here", "there"))
+    timed = {"seconds": 50, "timed_trees": 3, "trees": 100}
+    fact = {"library": "scikit-learn", "host": "far", "refit": "an earlier winner's"}
+    ledger.set_fact(study.id, "reference_time", fact | {"default": timed, "tuned": timed})
+    evidence = gather(ledger, [study])
+    assert "Times come from 2 hosts." in headlines(evidence)
+    assert all("Host" in each.headings for each in tables.scores(evidence))
+    assert tables.reference_times(evidence).cells == [
+        ["gbdt, default", "gbdt", "0.5 s", "measured alone", "here"],
+        ["gbdt, default", "scikit-learn", "50 s", "extrapolated from the first 3 of 100 trees", "far"],
+    ]
+
+
+def test_the_default_is_the_latest_study_or_else_the_latest_search(ledger, table, farm, tmp_path):
+    def add(table, model, rows=COMPARED, **changes):
+        return add_search(ledger, table, model, rows, SMALL, **changes)
+
+    def chosen(*names):
+        return [study.id for study in choose(ledger, names)]
+
+    unfinished = add(table, "catboost", {})
+    with pytest.raises(InputError, match="has finished"):
+        chosen()
+    with pytest.raises(InputError, match="has not finished"):
+        gather(ledger, [unfinished])
+    add_search(ledger, table, "earlier", space=SMALL)
+    alone = add_search(ledger, table, "alone", space=SMALL, name="mine")
+    assert chosen() == chosen("mine", alone.id) == [alone.id]
+
+    make_farm(6000, seed=1).to_csv(tmp_path / farm.name, index=False)
+    add(read_table(tmp_path / farm.name), "other data of the same name")
+    add(replace(table, uses_future_values=True), "replication")
+    add(table, "another strategy", strategy="random")
+    add(table, "gbdt", model_version="superseded")
+    latest = [add(table, "gbdt"), add(read_table(farm, input_set="2"), "gbdt"), add(table, "xgboost")]
+    add_search(ledger, table, "later", space=SMALL)
+    assert chosen() == [study.id for study in latest]
+
+
+def test_studies_that_do_not_compare_are_never_ranked_together(ledger, table, farm, tmp_path):
+    make_farm(6000, seed=1).to_csv(tmp_path / farm.name, index=False)
+    first = add_search(ledger, table, space=SMALL)
+    for other, changes, reason in [
+        (table, {"uses_future_values": True}, "future values"),
+        (table, {"metric": "mae"}, "metric"),
+        (read_table(farm, horizon="1h"), {}, "horizon"),
+        (read_table(tmp_path / farm.name), {}, "rows"),
+    ]:
+        with pytest.raises(InputError, match=f"cannot be ranked together.*{reason}"):
+            gather(ledger, [first, add_search(ledger, other, space=SMALL, **changes)])
+    again = add_search(ledger, table, space=SMALL, name="again")
+    assert [each.name for each in gather(ledger, [first, again]).searches] == [
+        f"gbdt ({first.id})",
+        "gbdt (again)",
+    ]

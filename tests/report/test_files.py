@@ -1,0 +1,152 @@
+"""The report as it is written, and as a browser shows it."""
+
+import csv
+import shutil
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.farms import make_farm
+from tests.report.ledgers import COMPARED, add_search, read_table
+from tuner.report.publishing import publish
+from tuner.store.ledger import Ledger
+
+COLUMN = "=cmd|' /C calc'!A0 <img src=x onerror=alert(1)></script> $\\oops$ {{7*7}} 风"
+FILE = '@SUM(1) "><svg onload=alert(2)> [a](b).csv'
+HOST = "</script><b id=injected>"
+
+
+@pytest.fixture(scope="module")
+def page(tmp_path_factory):
+    """Of a replication with hostile names: two models, two input sets and two hosts."""
+    folder = tmp_path_factory.mktemp("study")
+    farm = make_farm().rename(columns={"power": COLUMN})
+    farm.loc[500:520, COLUMN] = 1e9
+    farm.to_csv(folder / FILE, index=False)
+    with Ledger(folder / "store", create=True) as ledger:
+        studies = []
+        for model, input_set, seconds in [("gbdt", "1", 2), ("xgboost", "2", 9)]:
+            table = replace(
+                read_table(folder / FILE, target=COLUMN, input_set=input_set), uses_future_values=True
+            )
+            rows = COMPARED | {"tuned": (0.4 / seconds, seconds)}
+            studies.append(add_search(ledger, table, model, rows, hosts=("here", HOST)))
+        page = publish(ledger, studies)
+        assert {ledger.store / ledger.facts(each.id)["report"]["folder"] for each in studies} == {page.parent}
+    return page
+
+
+def test_every_file_says_that_it_uses_future_values(page):
+    files = [each for each in page.parent.rglob("*.*") if each.suffix != ".png"]
+    assert {each.suffix for each in files} == {".html", ".csv", ".md", ".svg"}
+    assert [each.name for each in files if "uses future values" not in each.read_text()] == []
+
+
+def test_the_exported_forecasts_give_the_tables_scores(page):
+    forecasts = pd.read_csv(page.with_name("forecasts.csv"))
+    assert len(forecasts.filter(regex="gbdt|xgboost").columns) == 2 * len(COMPARED)
+    scores = pd.read_csv(page.parent / "tables" / "scores-tuned.csv", index_col="model")
+    for split, score in [("validation", "val_nrmse"), ("test", "test_nrmse")]:
+        rows = forecasts[forecasts["split"] == split]
+        tuned, naive = (np.linalg.norm(rows["target"] - rows[name]) for name in ("gbdt set 1 tuned", "naive"))
+        assert tuned / naive == pytest.approx(
+            scores[score]["gbdt set 1, tuned"] / scores[score]["naive"], 1e-5
+        )
+    assert [len(pd.read_csv(each)) for each in page.parent.glob("trials/*.csv")] == [144, 144]
+
+
+def test_names_stay_text_in_spreadsheets_markdown_and_figures(page):
+    cells = set()
+    for path in page.parent.rglob("*.csv"):
+        cells.update(*csv.reader(path.read_text().splitlines()))
+    assert {f"'{COLUMN}", f"'{FILE}"} <= cells
+    assert not [cell for cell in cells if cell.startswith(("=", "@", "+"))]
+    markdown = (page.parent / "tables" / "data.md").read_text()
+    assert r"=cmd\|' /C calc'!A0 \<img src=x onerror=alert(1)\>" in markdown
+    assert r"\[a\](b)" in markdown
+    for figure in page.parent.glob("figures/*.svg"):
+        assert not [
+            each for each in ElementTree.parse(figure).iter() if {"onload", "onerror"} & {*each.attrib}
+        ]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, timeout=300_000)
+
+
+@pytest.mark.parametrize("width", [1200, 375])
+def test_the_page_works_alone_and_offline(page, browser, tmp_path, width):
+    alone = shutil.copy(page, tmp_path / "sent.html")
+    tab = browser.new_page(viewport={"width": width, "height": 900}, offline=True)
+    tab.set_default_timeout(180_000)
+    events = []
+    for name in ("console", "pageerror", "dialog"):
+        tab.on(name, lambda event: events.append(event))
+    tab.on("request", lambda request: request.url.endswith("sent.html") or events.append(request))
+    tab.goto(alone.as_uri())
+    tab.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+
+    assert FILE in tab.inner_text("h1")
+    assert COLUMN in tab.inner_text("h1")
+    assert tab.locator("img, [onload], #injected").count() == 0
+    assert tab.inner_text(".findings li").startswith("Take gbdt set 1, tuned.")
+    assert tab.evaluate("document.documentElement.scrollWidth") <= width
+
+    drawn = tab.locator("figure svg:visible")
+    assert drawn.count() == len(list(page.parent.glob("figures/*.svg"))) == 20
+    cut_off = """drawings => drawings.flatMap(drawing => {
+        const frame = drawing.getBoundingClientRect();
+        return [...drawing.querySelectorAll("text")].filter(text => {
+            const box = text.getBoundingClientRect();
+            return Math.max(frame.left - box.left, box.right - frame.right,
+                            frame.top - box.top, box.bottom - frame.bottom) > 3;
+        }).map(text => text.textContent);
+    })"""
+    assert drawn.evaluate_all(cut_off) == []
+
+    # Pointing at the drawn star must find the winner: this ties the hover data to the picture.
+    star = tab.locator("#cost-against-accuracy svg:visible #tuned > *:not(defs)").first
+    star.scroll_into_view_if_needed()
+    box = star.bounding_box()
+    tab.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    title, result, *settings = tab.inner_text("#tip").splitlines()
+    assert (title, settings) == ("gbdt set 1, tuned", ["trees: 40", "rate: 0.03", "depth: 2", "idle: 1"])
+    assert result.endswith("2 s on here")
+    assert events == []
+
+
+def test_a_short_daily_series_without_wind_is_reported_by_its_own_metric(ledger, tmp_path):
+    days = pd.date_range("2020-01-01", periods=200, freq="D", tz="UTC")
+    pd.DataFrame({"time": days, "load": 100 + make_farm(200)["wind speed"]}).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    table = read_table(tmp_path / "a.csv", target="load", horizon="2d")
+    study = add_search(ledger, table, space={"trees": [5], "rate": [0.1, 0.2]}, metric="mae")
+    text = publish(ledger, [study], tmp_path / "out").read_text()
+    for expected in ("validation nMAE", "too few to test", "Error by level", "Lag, days"):
+        assert expected in text
+    for absent in ("wind speed", "validation nRMSE", "future values", "nan ", "nan<"):
+        assert absent not in text
+    assert "report" not in ledger.facts(study.id)
+
+
+def test_the_command_rebuilds_what_a_search_ended_with(project):
+    project.space("lightgbm", n_estimators=[5], learning_rate={"min": 0.05, "max": 0.3})
+    arguments = [each for each in project.tune_arguments("--fits", 1) if each != "--no-report"]
+    project.run(*arguments, "--workers", 1)
+    (first,) = project.store.glob("reports/*/report.html")
+    attached = [each for each in project.store.rglob("report.html") if each != first]
+    assert [each.read_bytes() for each in attached] == [first.read_bytes()]
+
+    output, _ = project.run("report", "--store", project.store, "--out", "my report")
+    assert (project.folder / output.strip()).read_text() == first.read_text()
+    assert (
+        "another --out" in project.run("report", "--store", project.store, "--out", "farm.csv", status=2)[1]
+    )

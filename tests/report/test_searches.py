@@ -1,0 +1,78 @@
+"""What is read off a search's trials."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.report.ledgers import add_search
+from tuner.report import searches
+from tuner.report.evidence import gather
+from tuner.report.trials import trial_columns, trial_rows
+
+
+def design(**parameters):
+    return SimpleNamespace(space={"parameters": parameters})
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_front_is_every_point_that_none_beats(seed):
+    points = pd.DataFrame(
+        np.random.default_rng(seed).integers(30, size=(60, 2)) / 2, columns=["seconds", "error"]
+    )
+    pairs = {tuple(each) for each in points.to_numpy().tolist()}
+    unbeaten = [a for a in sorted(pairs) if not any(b != a and b[0] <= a[0] and b[1] <= a[1] for b in pairs)]
+    assert [tuple(each) for each in searches.pareto_front(points).to_numpy().tolist()] == unbeaten
+
+
+def test_the_sample_is_even_in_error():
+    trials = pd.DataFrame({"error": np.random.default_rng(0).permutation(101)})
+    assert searches.even_sample(trials, 5)["error"].tolist() == [0, 25, 50, 75, 100]
+    assert searches.even_sample(trials, 2000).index.is_unique
+
+
+def test_trials_slices_and_costs_agree_with_the_exported_trials(ledger, table):
+    (search,) = gather(ledger, [add_search(ledger, table)]).searches
+    exported = pd.DataFrame(trial_rows(search.design, search.steps), columns=trial_columns(search.design))
+    assert search.trials["error"].tolist() == pytest.approx(exported["val_nrmse"].tolist())
+    assert search.trials["rate"].tolist() == exported["rate"].map(str).tolist()
+    assert search.levels["depth"].cat.categories.tolist() == ["2", "3", "4", "None"]
+    assert search.cost.separate == pytest.approx(exported["train_seconds"].sum(), rel=1e-4)
+    assert search.cost.whole_space == pytest.approx(search.cost.separate)
+    assert search.cost.shared == pytest.approx(exported.groupby("fit")["train_seconds"].max().sum(), rel=1e-4)
+
+    progress = searches.best_so_far(search.design, search.steps)
+    assert progress.is_monotonic_decreasing
+    assert (progress.index[-1], progress.iloc[-1]) == (48, pytest.approx(exported["val_nrmse"].min()))
+
+    assert search.importances.index[0] == "rate"
+    assert search.importances["idle"] < 0.5
+    assert 85 < search.importances.sum() <= 100
+
+
+def test_a_parameter_gets_no_credit_for_one_that_it_was_tried_with():
+    generator = np.random.default_rng(0)
+    cause = generator.uniform(size=300)
+    follower = np.where(generator.uniform(size=300) < 0.8, cause > 0.5, cause < 0.5).astype(int)
+    trials = pd.DataFrame({"cause": cause, "follower": follower}).astype(str).astype("category")
+    trials = trials.assign(error=cause + generator.normal(0, 0.05, 300), fit=range(300))
+    levels = searches.levels(design(cause={"min": 0, "max": 1}, follower={"values": [0, 1]}), trials)
+    assert levels["cause"].value_counts().tolist() == pytest.approx([50] * 6, abs=2)
+    shares = searches.importances(levels, trials)
+    assert shares["cause"] > 50
+    assert shares["follower"] < 1
+    assert searches.importances({name: each[:15] for name, each in levels.items()}, trials[:15]).empty
+
+
+def test_only_an_end_of_an_ordered_range_is_an_edge():
+    space = design(
+        top={"values": [3, 9, 5]},
+        inside={"values": [3, 9, 5]},
+        pair={"values": [0.5, 1]},
+        words={"values": ["a", "b", "c"]},
+        bottom={"min": 0, "max": 1, "distribution": "uniform"},
+        rate={"min": 0.001, "max": 1, "distribution": "log_uniform_values"},
+    )
+    winner = {"top": 9, "inside": 5, "pair": 1, "words": "c", "bottom": 0.01, "rate": 0.01}
+    assert searches.edges(space, winner) == {"top": "highest", "bottom": "lowest"}
