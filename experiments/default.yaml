@@ -10,6 +10,7 @@ cleaning:
   direction_range: [-180, 360]          # degrees
   output_range: [-0.1, 1.2]             # shares of the capacity; idle turbines really draw a little
   low_output: {share: 0.02, speed: 6}   # under 2 % of capacity at over 6 m/s; null turns the rule off
+  stuck: {after: 1h, direction_after: 6h, calm_after: 2d, calm_speed: 2}  # null turns the rule off
   carry_forward_steps: 3
 
 # Table 1 of the Sotavento study. `lags: 3` is the three latest values known when the forecast is issued.

@@ -23,15 +23,36 @@ def farm():
 
 
 @pytest.fixture
-def load(tmp_path):
-    """The table of a frame or of a file's text, with an optional experiment file."""
+def weather():
+    """A model run every 6 hours, each for the next 18. A value tells its run and its hour apart."""
+    runs = pd.date_range("2021-03-01", "2021-03-10", freq="6h")
+    rows = [
+        (issued, issued + pd.Timedelta(hours=hour), 100.0 * run + hour, 10.0 * hour)
+        for run, issued in enumerate(runs)
+        for hour in range(19)
+    ]
+    return pd.DataFrame(rows, columns=["issue_time", "valid_time", "wind", "dir"])
 
-    def load(content, experiment=None, **options):
-        file = tmp_path / "farm.csv"
-        file.write_text(content if isinstance(content, str) else content.to_csv(index=False), "utf-8")
+
+@pytest.fixture
+def save(tmp_path):
+    def save(content, name="farm.csv"):
+        text = content.to_csv(index=False) if isinstance(content, pd.DataFrame) else content
+        (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture
+def load(save):
+    """The table of a frame or of a file's text, with an optional experiment and inputs known in advance."""
+
+    def load(content, experiment=None, known=None, **options):
         if experiment:
-            options["experiment"] = tmp_path / "experiment.yaml"
-            options["experiment"].write_text(experiment)
-        return load_table(DataOptions(data=(file,), **options))
+            options["experiment"] = save(experiment, "experiment.yaml")
+        if known is not None:
+            options["known"] = (save(known, "weather.csv"),)
+        return load_table(DataOptions(data=(save(content),), **options))
 
     return load

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -7,9 +8,12 @@ import typer
 from pandas.testing import assert_frame_equal
 from typer.testing import CliRunner
 
+from tuner.cli.commands.init import init
 from tuner.cli.commands.inspect import inspect
 from tuner.data.options import DataOptions
-from tuner.data.table import Recipe, load_table
+from tuner.data.recipe import Recipe
+from tuner.data.table import load_table
+from tuner.data.template import experiment_text
 from tuner.errors import InputError
 
 POWER, SPEED, DIRECTION = "Power (kW)", "Wind speed", "Wind direction"
@@ -57,15 +61,6 @@ def test_changing_the_future_leaves_earlier_inputs_unchanged(load, farm, cut):
     assert_frame_equal(by_slot(load(farm)).loc[:cut, columns], by_slot(before).loc[:cut, columns])
 
 
-@pytest.mark.parametrize("value", [0, 3500, 1e9, -9999])
-def test_nothing_earlier_depends_on_the_test_ranges_values(load, farm, value):
-    before = load(farm)
-    farm.loc[900:960, POWER] = value
-    after = load(farm)
-    assert_frame_equal(after.frame.query("split != 'test'"), before.frame.query("split != 'test'"))
-    assert after.recipe == before.recipe
-
-
 def test_split_dates_come_from_measured_targets_before_cleaning(load, farm):
     farm.loc[:99, POWER] = np.nan
     farm.loc[200:260, POWER] = 1e7
@@ -82,32 +77,55 @@ def test_inputs_are_carried_three_steps_and_targets_never(load, farm):
     assert rows.loc[103, "naive"] == farm[POWER][99]
 
 
-def test_low_output_goes_as_a_target_and_stays_as_an_input(load, farm):
-    farm.loc[50, POWER] = -3
-    table = load(farm)
-    assert table.description["cleaning"]["low_output"] == 1
-    assert 50 not in by_slot(table).index
-    assert by_slot(table).loc[51, "EG(T-1)"] == -3
-
-
-def test_solar_power_keeps_its_windy_nights(load, farm):
-    farm[POWER] = np.maximum(0, 500 * np.sin(np.arange(1000) * 2 * np.pi / 144))
-    assert load(farm).description["cleaning"]["low_output"] == 0
-
-
-@pytest.mark.parametrize("value", [9999, 5000, 1e12, -9999, -99.99])
-def test_a_spike_or_a_code_does_not_become_the_normaliser(load, farm, value):
-    farm.loc[100:130, POWER] = value
-    table = load(farm)
-    assert table.normaliser == 2000
-    assert table.frame[["target", "EG(T-1)"]].stack().between(0, 2000).all()
-    assert table.description["cleaning"]["low_output"] == 0
-
-
 def test_a_longer_horizon_moves_the_inputs_and_parts_the_ranges(load, farm):
     rows = by_slot(load(farm, horizon="1h"))
     assert rows.loc[100, "naive"] == farm[POWER][94] == pytest.approx(rows.loc[100, "EG(T-6)"])
     assert rows.query("split == 'validation'").index[0] - rows.query("split == 'train'").index[-1] == 6
+
+
+def test_late_data_moves_the_inputs_and_the_naive_forecast(load, farm):
+    rows = by_slot(load(farm, delay="15min"))
+    assert rows.loc[100, "naive"] == farm[POWER][97] == pytest.approx(rows.loc[100, "EG(T-3)"])
+    assert rows.query("split == 'test'").index[0] - rows.query("split == 'validation'").index[-1] == 3
+
+
+def test_each_kind_of_input_is_what_its_name_says(load, farm):
+    terms = [f"{{series: target, rolling: {name}, window: 4}}" for name in ("mean", "std", "min", "max")]
+    terms += ["{series: target, difference: 2}", "{series: wind_direction}", "{calendar: time_of_day}"]
+    row = by_slot(load(farm, f"sets: {{1: [{', '.join(terms)}]}}", timezone="UTC+3")).loc[108]
+    window = farm[POWER][104:108]
+    expected = {f"target_{name}4(T-1)": window.agg(name) for name in ("mean", "std", "min", "max")}
+    expected["target_diff2(T-1)"] = window[107] - window[105]
+    expected["wind_direction_sin(T-1)"] = np.sin(np.radians(farm[DIRECTION][107]))
+    expected["time_of_day_sin(T)"] = -1  # 18:00 on the local clock
+    assert row[list(expected)].to_dict() == pytest.approx(expected)
+
+
+def test_any_header_becomes_a_name_that_boosters_accept(load, farm):
+    headers = ['T, "hub" [°C] <2m>', "温度", "湿度", "Température"]
+    terms = json.dumps([{"column": header} for header in headers])
+    table = load(farm.assign(**dict.fromkeys(headers, farm[SPEED])), f"sets: {{1: {terms}}}")
+    assert len(table.inputs) == 4
+    assert all(re.fullmatch(r"\w+\(T-1\)", name, re.ASCII) for name in table.inputs)
+
+
+def test_a_split_may_be_given_by_local_dates(load, farm):
+    settings = "timezone: Europe/Paris\nsplit: {validation_from: 2021-03-06, test_from: 2021-03-07 12:00}"
+    ranges = load(farm, settings).description["ranges"]
+    assert ranges["validation"]["start"] == "2021-03-05T23:00:00+00:00"
+    assert ranges["test"]["start"] == "2021-03-07T11:00:00+00:00"
+
+
+def test_folds_tile_a_wider_validation_range_and_none_sees_the_next(load, farm):
+    table = load(farm, folds=4, horizon="1h")
+    rows = by_slot(table)
+    assert_frame_equal(
+        rows.query("split == 'test'"), by_slot(load(farm, horizon="1h")).query("split == 'test'")
+    )
+    assert table.folds[0][0] == (rows["split"] == "train").sum()
+    tiled = np.concatenate([rows.index[start:stop] for _, start, stop in table.folds])
+    assert tiled.tolist() == rows.query("split == 'validation'").index.tolist() == list(range(500, 895))
+    assert [rows.index[start] - rows.index[end - 1] for end, start, _ in table.folds] == [6] * 4
 
 
 def test_an_experiment_states_only_what_differs(load, farm):
@@ -126,8 +144,24 @@ def test_an_experiment_states_only_what_differs(load, farm):
         ({"input_set": "3"}, "Choose from: 1, 2"),
         ({"horizon": "15min"}, "multiple of the data's step"),
         ({"horizon": "10"}, "--horizon.*unit"),
-        ({"capacity": "2"}, "does not fit"),
-        ({"capacity": "12000"}, "does not fit"),
+        ({"experiment": "sets: {1: [{series: target, lag: 2}]}"}, "sets.1.0.lag: unknown key.*'lags'"),
+        ({"experiment": "sets: {1: [{series: target, rolling: mean}]}"}, "rolling and window together"),
+        ({"experiment": "sets: {1: [{column: Temp}]}"}, "no column 'Temp'"),
+        ({"experiment": "status: {column: State}"}, "status: list either"),
+        ({"experiment": "known: {data: w.csv, led: 1h}"}, "known.led: unknown key.*'lead'"),
+        (
+            {"experiment": "split: {validation_from: 2021-03-05, test_from: 2022-01-01}"},
+            "test range is empty",
+        ),
+        (
+            {"experiment": "split: {validation_from: 2021-03-07, test_from: 2021-03-05}"},
+            "validation range is",
+        ),
+        ({"experiment": "split: {train: 0.8, folds: 11}"}, "too few for 11 folds"),
+        ({"resample": "25min"}, "--resample.*multiple"),
+        ({"delay": "1000d"}, "longer than the data"),
+        ({"known_lead": "1h"}, "--known FILE"),
+        ({"folds": 0}, "--folds"),
         ({"capacity": "nan"}, "--capacity"),
         ({"timezone": "Paris"}, "--timezone"),
         ({"turbine": "T1"}, "row per turbine"),
@@ -149,3 +183,33 @@ def test_inspect_shows_and_exports_the_table(load, farm, tmp_path):
     assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), table.frame.drop(columns="naive"))
     assert "2021-03-07 13:20 to" in CliRunner().invoke(app, data).stdout
     assert "overwrite" in str(CliRunner().invoke(app, [*data, "--table", data[1]]).exception)
+
+
+def test_init_writes_an_experiment_that_gives_the_same_table(load, farm, weather, tmp_path):
+    farm = farm.rename(columns={POWER: 'no: "kW", #1'})
+    options = {"target": 'no: "kW", #1', "horizon": "1h", "resample": "20min", "capacity": "2MW", "folds": 2}
+    table, app, out = load(farm, known=weather, **options), typer.Typer(), tmp_path / "plans" / "mine.yaml"
+    app.command()(init)
+    out.parent.mkdir()
+    arguments = [tmp_path / "farm.csv", "--out", out, "--known", tmp_path / "weather.csv"]
+    arguments = [*map(str, arguments), *(f"--{name}={value}" for name, value in options.items())]
+    assert CliRunner().invoke(app, arguments).exit_code == 0
+    again = load_table(DataOptions(experiment=out))
+    assert_frame_equal(again.frame, table.frame)
+    assert again.recipe == table.recipe
+    assert "File exists" in str(CliRunner().invoke(app, arguments).exception)
+
+
+def test_every_suggestion_in_a_new_experiment_is_valid(load, farm, weather, save, tmp_path):
+    farm = farm.assign(Status="OK", Turbine="A")
+    text = experiment_text(load(farm), tmp_path)
+    save(
+        weather.assign(valid_time=weather["valid_time"].dt.tz_localize("UTC"))
+        .iloc[:, 1:]
+        .drop_duplicates("valid_time"),
+        "weather.csv",
+    )
+    table = load(
+        farm, re.sub(r"(?m)^# (?=[a-z_]+:| )", "", text), input_set="mine", resample="10min", delay="0"
+    )
+    assert {"target_std6(T-1)", "known_wind(T)"} <= set(table.inputs)

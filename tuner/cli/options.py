@@ -54,13 +54,25 @@ def _data_options(
     input_set: Annotated[str, _data("--set", "NAME", "The input set. Default: 1.")] = "1",
     horizon: Annotated[str | None, _data("--horizon", "TIME", "How far ahead. Default: one step.")] = None,
     experiment: Annotated[Path | None, _data("--experiment", "FILE", "An experiment file.")] = None,
-    time: Annotated[str | None, _data("--time", "COLUMN", "The time stamps.")] = None,
+    time: Annotated[str | None, _data("--time", "COLUMN", "The stamps, or 'Date+Time'.")] = None,
     speed: Annotated[str | None, _data("--speed", "COLUMN", "The wind speed.")] = None,
     direction: Annotated[str | None, _data("--direction", "COLUMN", "The wind direction.")] = None,
     turbine: Annotated[str | None, _data("--turbine", "NAME", "One turbine, not the farm's total.")] = None,
     timezone: Annotated[str | None, _data("--timezone", "ZONE", "Of stamps without an offset.")] = None,
     date_format: Annotated[str | None, _data("--date-format", "FORMAT", "As '%d/%m/%Y %H:%M'.")] = None,
-    capacity: Annotated[str | None, _data("--capacity", "NUMBER", "In the target's unit.")] = None,
+    capacity: Annotated[str | None, _data("--capacity", "NUMBER", "In the target's unit, or as 8MW.")] = None,
+    turbine_column: Annotated[str | None, _data("--turbine-column", "COLUMN", "The turbines' names.")] = None,
+    decimal: Annotated[str | None, _data("--decimal", "MARK", "A point or a comma.")] = None,
+    resample: Annotated[str | None, _data("--resample", "TIME", "A longer step, such as 1h.")] = None,
+    delay: Annotated[str | None, _data("--delay", "TIME", "How late the data arrives.")] = None,
+    folds: Annotated[int | None, _data("--folds", "N", "Rolling-origin validation folds.")] = None,
+    known: Annotated[
+        list[Path] | None, _data("--known", "FILE", "Inputs known in advance, such as a weather model's.")
+    ] = None,
+    known_lead: Annotated[
+        str | None, _data("--known-lead", "TIME", "How far ahead they are known, without issue times.")
+    ] = None,
+    known_timezone: Annotated[str | None, _data("--known-timezone", "ZONE", "Of their stamps.")] = None,
 ) -> DataOptions:
     return DataOptions(
         data=tuple(files or ()),
@@ -75,6 +87,14 @@ def _data_options(
         timezone=timezone,
         date_format=date_format,
         capacity=capacity,
+        turbine_column=turbine_column,
+        decimal=decimal,
+        resample=resample,
+        delay=delay,
+        folds=folds,
+        known=tuple(known or ()),
+        known_lead=known_lead,
+        known_timezone=known_timezone,
     )
 
 

@@ -1,127 +1,68 @@
-"""From a file to its cells, under their headers and beside their line numbers."""
+"""From files of any supported format, or frames, to their cells."""
 
 import csv
-import gzip
-import io
-import re
+import zipfile
 import zlib
-from itertools import islice
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 import pyarrow
+import pyarrow.parquet
 
-from tuner.data.log import Log
+from tuner.data import workbooks
+from tuner.data.delimited import check_size, read_delimited
+from tuner.data.layout import Sheet
+from tuner.data.log import Log, places
 from tuner.errors import InputError
 
-MAX_BYTES = 1_000_000_000
-SAMPLE_LINES = 200
-SEPARATORS = "\t;|,"  # the comma comes last, as it may be a decimal mark
-_NUMBER_OR_DATE = re.compile(r"[-+]?\d[-+\d\s.,:/TZ]*")
+Source: TypeAlias = Path | pd.DataFrame
+_DAMAGE = (OSError, EOFError, zlib.error, csv.Error, zipfile.BadZipFile, pyarrow.ArrowException)
 
 
-def read_cells(path: Path, log: Log) -> pd.DataFrame:
-    """The rows that are not blank, indexed by file and line. Delimited text stays text."""
-    try:
-        cells = _read_parquet(path) if path.suffix.lower() == ".parquet" else _read_delimited(path, log)
-    except (OSError, EOFError, zlib.error, csv.Error, pd.errors.ParserError, pyarrow.ArrowException) as error:
-        cause = getattr(error, "strerror", None) or str(error).split("C error: ")[-1].strip().rstrip(".")
-        raise InputError(f"{path}: cannot be read: {cause}. Check the file, or export it again.") from error
-    cells = cells.dropna(how="all")
-    if cells.empty:
-        raise InputError(f"{path}: has a header but no rows of data.")
-    return _in_file(cells, path)
+def read_sheets(sources: Sequence[Source], sheet: str | None, log: Log) -> list[Sheet]:
+    sheets: list[Sheet] = []
+    names: set[str] = set()
+    for position, source in enumerate(sources, start=1):
+        name = source.name if isinstance(source, Path) else "the data"
+        names.add(name := f"{name} (number {position})" if name in names else name)
+        try:
+            sheets += _read(source, name, sheet, log)
+        except _DAMAGE as error:
+            cause = getattr(error, "strerror", None) or str(error).strip().rstrip(".")[:200]
+            where = source if isinstance(source, Path) else name
+            raise InputError(
+                f"{where}: cannot be read: {cause}. Check the file, or export it again."
+            ) from error
+    filled = [each for each in sheets if not each.cells.empty]
+    if not filled:
+        raise InputError(f"{sheets[0].name}: has a header but no rows of data.")
+    log.notices += [f"{each.name} has no rows of data." for each in sheets if each.cells.empty]
+    return filled
 
 
-def _in_file(by_line: pd.DataFrame | pd.Series, path: Path) -> pd.DataFrame | pd.Series:
-    return pd.concat({path.name: by_line}, names=["file", "line"])
+def _read(source: Source, name: str, sheet: str | None, log: Log) -> list[Sheet]:
+    if not isinstance(source, Path):
+        return [_from_frame(source, name)]
+    if source.suffix.lower() in workbooks.SUFFIXES:
+        return workbooks.read_workbook(source, name, sheet, log)
+    if source.suffix.lower() not in (".parquet", ".pq"):
+        return [read_delimited(source, name, log)]
+    with source.open("rb") as file:
+        about = pyarrow.parquet.read_metadata(file)
+        size = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+        check_size(name, size, about.num_rows * about.num_columns)
+        return [_from_frame(pd.read_parquet(file), name)]
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
-    with path.open("rb") as file:
-        cells = pd.read_parquet(file)
-    cells = cells.reset_index(drop=isinstance(cells.index, pd.RangeIndex)).rename(columns=str)
-    return cells.set_axis(cells.index + 1)
+def _from_frame(frame: pd.DataFrame, name: str) -> Sheet:
+    is_data = isinstance(frame.index, pd.DatetimeIndex) or any(frame.index.names)
+    cells = frame.reset_index(drop=not is_data or frame.index.name in frame.columns)
+    cells = cells.rename(columns=lambda header: " ".join(str(header).split()))
+    return Sheet(name, cells.set_axis(places(name, cells.index + 1)).dropna(how="all"))
 
 
-def _read_delimited(path: Path, log: Log) -> pd.DataFrame:
-    content = _content(path)
-    # Only headers have letters outside ASCII, so a byte of another encoding cannot change a value.
-    text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", errors="replace")
-    sample = list(islice(text, SAMPLE_LINES))
-    separator = _separator(sample, path)
-    rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in sample]
-    header_at = _header_position(rows, path)
-    header = [name.strip() for name in rows[header_at]]
-    text.seek(0)
-    for _ in range(header_at + 1):
-        text.readline()
-    # Blank lines stand in for those above the data, so that the parser's messages give true line numbers.
-    body = io.StringIO("\n" * (header_at + 1) + text.read())
-    cells = pd.read_csv(
-        body,
-        sep=separator,
-        names=range(max(map(len, rows[header_at:]))),
-        dtype=str,
-        keep_default_na=False,
-        na_values=[""],
-        skip_blank_lines=False,
-        skipinitialspace=True,
-        low_memory=False,
-    )
-    cells = cells.set_axis(cells.index + 1)
-    body.seek(0)
-    widths = pd.Series(list(map(len, csv.reader(body, delimiter=separator, skipinitialspace=True))))
-    short = _short_rows(cells, widths.set_axis(widths.index + 1), len(header))
-    log.record("short_rows", _in_file(short, path))
-    cells = cells[~short]
-    surplus = cells.iloc[:, len(header) :].dropna(how="all")
-    if len(surplus):
-        raise InputError(
-            f"{path}, line {surplus.index[0]}: more cells than the {len(header)} headers. "
-            f"Quote any cell that holds {separator!r}, or export with another separator."
-        )
-    names = [name or f"column {position}" for position, name in enumerate(header, start=1)]
-    return cells.iloc[:, : len(header)].set_axis(names, axis="columns")
-
-
-def _short_rows(cells: pd.DataFrame, widths: pd.Series, headers: int) -> pd.Series:
-    """Rows that lost a cell: the parser pads them, so their later values may be under the wrong header."""
-    filled = cells.count(axis="columns") > 1
-    usual = min(headers, widths[filled].median()) if filled.any() else 0
-    return filled & (widths < usual)
-
-
-def _content(path: Path) -> bytes:
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path}: more than {MAX_BYTES:,} bytes of text, the limit. Export fewer columns.")
-    if not content.strip():
-        raise InputError(f"{path}: the file is empty.")
-    if b"\0" in content:
-        raise InputError(f"{path}: not UTF-8 text (a workbook, UTF-16 or damaged?). Save it as CSV in UTF-8.")
-    return content
-
-
-def _separator(sample: list[str], path: Path) -> str:
-    filled = [line for line in sample if line.strip()]
-    for separator in SEPARATORS:
-        divided = sum(len(next(csv.reader([line], delimiter=separator))) > 1 for line in filled)
-        if divided > len(filled) / 2:
-            return separator
-    raise InputError(f"{path}: found no columns. Separate them with commas, semicolons, tabs or bars.")
-
-
-def _header_position(rows: list[list[str]], path: Path) -> int:
-    """The first of the fullest rows of words: titles above it are shorter, and units come after it."""
-
-    def words(row: list[str]) -> int:
-        filled = [cell.strip() for cell in row if cell.strip()]
-        count = sum(not _NUMBER_OR_DATE.fullmatch(cell) for cell in filled)
-        return count if count > len(filled) / 2 else 0
-
-    position = max(range(len(rows)), key=lambda at: words(rows[at]))
-    if words(rows[position]) < 2:
-        raise InputError(f"{path}: found no header. Add a first line that names the columns.")
-    return position
+def as_text(column: pd.Series) -> pd.Series:
+    """Cells as trimmed text. Quotes are left on a cell that has a space between it and the separator."""
+    return column.astype(str).fillna("").str.strip(' \t\r\n"\u00a0')

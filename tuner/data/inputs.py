@@ -1,30 +1,89 @@
 """From a cleaned series to the inputs of each slot, using only what is known when its forecast is issued."""
 
+from collections.abc import Collection
+from datetime import UTC
+from functools import reduce
+
 import numpy as np
 import pandas as pd
 
-from tuner.data.experiment import InputSet
+from tuner.data.readings import FURTHER
+from tuner.data.settings import InputSet, Term
+from tuner.data.zones import zone
+
+PARTS = {"_sin": np.sin, "_cos": np.cos}
 
 
-def known_values(series: pd.DataFrame, carry_forward_steps: int) -> pd.DataFrame:
-    """The series that inputs are made of, with the last value carried into short gaps."""
-    known = series.filter(["target", "wind_speed"])
-    if "wind_direction" in series:
-        angle = np.radians(series["wind_direction"])
-        known = known.assign(wind_direction_sin=np.sin(angle), wind_direction_cos=np.cos(angle))
-    return known.ffill(limit=carry_forward_steps) if carry_forward_steps else known
+def source_of(term: Term) -> str | None:
+    """The column of the series that a term is made from."""
+    if term.column is not None:
+        return FURTHER + term.column
+    return term.series and term.series.removesuffix("_sin").removesuffix("_cos")
 
 
-def build_inputs(known: pd.DataFrame, terms: InputSet, steps_ahead: int) -> pd.DataFrame:
+def carried_forward(values: pd.DataFrame, steps: int) -> pd.DataFrame:
+    return values.ffill(limit=steps) if steps else values
+
+
+def build_inputs(
+    values: pd.DataFrame, terms: InputSet, steps_back: int, directions: Collection[str], timezone: str | None
+) -> pd.DataFrame:
     """A row for each slot forecast, NaN where an input is unknown. Absent series are left out."""
-    inputs = {}
+    inputs: dict[str, np.ndarray] = {}
     for term in terms:
-        if term.series in known:
-            values = sum(weight * known[term.series].shift(back) for back, weight in enumerate(term.weights))
-            for lag in range(steps_ahead, steps_ahead + term.lags):
-                inputs[f"{term.code}(T-{lag})"] = pd.Series(values, dtype="float32").shift(lag)
-    return pd.DataFrame(inputs, index=known.index)
+        source = source_of(term)
+        if source is None:
+            angle = (
+                2
+                * np.pi
+                * _share_of_cycle(values.index.tz_convert(zone(timezone) if timezone else UTC), term)
+            )
+            inputs |= {f"{term.name}{suffix}(T)": part(angle) for suffix, part in PARTS.items()}
+        elif source in values:
+            for suffix, series in _parts(values[source].to_numpy(), term, source in directions).items():
+                derived = _derived(series, term)
+                for lag in range(steps_back, steps_back + term.lags):
+                    inputs[f"{term.name}{suffix}(T-{lag})"] = _earlier(derived, lag)
+    return pd.DataFrame({name: np.float32(column) for name, column in inputs.items()}, index=values.index)
 
 
-def naive_forecast(known: pd.DataFrame, steps_ahead: int) -> pd.Series:
-    return known["target"].shift(steps_ahead)
+def _parts(values: np.ndarray, term: Term, is_direction: bool) -> dict[str, np.ndarray]:
+    """A direction enters as its sine and cosine, since 359 degrees lies next to 0."""
+    if term.series and term.series[-4:] in PARTS:
+        return {"": PARTS[term.series[-4:]](np.radians(values))}
+    return (
+        {suffix: part(np.radians(values)) for suffix, part in PARTS.items()} if is_direction else {"": values}
+    )
+
+
+def _earlier(values: np.ndarray, steps: int) -> np.ndarray:
+    return np.concatenate([np.full(steps, np.nan), values])[: len(values)]
+
+
+def _derived(values: np.ndarray, term: Term) -> np.ndarray:
+    values = np.asarray(sum(weight * _earlier(values, back) for back, weight in enumerate(term.weights)))
+    if term.difference:
+        values = values - _earlier(values, term.difference)
+    if not term.window:
+        return values
+    # Each window is summed afresh: a running sum's rounding would depend on where the file begins.
+    window = range(term.window)
+    if term.rolling in ("min", "max"):
+        return reduce(
+            np.minimum if term.rolling == "min" else np.maximum, (_earlier(values, b) for b in window)
+        )
+    mean = reduce(np.add, (_earlier(values, back) for back in window)) / term.window
+    if term.rolling == "mean":
+        return mean
+    return np.sqrt(
+        reduce(np.add, ((_earlier(values, back) - mean) ** 2 for back in window)) / (term.window - 1)
+    )
+
+
+def _share_of_cycle(times: pd.DatetimeIndex, term: Term) -> np.ndarray:
+    day = (times.hour * 3600 + times.minute * 60 + times.second).to_numpy() / 86400
+    if term.calendar == "day_of_week":
+        return (times.day_of_week.to_numpy() + day) / 7
+    if term.calendar == "day_of_year":
+        return (times.day_of_year.to_numpy() - 1 + day) / (365 + times.is_leap_year)
+    return day

@@ -1,15 +1,18 @@
 """What the preparation did to the data: a count for each rule, and sentences for the user."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
 
+import numpy as np
 import pandas as pd
 
 EXAMPLES = 3
+MAX_LISTED = 40
+MAX_LOST = 0.05  # a totals row or a damaged line is left out; more than this share means a misreading
 
 RULES = {
-    "short_rows": "rows left out, as they have fewer cells than the rest",
+    "ragged_rows": "rows left out, as they have more or fewer cells than the rest",
     "broken_cells": "cells blanked, as they are not numbers",
     "unreadable_time": "rows left out, as their time cannot be read",
     "clock_change": "rows left out, as a clock change makes their time uncertain",
@@ -18,7 +21,11 @@ RULES = {
     "conflicting_duplicates": "values blanked, as rows of the same time disagree",
     "missing_codes": "values blanked, as they are missing-value codes",
     "out_of_range": "values blanked, as they are out of range",
+    "stuck": "values blanked, as their sensor had stuck",
+    "incomplete_farm": "targets blanked, as a turbine is missing",
+    "incomplete_intervals": "resampled values blanked, as part of their interval is missing",
     "carried_forward": "gaps in the inputs filled with the last value",
+    "abnormal_status": "targets removed for their status; they stay as inputs",
     "low_output": "targets removed for low output in good wind; they stay as inputs",
     "incomplete_inputs": "targets removed for want of inputs",
     "between_ranges": "targets removed so that no range sees the next",
@@ -30,6 +37,10 @@ class Log:
     counts: Counter[str] = field(default_factory=lambda: Counter(dict.fromkeys(RULES, 0)))
     notices: list[str] = field(default_factory=list)
 
+    def say(self, notice: str) -> None:
+        if notice not in self.notices:
+            self.notices.append(notice)
+
     def record(self, rule: str, hit: pd.Series, detail: str = "") -> None:
         """Count the entries that a rule hit. Where they are lines of a file, name the first few."""
         if not (count := int(hit.sum())):
@@ -40,18 +51,27 @@ class Log:
         self.notices.append(f"{rule}: {count:,} {RULES[rule]}" + (f" ({detail})." if detail else "."))
 
 
+def places(file: str, numbers: Sequence[int] | np.ndarray) -> pd.MultiIndex:
+    """The index by which rows remember their file and line."""
+    codes = [np.zeros(len(numbers), int), np.arange(len(numbers))]
+    return pd.MultiIndex([[file], numbers], codes, names=["file", "line"], verify_integrity=False)
+
+
 def lines(hit: pd.Series) -> str:
     """Where the first few marked rows are, for a series indexed by file and line."""
-    places = hit.index[hit.to_numpy(dtype=bool)]
-    file = places[0][0]
-    numbers = [str(line) for name, line in places[:EXAMPLES] if name == file]
-    more = ", ..." if len(places) > len(numbers) else ""
-    return f"{file}, line{'s' * (len(places) > 1)} {', '.join(numbers)}{more}"
+    found = hit.index[hit.to_numpy(dtype=bool)]
+    file = found[0][0]
+    numbers = [
+        str(line) for name, line in (found[at] for at in range(min(EXAMPLES, len(found)))) if name == file
+    ]
+    more = ", ..." if len(found) > len(numbers) else ""
+    return f"{file}, line{'s' * (len(found) > 1)} {', '.join(numbers)}{more}"
 
 
-def spell(duration: timedelta) -> str:
-    """A duration as the options take it."""
-    seconds = duration.total_seconds()
-    units = (("d", 86400), ("h", 3600), ("min", 60))
-    unit, size = next(((unit, size) for unit, size in units if seconds % size == 0), ("s", 1))
-    return f"{seconds / size:.10g}{unit}"
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MAX_LISTED:,} more" if len(names) > MAX_LISTED else ""
+    return ", ".join(f"'{name}'" for name in names[:MAX_LISTED]) + more
+
+
+def too_many(lost: int, rows: int) -> bool:
+    return lost > MAX_LOST * rows + EXAMPLES

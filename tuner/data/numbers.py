@@ -1,60 +1,87 @@
 """From cells to numbers, with either decimal mark."""
 
+import contextlib
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from tuner.data.cells import as_text
+from tuner.data.layout import NO_VALUE
 from tuner.data.log import Log, lines
 from tuner.errors import InputError
 
 LARGEST = 1e30  # leaves room for weighted sums in float32
-_NO_VALUE = r"(?i)#?n/?a|nan|null|none|-+|"
-_SPACES = " '\u00a0\u202f"
+_SPACES = " '\u2019\u00a0\u202f"
 _GROUPING = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}
 
 
-def parse_numbers(cells: pd.DataFrame, decimal: str | None, log: Log) -> pd.DataFrame:
-    """One file's columns as floats. A cell that is not a number is blanked and counted."""
+def parse_numbers(cells: pd.DataFrame, decimal: str | None, log: Log) -> tuple[pd.DataFrame, str | None]:
+    """One file's columns as floats, and its decimal mark if it shows one. Broken cells are blanked."""
+    stored = {header: _stored_numbers(column) for header, column in cells.items()}
     texts = {
-        header: column.astype(str).str.strip().str.replace("\u2212", "-")
+        header: as_text(column.mask(stored[header].notna()) if column.dtype == object else column)
         for header, column in cells.items()
-        if not pd.api.types.is_any_real_numeric_dtype(column)
+        if not pd.api.types.is_numeric_dtype(column)
     }
-    decimal = decimal or (_decimal_mark(pd.concat(texts.values())) if texts else ".")
+    decimal = decimal or _decimal_mark(list(texts.values()))
     numbers = {}
-    for header, column in cells.items():
-        values = _convert(texts[header], decimal) if header in texts else column.astype(float)
+    for header, values in stored.items():
+        if header in texts:
+            values = values.fillna(_convert(texts[header], decimal or "."))
         numbers[header] = values.where(values.abs() < LARGEST)
-        broken = column.notna() & numbers[header].isna()
-        garbled = column[broken].astype(str).str.strip().loc[lambda text: ~text.str.fullmatch(_NO_VALUE)]
-        if len(garbled) > numbers[header].count():
-            raise InputError(
-                f"'{header}' does not hold numbers: {garbled.iloc[0][:40]!r} ({lines(garbled.notna())}). "
-                "Name another column, or leave only the number in each cell."
-            )
-        log.record("broken_cells", broken, f"'{header}'")
-    return pd.DataFrame(numbers)
+        if (broken := cells[header].notna() & numbers[header].isna()).any():
+            garbled = as_text(cells[header][broken]).loc[lambda text: ~text.str.fullmatch(NO_VALUE)]
+            if len(garbled) > numbers[header].count():
+                raise InputError(
+                    f"'{header}' does not hold numbers: {garbled.iloc[0][:40]!r} ({lines(garbled.notna())}). "
+                    "Name another column, leave only the number in each cell, or check --decimal."
+                )
+            log.record("broken_cells", broken, f"'{header}'")
+    return pd.DataFrame(numbers), decimal
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    text = as_text(column.dropna().iloc[:1000]).loc[lambda text: ~text.str.fullmatch(NO_VALUE)]
+    return bool((_is_number(text, ".") | _is_number(text, ",")).mean() > 0.5)
+
+
+def _stored_numbers(column: pd.Series) -> pd.Series:
+    """What the file holds as numbers. A workbook may mix them with text."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column.astype(float)
+    if column.dtype == object:
+        return column.where(column.map(pd.api.types.is_number)).astype(float)
+    return pd.Series(np.nan, index=column.index)
 
 
 def _is_number(text: pd.Series, decimal: str) -> pd.Series:
-    whole = rf"(\d+|[1-9]\d{{0,2}}({_GROUPING[decimal]}\d{{3}})+)"
-    return text.str.fullmatch(rf"[-+]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d{{1,3}})?")
+    whole = rf"([0-9]+|[1-9][0-9]{{0,2}}({_GROUPING[decimal]}[0-9]{{3}})+)"
+    body = rf"({whole}([{decimal}][0-9]*)?|[{decimal}][0-9]+)"
+    return text.str.fullmatch(f"[-+\u2212]?{body}([eE][-+]?[0-9]{{1,3}})?")
 
 
 def _convert(text: pd.Series, decimal: str) -> pd.Series:
+    if decimal == ".":
+        with contextlib.suppress(pa.ArrowInvalid):  # a column of plain numbers needs no pattern
+            return _cast(text.where(text != ""))
     plain = text.where(_is_number(text, decimal)).str.replace(_GROUPING[decimal], "", regex=True)
-    values = plain.str.replace(",", ".").astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
-    return pd.Series(values, index=text.index)
+    return _cast(plain.str.replace(",", ".").str.replace("\u2212", "-"))
 
 
-def _decimal_mark(text: pd.Series) -> str:
+def _cast(text: pd.Series) -> pd.Series:
+    return pd.Series(pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False), index=text.index)
+
+
+def _decimal_mark(columns: list[pd.Series]) -> str | None:
     """The mark under which more cells are numbers."""
-    has_comma = text.str.contains(",", regex=False)
-    if not has_comma.any():
-        return "."
+    if not any(text.str.contains(",", regex=False).any() for text in columns):
+        return "." if any(text.str.contains(".", regex=False).any() for text in columns) else None
+    text = pd.concat(columns)
     as_point, as_comma = _is_number(text, "."), _is_number(text, ",")
-    if as_point.sum() == as_comma.sum() and (unclear := has_comma & as_point).any():
+    if as_point.sum() == as_comma.sum() and (unclear := text.str.contains(",", regex=False) & as_point).any():
         raise InputError(
             f"The comma in {text[unclear].iloc[0]!r} may mark decimals or thousands ({lines(unclear)}). "
-            "Declare the decimal mark in an experiment file: decimal: ',' or decimal: '.'."
+            "Give the decimal mark: --decimal ',' or --decimal '.'."
         )
     return "," if as_comma.sum() > as_point.sum() else "."

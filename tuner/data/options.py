@@ -18,3 +18,11 @@ class DataOptions:
     timezone: str | None = None
     date_format: str | None = None
     capacity: str | None = None
+    turbine_column: str | None = None
+    decimal: str | None = None
+    resample: str | None = None
+    delay: str | None = None
+    folds: int | None = None
+    known: tuple[Path, ...] = ()
+    known_lead: str | None = None
+    known_timezone: str | None = None

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from tuner.data.experiment import Smoothing
+from tuner.data.combining import bearing
+from tuner.data.settings import Smoothing
 
 
 def smooth(series: pd.DataFrame, rule: Smoothing) -> pd.DataFrame:
@@ -17,7 +18,7 @@ def smooth(series: pd.DataFrame, rule: Smoothing) -> pd.DataFrame:
     smoothed = {role: repaired(series[role]) for role in ("target", "wind_speed") if role in series}
     if "wind_direction" in series:
         east, north = (repaired(part(np.radians(series["wind_direction"]))) for part in (np.sin, np.cos))
-        smoothed["wind_direction"] = np.degrees(np.arctan2(east, north)) % 360
+        smoothed["wind_direction"] = bearing(east, north)
     return series.assign(**smoothed)
 
 

@@ -1,31 +1,25 @@
 """The table that the models see, and the record of how it was made."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 import pandas as pd
 
-from tuner.data.cleaning import clean
-from tuner.data.experiment import Experiment, InputSet, Preparation, load_experiment
-from tuner.data.inputs import build_inputs, known_values, naive_forecast
-from tuner.data.log import Log, spell
+from tuner.data.delimited import MAX_CELLS
+from tuner.data.durations import MONTH
+from tuner.data.experiment import load_experiment
+from tuner.data.inputs import carried_forward, source_of
+from tuner.data.learning import Learned, for_one_set, learn
+from tuner.data.log import Log
 from tuner.data.options import DataOptions
-from tuner.data.readings import MEASUREMENTS, read_readings, settled
-from tuner.data.scale import Scale, learn_scale
-from tuner.data.series import build_series
-from tuner.data.smoothing import smooth
-from tuner.data.split import RANGES, SplitDates, fix_split_dates
+from tuner.data.recipe import inputs_of
+from tuner.data.roles import OPTIONS
+from tuner.data.settings import Experiment
+from tuner.data.split import MIN_RANGE_ROWS, RANGES, Fold, rolling_folds
 from tuner.errors import InputError
 
-MIN_RANGE_ROWS = 10
-
-
-class Recipe(Preparation):
-    """A preparation with nothing left to recognise or to learn, ready for another file."""
-
-    scale: Scale
-    input_set: str
-    inputs: InputSet
+MIN_TO_TUNE = 200  # measured steps; monthly records are shorter by nature, and need only make a table
 
 
 @dataclass(frozen=True)
@@ -37,66 +31,56 @@ class Table:
     source: str
     description: dict[str, Any]
     notices: tuple[str, ...]
-    recipe: dict[str, Any]
-    series: pd.DataFrame  # indexed by time: each measurement, its `..._as_read`, and `low_output`
-    # Rows of `frame` as (train_stop, validation_start, validation_stop): each fold trains on rows before its
-    # train_stop. The first trains on the training range, and together they tile the validation range.
-    folds: tuple[tuple[int, int, int], ...]
+    recipe: dict[str, Any]  # a `Recipe`, as JSON
+    series: pd.DataFrame  # indexed by time: each measurement, its `..._as_read`, `abnormal` and `low_output`
+    # Each fold trains on the rows of `frame` before its train_stop. The first trains on the training range,
+    # and together they tile the validation range.
+    folds: tuple[Fold, ...]
     uses_future_values: bool
     experiment: Experiment
 
 
-def load_table(options: DataOptions) -> Table:
-    experiment = load_experiment(options)
-    log = Log()
-    readings = read_readings(experiment.data, experiment, log)
-    series = build_series(readings, experiment, log)
-    horizon = pd.Timedelta(experiment.horizon or series.step)
-    dates = fix_split_dates(series.as_read["target"], experiment.split)
-    training = series.checked[series.checked.index < dates.validation]
-    scale = learn_scale(training, readings.columns["target"], experiment, log)
-    cleaned = clean(series.checked, scale, experiment.cleaning, log)
-    if smoothing := experiment.smoothing:
-        cleaned = smooth(cleaned, smoothing)
-        log.notices.append(
-            f"This experiment uses future values ({smoothing.label}), so its errors are not a forecast's."
+def load_table(options: DataOptions, *, to_tune: bool = True) -> Table:
+    """Data that is too short to tune on can still be looked at, with `to_tune` off."""
+    experiment, log = load_experiment(options), Log()
+    learned = learn(experiment, options.input_set, log)
+    recipe, series = learned.recipe, learned.series
+    measured = int(learned.as_read["target"].count())
+    if measured < MIN_TO_TUNE and recipe.step != MONTH:
+        log.say(
+            f"Too few rows to tune on: the target is measured in {measured} time steps, and tuning needs at "
+            f"least {MIN_TO_TUNE}. Export a longer period."
         )
-    frame = _rows(
-        cleaned, experiment, options.input_set, dates, _steps(horizon, series.step, len(cleaned)), log
-    )
-    inputs = tuple(frame.columns[4:])
-    resolved = {
-        "columns": settled(readings.columns),
-        "turbines": readings.turbines,
-        "date_format": readings.date_format,
-        "step": series.step,
-        "horizon": horizon,
-        "wind_power": scale.wind_power,
-        "scale": scale,
-        "input_set": options.input_set,
-        "inputs": experiment.sets[options.input_set],
-    }
-    recipe = Recipe.model_validate(experiment.model_dump(include=set(Preparation.model_fields)) | resolved)
+        if to_tune:
+            raise InputError(log.notices[-1])
+    frame = _rows(learned, experiment, log)
+    slots = series.index.get_indexer(frame["time"])
+    folds = rolling_folds(frame["split"].to_numpy(), slots, recipe.steps_back, experiment.split.folds)
+    inputs, smoothing = tuple(frame.columns[4:]), experiment.smoothing
     source = experiment.data[0].name + (f" and {more} more" if (more := len(experiment.data) - 1) else "")
     source += f" ({smoothing.label})" if smoothing else ""
     description = {
         "uses_future_values": bool(smoothing),
         "source": source,
-        "rows_read": readings.rows_read,
-        "start": cleaned.index[0].isoformat(),
-        "end": cleaned.index[-1].isoformat(),
-        "step_seconds": _seconds(series.step),
-        "horizon_seconds": _seconds(horizon),
-        "slots": len(cleaned),
-        "measured_targets": int(series.as_read["target"].count()),
-        "columns": readings.columns,
-        "date_format": readings.date_format,
+        "rows_read": learned.rows_read,
+        "start": series.index[0].isoformat(),
+        "end": series.index[-1].isoformat(),
+        "step_seconds": _seconds(recipe.table_step),
+        "horizon_seconds": _seconds(recipe.horizon),
+        "delay_seconds": _seconds(recipe.delay),
+        "slots": len(series),
+        "measured_targets": measured,
+        "columns": learned.columns,
+        "quantity": learned.sensors["target"].kind,
+        "unit": learned.sensors["target"].unit,
+        "date_format": recipe.date_format,
         "cleaning": dict(log.counts),
         "table_rows": len(frame),
         "ranges": {name: _extent(frame["time"][frame["split"] == name]) for name in RANGES},
+        "folds": [_extent(frame["time"][start:stop]) for _, start, stop in folds],
         "input_set": options.input_set,
         "inputs": list(inputs),
-        "normaliser": scale.normaliser,
+        "normaliser": recipe.normaliser,
         "normaliser_source": "capacity" if experiment.capacity else "training_maximum",
         "notices": log.notices,
     }
@@ -104,84 +88,81 @@ def load_table(options: DataOptions) -> Table:
         frame=frame,
         inputs=inputs,
         input_set=options.input_set,
-        normaliser=scale.normaliser,
+        normaliser=recipe.normaliser,
         source=source,
         description=description,
         notices=tuple(log.notices),
-        recipe=recipe.model_dump(mode="json"),
-        series=cleaned.join(series.as_read.add_suffix("_as_read")),
-        folds=(
-            (trained := int(frame["split"].eq("train").sum()), trained, int(frame["split"].ne("test").sum())),
-        ),
+        recipe=for_one_set(learned).model_dump(mode="json"),
+        series=series.join(learned.as_read.add_suffix("_as_read")),
+        folds=folds,
         uses_future_values=bool(smoothing),
         experiment=experiment,
     )
 
 
-def _steps(horizon: pd.Timedelta, step: pd.Timedelta, slots: int) -> int:
-    steps, remainder = divmod(horizon, step)
-    if remainder:
-        raise InputError(f"--horizon {spell(horizon)}: give a multiple of the data's step, {spell(step)}.")
-    if steps >= slots:
-        raise InputError(f"--horizon {spell(horizon)} is longer than the data. Give a shorter one.")
-    return steps
-
-
-def _rows(
-    series: pd.DataFrame,
-    experiment: Experiment,
-    input_set: str,
-    dates: SplitDates,
-    steps_ahead: int,
-    log: Log,
-) -> pd.DataFrame:
-    known = known_values(series, experiment.cleaning.carry_forward_steps)
-    sets = {name: build_inputs(known, terms, steps_ahead) for name, terms in experiment.sets.items()}
-    if sets[input_set].columns.empty:
+def _rows(learned: Learned, experiment: Experiment, log: Log) -> pd.DataFrame:
+    recipe, series = learned.recipe, learned.series
+    if len(series) * max(sum(term.lags for term in terms) for terms in experiment.sets.values()) > MAX_CELLS:
         raise InputError(
-            f"Set {input_set} needs a series that the data lacks. Name it with --speed or --direction."
+            f"The table would have over {MAX_CELLS:,} cells, the limit. Use fewer lags, or --resample."
         )
-    for role in MEASUREMENTS:
-        if role not in series:
-            log.notices.append(f"There is no {role.replace('_', ' ')} column, so its inputs are left out.")
-    # The sine stands for the direction, so that a gap in it counts once.
-    log.counts["carried_forward"] = int(
-        known.drop(columns="wind_direction_cos", errors="ignore").count().sum()
-        - series.filter(MEASUREMENTS).count().sum()
-    )
-    naive = naive_forecast(known, steps_ahead)
-    split = pd.Series(dates.range_of(series.index), index=series.index)
-    scored = series["target"].notna() & ~series["low_output"]
+    inputs = inputs_of(series, recipe, learned.advance)
+    if len(inputs.columns) == 1:
+        raise InputError(
+            f"Set {recipe.input_set} needs a series that the data lacks. Name it with --speed or --direction."
+        )
     # A row needs the inputs of every set, so that all sets are scored on the same rows.
-    complete = pd.concat([naive, *sets.values()], axis="columns", sort=False).notna().all(axis="columns")
+    complete = inputs.notna().all(axis="columns")
+    for terms in (terms for name, terms in experiment.sets.items() if name != recipe.input_set):
+        complete &= inputs_of(series, recipe.model_copy(update={"inputs": terms})).notna().all(axis="columns")
+    values = series[list(learned.sensors)]
+    filled = carried_forward(values, recipe.cleaning.carry_forward_steps)
+    log.counts["carried_forward"] = int(filled.count().sum() - values.count().sum())
+    split = pd.Series(learned.dates.range_of(series.index), index=series.index)
+    scored = series["target"].notna() & ~series["low_output"] & ~series["abnormal"]
     log.record("incomplete_inputs", scored & ~complete)
-    # A range's last targets are measured only after the next range's first forecast is issued.
-    too_late = split != split.shift(1 - steps_ahead, fill_value="test")
+    # A range's last targets become known only after the next range's first forecast is issued.
+    too_late = split != split.shift(1 - recipe.steps_back, fill_value="test")
     log.record("between_ranges", scored & complete & too_late)
-    frame = pd.DataFrame({"split": split, "target": series["target"], "naive": naive}).join(sets[input_set])
-    frame = frame[scored & complete & ~too_late].reset_index()
+    kept = scored & complete & ~too_late
+    needed = {"target", *(source_of(term) for terms in experiment.sets.values() for term in terms)}
+    sources = values.loc[:, values.columns.isin(needed)].join(inputs.filter(regex=r"^known_.*\(T\)$"))
     for name in RANGES:
-        _require_rows(name, int((frame["split"] == name).sum()), series[split == name])
-    return frame
+        _check_range(name, int(kept[split == name].sum()), sources[split == name], learned, log)
+    return pd.DataFrame({"split": split, "target": series["target"]}).join(inputs)[kept].reset_index()
 
 
-def _require_rows(name: str, rows: int, series: pd.DataFrame) -> None:
+def _check_range(name: str, rows: int, sources: pd.DataFrame, learned: Learned, log: Log) -> None:
+    """Name each source that is dead in the range, and refuse a range that has too few rows."""
+    counts, faults = sources.count(), []
+    for source, count in counts.items():
+        header = learned.sensors[source].header if source in learned.sensors else source
+        fix = "Leave it out of the inputs, or supply it for that period."
+        if source in OPTIONS:
+            fix = (
+                f"Name another column with {OPTIONS[source]}{'' if source == 'target' else ', or give none'}."
+            )
+        if count == 0 or count < counts["target"] / 2:
+            extent = "throughout" if count < MIN_RANGE_ROWS else "in most of"
+            faults.append(f"'{header}' is dead (missing or stuck) {extent} the {name} range. {fix}")
+        elif count > 1 and sources[source].min() == sources[source].max():
+            log.say(f"'{header}' never changes in the {name} range.")
     if rows >= MIN_RANGE_ROWS:
+        log.notices += faults
         return
-    counts = ", ".join(
-        f"{role.replace('_', ' ')} {n:,}" for role, n in series.filter(MEASUREMENTS).count().items()
+    flags = learned.series.loc[sources.index, ["low_output", "abnormal"]].sum()
+    cause = " ".join(faults) or (
+        f"Of its {len(sources):,} steps, {counts['target']:,} have a target, "
+        f"{flags['low_output']:,} low output and {flags['abnormal']:,} an abnormal status. "
+        "Export more data, shorten --horizon, or use fewer lags."
     )
-    raise InputError(
-        f"The {name} range has {rows} usable rows and needs {MIN_RANGE_ROWS}. Good values in its "
-        f"{len(series):,} steps: {counts}; {series['low_output'].sum():,} steps have low output. Export "
-        "more data, shorten --horizon, or do without a dead sensor: --speed none, --direction none."
-    )
+    raise InputError(f"The {name} range has {rows} usable rows and needs {MIN_RANGE_ROWS}. {cause}")
 
 
 def _extent(times: pd.Series) -> dict[str, Any]:
     return {"start": times.iloc[0].isoformat(), "end": times.iloc[-1].isoformat(), "rows": len(times)}
 
 
-def _seconds(duration: pd.Timedelta) -> float:
+def _seconds(duration: timedelta) -> float:
     seconds = duration.total_seconds()
     return int(seconds) if seconds.is_integer() else seconds

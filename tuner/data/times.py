@@ -1,4 +1,4 @@
-"""From stamps to moments in UTC: time is made unambiguous once, here."""
+"""From stamps to dates: the day, the month and the offset are made unambiguous once, here."""
 
 import re
 import warnings
@@ -6,74 +6,78 @@ import warnings
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from tuner.data.log import Log, lines
+from tuner.data.log import MAX_LOST, Log, lines, too_many
 from tuner.errors import InputError
 
 ISO = "ISO8601"
-MAX_LOST = 0.05  # a totals row or a damaged line is left out; more than this share means a misreading
 SAMPLE = 25
-_EPOCHS = {"epoch_seconds": (r"1\d{9}", "s"), "epoch_milliseconds": (r"1\d{12}", "ms")}
+# Times as counts: their shape, their unit in seconds, and the count at the start of 1970.
+_COUNTS = {
+    "epoch_seconds": (r"1\d{9}(\.\d+)?", 1, 0),
+    "epoch_milliseconds": (r"1\d{12}", 0.001, 0),
+    "excel_days": (r"[3-5]\d{4}([.,]\d+)?", 86400, 25569),
+}
+_ISO_SHAPE = r"\d{4}-\d\d-\d\d([T ][-+\d:.Z ]+)?"
 _OFFSET = r":\d\d(?:\.\d+)? ?(?:Z|[-+]\d\d(?::?\d\d)?)$"
 _SHORT_YEAR = re.compile(r"^(\d\d?[-/. ]\w{1,3}[-/. ])(\d\d)\b(?!:)")
+_ZONE_HOURS = {"UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
+
+
+def is_iso(stamps: pd.Series) -> bool:
+    return bool(_sample(stamps).astype(str).str.fullmatch(_ISO_SHAPE).mean() > 0.5)
 
 
 def parse_stamps(stamps: pd.Series, date_format: str | None, log: Log) -> tuple[pd.Series, str]:
     """The stamps as dates, in UTC where they carry an offset, and the format that read them."""
-    if pd.api.types.is_datetime64_any_dtype(stamps) and not date_format:
-        log.record("unreadable_time", stamps.isna())
-        return stamps, ISO
-    codes, distinct = pd.factorize(stamps.astype(str).fillna("").str.strip())
-    texts = pd.Series(distinct)
-    readings = {each: _read(texts, each) for each in ([date_format] if date_format else _formats(texts))}
-    date_format = _clearly_best(readings, texts)
-    times = readings[date_format].iloc[codes].set_axis(stamps.index)
+    if pd.api.types.is_datetime64_any_dtype(stamps):
+        times, date_format = stamps, ISO
+    else:
+        codes, distinct = pd.factorize(stamps.astype(str).fillna(""))
+        texts, days_later = _regular(pd.Series(distinct))
+        readings = {each: _read(texts, each) for each in ([date_format] if date_format else _formats(texts))}
+        date_format = _clearly_best(readings, texts)
+        times = (readings[date_format] + days_later).iloc[codes].set_axis(stamps.index)
     lost = times.isna()
-    if (lost & stamps.notna()).sum() > MAX_LOST * len(times) + 3 or lost.all():
-        shown = lost & stamps.notna() if stamps.notna().any() else lost
+    garbled = stamps[lost].astype(str).fillna("").loc[lambda text: text != ""]
+    if too_many(len(garbled), len(times)) or lost.all():
+        example = f"{garbled.iloc[0][:40]!r}" if len(garbled) else "the empty cells"
         raise InputError(
-            f"Cannot read {str(stamps[shown].iloc[0])[:40]!r} in '{stamps.name}' as a time in the format "
-            f"{date_format} ({lines(shown)}). Spell all stamps one way, and give it as in "
-            "--date-format '%d/%m/%Y %H:%M', or name another column with --time."
+            f"Cannot read {example} in '{stamps.name}' as a time in the format {date_format} "
+            f"({lines(garbled.notna() if len(garbled) else lost)}). Spell all stamps one way, and give it as "
+            "in --date-format '%d/%m/%Y %H:%M', or name another column with --time."
         )
     log.record("unreadable_time", lost)
-    return times, date_format
+    # Spreadsheets hold times as fractions of a day, which come back a few milliseconds out.
+    exact = times if times.dt.tz is None else times.dt.tz_convert("UTC")
+    return exact.dt.round("s"), date_format
 
 
-def to_utc(times: pd.Series, timezone: str | None, turbines: pd.Series, log: Log) -> pd.Series:
-    if times.dt.tz is not None:
-        if timezone:
-            log.notices.append(f"The stamps carry their own offsets, so the zone {timezone} is not used.")
-    elif not timezone:
-        log.notices.append("The stamps carry no offset and are read as UTC; --timezone changes that.")
-        times = times.dt.tz_localize("UTC")
-    else:
-        local = times.groupby(turbines.to_numpy()).transform(_localise, timezone)
-        log.record("clock_change", local.isna() & times.notna())
-        times = local
-    return times.dt.tz_convert("UTC").dt.as_unit("us")
+def _sample(texts: pd.Series) -> pd.Series:
+    return texts.iloc[:: max(1, len(texts) // SAMPLE)]
 
 
-def _localise(times: pd.Series, timezone: str) -> pd.Series:
-    try:
-        return times.dt.tz_localize(timezone, ambiguous="infer", nonexistent="NaT")
-    except ValueError:  # the order of the rows does not tell autumn's two hours apart
-        return times.dt.tz_localize(timezone, ambiguous="NaT", nonexistent="NaT")
+def _regular(texts: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Zone names become offsets, and 24:00 becomes 00:00 with a day to add."""
+    if texts.str.contains(r"[A-Z]{3}$").any():
+        for name, hours in _ZONE_HOURS.items():
+            texts = texts.str.replace(rf"(\d) ?{name}$", rf"\1+0{hours}:00", regex=True)
+    ends_day = texts.str.contains(r"[T ]24:00")
+    if ends_day.any():
+        texts = texts.str.replace(r"([T ])24:00", r"\g<1>00:00", regex=True)
+    return texts, pd.to_timedelta(ends_day.astype(int), unit="D")
 
 
 def _formats(texts: pd.Series) -> list[str]:
     """Every format that the stamps may be in, with the day and the month both ways round."""
-    sample = texts.iloc[:: max(1, len(texts) // SAMPLE)].str.slice(0, 60)
-    for name, shape in {
-        ISO: r"\d{4}-\d\d-\d\d([T ][-+\d:.Z ]+)?",
-        **{k: v[0] for k, v in _EPOCHS.items()},
-    }.items():
+    sample = _sample(texts).str.slice(0, 60)
+    for name, shape in {ISO: _ISO_SHAPE, **{name: count[0] for name, count in _COUNTS.items()}}.items():
         if sample.str.fullmatch(shape).mean() > 0.5:
             return [name]
     formats = set()
     for text in sample:
         full = _SHORT_YEAR.sub(r"\g<1>20\2", text)  # pandas guesses only years of four digits
         with warnings.catch_warnings(action="ignore"):
-            guess = guess_datetime_format(full)
+            guess = guess_datetime_format(full) or _guess_apart(full)
         if not guess:
             continue
         guess = guess if full == text else guess.replace("%Y", "%y")
@@ -81,7 +85,19 @@ def _formats(texts: pd.Series) -> list[str]:
         if "%m" in guess and "%d" in guess and not guess.startswith("%Y"):
             formats.add(_swapped(guess, "%d", "%m"))
     formats |= {_swapped(each, "%d", "%y") for each in formats if re.match("%d.%m.%y", each)}
-    return sorted(formats) or [ISO]
+    read = {each: _read(sample, each).count() for each in formats}
+    return sorted(each for each in formats if 2 * read[each] >= max(read.values())) or [ISO]
+
+
+def _guess_apart(text: str) -> str | None:
+    """The spellings that pandas does not guess whole: afternoon hours of a 12-hour clock, and bare digits."""
+    if re.fullmatch(r"(19|20)\d{8}", text):
+        return "%Y%m%d%H"
+    found = re.fullmatch(r"(.+?)(,? +)\d\d?([:.])\d\d(\3\d\d)?( ?[AaPp][Mm])?", text)
+    if not found or not (date := guess_datetime_format(found[1])):
+        return None
+    clock = found[3].join(["%I" if found[5] else "%H", "%M", *["%S"] * bool(found[4])])
+    return date + found[2] + clock + re.sub(r"\w+", "%p", found[5] or "")
 
 
 def _swapped(date_format: str, one: str, other: str) -> str:
@@ -89,9 +105,12 @@ def _swapped(date_format: str, one: str, other: str) -> str:
 
 
 def _read(texts: pd.Series, date_format: str) -> pd.Series:
-    if date_format in _EPOCHS:
-        shape, unit = _EPOCHS[date_format]
-        return pd.to_datetime(texts.where(texts.str.fullmatch(shape)).astype(float), unit=unit, utc=True)
+    if date_format in _COUNTS:
+        shape, seconds, in_1970 = _COUNTS[date_format]
+        counts = texts.where(texts.str.fullmatch(shape)).str.replace(",", ".").astype(float)
+        times = pd.to_datetime(((counts - in_1970) * seconds).round(), unit="s")
+        # Days are local, and are often printed with too few decimals for seconds.
+        return times.dt.round("min") if date_format == "excel_days" else times.dt.tz_localize("UTC")
     if date_format != ISO and "%" not in date_format:
         raise InputError(f"--date-format: write {date_format!r} in strptime codes, as in '%d/%m/%Y %H:%M'.")
     has_offset = "%z" in date_format.lower()
@@ -99,12 +118,24 @@ def _read(texts: pd.Series, date_format: str) -> pd.Series:
     if date_format == ISO:
         with_offset = texts.str.contains(_OFFSET)
         has_offset = with_offset.mean() > 0.5
-        texts = texts.where(with_offset == has_offset)  # the odd ones out could be in any zone
+        # The odd ones out could be in any zone, and a bare number in a totals row is no year.
+        texts = texts.where((with_offset == has_offset) & texts.str.match(r"\d{4}-?\d\d"))
     try:
-        times = pd.to_datetime(texts, format=date_format, errors="coerce", utc=True)
+        times = pd.to_datetime(texts, format=date_format, errors="coerce", utc=True).dt.as_unit("us")
+        for relative in _relatives(date_format):
+            if (left := times.isna() & texts.notna()).any():
+                times[left] = pd.to_datetime(texts[left], format=relative, errors="coerce", utc=True)
     except (ValueError, re.error) as error:
         raise InputError(f"--date-format {date_format!r}: {error}. Write it as '%d/%m/%Y %H:%M'.") from error
     return times if has_offset else times.dt.tz_localize(None)
+
+
+def _relatives(date_format: str) -> list[str]:
+    """Spellings that share a file: with and without seconds, and midnight as a bare date."""
+    if "%M" not in date_format:
+        return []
+    seconds = date_format.replace(":%S", "") if "%S" in date_format else date_format.replace("%M", "%M:%S")
+    return [seconds, *[re.sub(r"[ T,]+%[HI].*", "", date_format)] * ("%z" not in date_format)]
 
 
 def _clearly_best(readings: dict[str, pd.Series], texts: pd.Series) -> str:
@@ -112,14 +143,15 @@ def _clearly_best(readings: dict[str, pd.Series], texts: pd.Series) -> str:
     most = max(times.count() for times in readings.values())
     if len(readings) == 1 or not most:
         return next(iter(readings))
+    naive = {each: times.dt.tz_localize(None) for each, times in readings.items()}
     spans = {
         each: times.quantile(0.99) - times.quantile(0.01)
-        for each, times in readings.items()
+        for each, times in naive.items()
         if times.count() >= (1 - MAX_LOST) * most
     }
-    best = min(spans, key=lambda each: (spans[each], -readings[each].count()))
+    best = min(spans, key=lambda each: (spans[each], -naive[each].count()))
     for rival in spans:
-        differ = (readings[rival] - readings[best]).abs() > pd.Timedelta(0)
+        differ = (naive[rival] - naive[best]).abs() > pd.Timedelta(0)
         if spans[rival] <= 2 * spans[best] and differ.any():
             raise InputError(
                 f"The stamp {texts[differ].iloc[0]!r} can be read two ways, and the rest do not settle it. "

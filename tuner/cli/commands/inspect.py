@@ -28,9 +28,11 @@ def inspect(data: DataOptions, export: Export = None, as_json: Json = False) -> 
 
     if export and export.suffix.lower() not in (".parquet", ".csv"):
         raise InputError(f"--table {export}: end the name with .parquet or .csv.")
-    if export and export.resolve() in [file.resolve() for file in load_experiment(data).data]:
+    experiment = load_experiment(data)
+    files = (*experiment.data, *(experiment.known.data if experiment.known else ()))
+    if export and export.resolve() in [file.resolve() for file in files]:
         raise InputError(f"--table {export} would overwrite the data. Give another name.")
-    table = load_table(data)
+    table = load_table(data, to_tune=False)
     for notice in table.notices:
         notify(notice)
     if export:
@@ -53,10 +55,11 @@ def _write(frame: "pd.DataFrame", path: Path) -> None:
 
 
 def _show(description: dict[str, Any]) -> None:
-    from tuner.data.log import RULES, spell
+    from tuner.data.durations import spell
+    from tuner.data.log import RULES
 
-    step, horizon = (
-        spell(timedelta(seconds=description[key])) for key in ("step_seconds", "horizon_seconds")
+    step, horizon, delay = (
+        spell(timedelta(seconds=description[f"{key}_seconds"])) for key in ("step", "horizon", "delay")
     )
     summary = Grid.grid(padding=(0, 2))
     summary.add_row("Data", f"{description['source']}, {description['rows_read']:,} rows")
@@ -66,13 +69,17 @@ def _show(description: dict[str, Any]) -> None:
     summary.add_row(
         "Steps", f"{description['slots']:,} of {step}, {description['measured_targets']:,} measured"
     )
-    summary.add_row("Forecast", f"{description['columns']['target']}, {horizon} ahead")
+    late = f", from data {delay} late" if description["delay_seconds"] else ""
+    summary.add_row("Forecast", f"{description['columns']['target']}, {horizon} ahead{late}")
+    summary.add_row("Quantity", f"{description['quantity']}, {description['unit'] or 'unit not stated'}")
     summary.add_row("Normaliser", f"{description['normaliser']:,.6g}")
     summary.add_row(f"Set {description['input_set']}", ", ".join(description["inputs"]))
     rules = [(rule, count, RULES[rule]) for rule, count in description["cleaning"].items() if count]
+    folds = description["folds"] if len(description["folds"]) > 1 else []
+    periods = description["ranges"] | {f"fold {number}": each for number, each in enumerate(folds, start=1)}
     ranges = [
         (name, each["rows"], f"{_minute(each['start'])} to {_minute(each['end'])}")
-        for name, each in description["ranges"].items()
+        for name, each in periods.items()
     ]
     results.print(summary)
     for headers, rows in ((("Rule", "Count", "Effect"), rules), (("Range", "Rows", "Period (UTC)"), ranges)):

@@ -1,0 +1,147 @@
+"""From delimited text to cells, beside their line numbers."""
+
+import csv
+import gzip
+import io
+import re
+from itertools import islice
+from pathlib import Path
+from statistics import median_low
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+
+from tuner.data.layout import SAMPLE_ROWS, Sheet, find_layout
+from tuner.data.log import Log, lines, places, too_many
+from tuner.errors import InputError
+
+MAX_BYTES = 1_000_000_000
+MAX_CELLS = 200_000_000
+MAX_COLUMNS = 16_384
+MAX_RAGGED = 200_000
+SAMPLE_CHARACTERS = 2_000_000
+TAIL = 50  # the sample's last lines are data, however long the preamble
+SEPARATORS = "\t;|, "  # commas and spaces come last, as they also stand inside numbers and stamps
+
+
+def check_size(name: str, size: int = 0, cells: int = 0, cell_limit: int = MAX_CELLS) -> None:
+    for count, limit, what in ((size, MAX_BYTES, "bytes once unpacked"), (cells, cell_limit, "cells")):
+        if count > limit:
+            raise InputError(f"{name}: more than {limit:,} {what}, the limit. Export fewer columns or rows.")
+
+
+def read_delimited(path: Path, name: str, log: Log) -> Sheet:
+    text = _text(path, name)
+    separator = _separator(_first_lines(text), name)
+    if separator == " ":
+        text = re.sub(r"(?m)^ +| +(?= |\r?$)", "", text)
+    sample = _first_lines(text)
+    reader = csv.reader(sample, delimiter=separator, skipinitialspace=True)
+    rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
+    if max(map(len, rows)) > MAX_COLUMNS:
+        raise InputError(f"{name}: more than {MAX_COLUMNS:,} columns, the limit. Export fewer.")
+    width = median_low([len(row) for row in rows if len(row) > 1][-TAIL:] or [1])
+    layout = find_layout(rows, width, name)
+    above = ends[layout.data_from - 1]
+    body = text[sum(map(len, sample[:above])) :].encode()
+    del text
+    cells, ragged = _parse(body, separator, width, above, name)
+    cells = _with_ragged(cells, ragged, len(layout.headers), separator, name, log)
+    return layout.sheet(name, cells.set_axis(places(name, cells.index)))
+
+
+def _text(path: Path, name: str) -> str:
+    check_size(name, size=path.stat().st_size)
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    check_size(name, size=len(content))
+    # Numbers and stamps are ASCII, so a byte of another encoding cannot change a value.
+    text = content.decode("utf-8-sig", errors="replace")
+    if not text or text.isspace():
+        raise InputError(f"{name}: the file is empty.")
+    if "\0" in text[:100]:
+        raise InputError(f"{name}: not UTF-8 text (a workbook, UTF-16 or damaged?). Save it as CSV in UTF-8.")
+    return text
+
+
+def _first_lines(text: str) -> list[str]:
+    return list(islice(io.StringIO(text[:SAMPLE_CHARACTERS], newline=""), SAMPLE_ROWS))
+
+
+def _separator(sample: list[str], name: str) -> str:
+    tail = [line for line in sample if line.strip()][-TAIL:]
+    for separator in SEPARATORS:
+        divided = sum(len(next(csv.reader([line], delimiter=separator))) > 1 for line in tail)
+        if divided > len(tail) / 2:
+            return separator
+    raise InputError(f"{name}: found no columns. Separate them with commas, semicolons, tabs or bars.")
+
+
+def _parse(body: bytes, separator: str, width: int, above: int, name: str) -> tuple[pd.DataFrame, pd.Series]:
+    """The rows that have `width` cells, and the text of the others, both by line."""
+    line_count = (body.count(b"\n") or body.count(b"\r")) + (not body.endswith((b"\n", b"\r")))
+    check_size(name, cells=line_count * width)
+    odd: dict[int, str] = {}
+
+    def set_aside(row: arrow_csv.InvalidRow) -> str:
+        odd[row.number] = row.text
+        return "skip" if len(odd) < MAX_RAGGED else "error"
+
+    names = [str(position) for position in range(width)]
+    table = arrow_csv.read_csv(
+        pa.BufferReader(body or b"\n"),
+        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=2**25),
+        arrow_csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.large_string()),
+            null_values=["", " "],
+            strings_can_be_null=True,
+        ),
+    )
+    numbers = np.arange(1, len(table) + len(odd) + 1)
+    cells = table.to_pandas().set_axis(np.delete(numbers, [number - 1 for number in odd]))
+    ragged = pd.Series(odd, dtype=str)
+    if len(numbers) < line_count:  # quoted cells span lines
+        spanning = pd.concat(
+            [column[column.str.contains("\n")] for column in (ragged, *map(cells.get, names))]
+        )
+        breaks = spanning.str.count("\n").groupby(level=0).sum().reindex(numbers, fill_value=0)
+        numbers = numbers + (breaks.cumsum() - breaks).to_numpy()
+        swallowed = spanning.index[spanning.str.count(re.escape(separator)) >= width - 1]
+        if len(swallowed):
+            raise InputError(
+                f"{name}, line {above + numbers[swallowed.min() - 1]}: a quotation mark opens a cell that "
+                "runs on over the next rows. Close it or remove it."
+            )
+    return tuple(each.set_axis(above + numbers[each.index.to_numpy(int) - 1]) for each in (cells, ragged))
+
+
+def _with_ragged(
+    cells: pd.DataFrame, ragged: pd.Series, headers: int, separator: str, name: str, log: Log
+) -> pd.DataFrame:
+    """A row that lost or gained a cell may have its values under the wrong headers, so it is left out."""
+    advice = f"Quote any cell that holds {separator!r}, or export with another separator."
+    surplus = cells.iloc[:, headers:].dropna(how="all")
+    if len(surplus):
+        raise InputError(f"{name}, line {surplus.index[0]}: more cells than the {headers} headers. {advice}")
+    cells = cells.set_axis(range(cells.shape[1]), axis="columns").reindex(columns=range(headers))
+    split = csv.reader(ragged, delimiter=separator, skipinitialspace=True)
+    rows = {line: [cell or None for cell in row] for line, row in zip(ragged.index, split, strict=True)}
+    whole = {line: row for line, row in rows.items() if len(row) == headers}
+    lost = [line for line, row in rows.items() if line not in whole and sum(map(bool, row)) > 1]
+    hit = pd.Series(True, index=places(name, lost))
+    if too_many(len(lost), len(cells)):
+        raise InputError(
+            f"{len(lost):,} rows have more or fewer cells than the {headers} headers ({lines(hit)}). {advice}"
+        )
+    log.record("ragged_rows", hit)
+    if whole:
+        cells = pd.concat([cells, pd.DataFrame.from_dict(whole, orient="index")]).astype(str).sort_index()
+    return cells.dropna(how="all")

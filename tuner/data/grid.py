@@ -1,0 +1,115 @@
+"""From readings to a regular time grid, with a column for each turbine."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+
+from tuner.data.cleaning import blank_bad_readings
+from tuner.data.delimited import MAX_CELLS
+from tuner.data.durations import MONTH, spell, time_grid
+from tuner.data.headers import METRES_PER_SECOND
+from tuner.data.log import MAX_LOST, Log, lines
+from tuner.data.readings import Readings
+from tuner.data.settings import Preparation
+from tuner.errors import InputError
+
+MAX_SLOTS = 5_000_000
+MAX_SPARSE_SLOTS = 500_000  # for a grid that is over 95 % empty
+MAX_CONFLICTS = 0.2
+
+# For each sensor, a frame with a row for every slot and a column for every turbine.
+ByTurbine = dict[str, pd.DataFrame]
+
+
+@dataclass(frozen=True)
+class Grid:
+    as_read: ByTurbine
+    checked: ByTurbine  # without codes, impossible readings and conflicts
+    abnormal: pd.DataFrame
+    step: timedelta
+
+
+def build_grid(readings: Readings, settings: Preparation, log: Log) -> Grid:
+    step = settings.step or commonest_step(readings.rows["time"])
+    rows = _on_grid(readings.rows, step, log)
+    turbines = pd.Index(readings.turbines or [""])
+    slot, times = _slots(rows["time"], step, len(turbines) * len(readings.sensors))
+    place = slot * len(turbines) + turbines.get_indexer(rows["turbine"])
+    values = rows[list(readings.sensors)]
+    checked = blank_bad_readings(values, readings.sensors, settings.cleaning, log)
+    checked = without_conflicts(checked, place, log, "with a row per turbine, give --turbine-column")
+    speed = readings.sensors.get("wind_speed")
+    factors = {"wind_speed": METRES_PER_SECOND[speed.unit]} if speed and speed.unit else {}
+    if speed and speed.unit != "m/s":
+        log.say(f"'{speed.header}' is converted from {speed.unit} to m/s.")
+
+    def spread(column: pd.Series) -> pd.DataFrame:
+        cells = np.full(len(times) * len(turbines), np.nan)
+        np.fmax.at(cells, place, column.to_numpy(float) * factors.get(column.name, 1))
+        return pd.DataFrame(cells.reshape(len(times), -1), times, turbines)
+
+    as_read, good = ({name: spread(column) for name, column in each.items()} for each in (values, checked))
+    return Grid(as_read, good, spread(rows["abnormal"]) == 1, step)
+
+
+def commonest_step(times: pd.Series) -> timedelta:
+    gaps = times.drop_duplicates().sort_values().diff().dropna()
+    if gaps.empty:
+        raise InputError("Too few rows: the data has a single time stamp. Check --time, or export more.")
+    step = gaps.mode().iloc[0]
+    return MONTH if 28 <= step.round("D").days <= 31 else step.to_pytimedelta()
+
+
+def _on_grid(rows: pd.DataFrame, step: timedelta, log: Log) -> pd.DataFrame:
+    if step == MONTH:
+        return rows
+    phase = (rows["time"] - rows["time"].iloc[0]) % step
+    off_grid = phase != phase.mode().iloc[0]
+    if off_grid.mean() > MAX_LOST:
+        raise InputError(
+            f"The stamps are not evenly spaced: {off_grid.sum():,} fall between the steps of {spell(step)} "
+            f"({lines(off_grid)}). Export the data at one fixed step."
+        )
+    log.record("off_grid", off_grid)
+    return rows[~off_grid] if off_grid.any() else rows
+
+
+def _slots(times: pd.Series, step: timedelta, columns: int) -> tuple[np.ndarray, pd.DatetimeIndex]:
+    """Each row's position in the grid, and the grid."""
+    start, end = times.min(), times.max()
+    if step == MONTH:
+        start = start.normalize().replace(day=1)
+        slot = (times.dt.year - start.year) * 12 + times.dt.month - start.month
+    else:
+        slot = (times - start) // step
+    slots = int(slot.max()) + 1
+    limit = min(MAX_SLOTS if len(times) > slots / 20 else MAX_SPARSE_SLOTS, MAX_CELLS // columns)
+    if slots > limit:
+        farthest = max(times.min(), end, key=lambda time: abs(time - times.median()))
+        raise InputError(
+            f"From {start.date()} to {end.date()} there are {slots:,} steps of {spell(step)}; the limit for "
+            f"this data is {limit:,}. Check the stamp at {lines(times == farthest)}, or export less."
+        )
+    return slot.to_numpy(np.int64), time_grid(start, slots, step)
+
+
+def without_conflicts(values: pd.DataFrame, place: np.ndarray, log: Log, advice: str) -> pd.DataFrame:
+    """Where rows of one place disagree, nothing says which is right."""
+    places = pd.Series(place, index=values.index)
+    shared = places.duplicated(keep=False).to_numpy()
+    if not shared.any():
+        return values
+    same_place = values[shared].groupby(place[shared])
+    conflict = pd.DataFrame(False, values.index, values.columns)
+    conflict.iloc[shared] = (same_place.transform("max") > same_place.transform("min")).to_numpy()
+    conflict &= values.notna()
+    if (first := conflict.iloc[:, 0]).mean() > MAX_CONFLICTS:
+        raise InputError(
+            f"{first.sum():,} rows share their time with another but differ in value ({lines(first)}). "
+            f"Stamps need a date and a 24-hour time, as in --time 'Date + Time'; {advice}."
+        )
+    log.record("repeated_rows", places.duplicated())
+    log.record("conflicting_duplicates", conflict.sum(axis="columns"))
+    return values.mask(conflict)

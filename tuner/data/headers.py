@@ -1,0 +1,96 @@
+"""What a header says: the role that its column may have, the kind of measurement, and the unit."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+
+from tuner.data.log import listed
+from tuner.data.settings import Kind
+from tuner.errors import InputError
+
+ROLE_WORDS = {
+    "time": r"\b(date|time|datetime|timestamp|stamp|ts|utc|fecha|hora|datum|(uhr)?zeit(stempel)?|heure)\b",
+    "target": r"power|energ|leistung|\b(production|generation|output|[kmg]wh?|p avg|potencia|potência"
+    r"|potenza|puissance|patv)\b|^p$|功率",
+    "wind_speed": r"speed|geschwindigkeit|\b(w?spd|ws|velocity|velocidade?|vitesse|m s)\b|^wind$|风速|風速",
+    "wind_direction": r"direc|direç|richtung|\b(w?dir|winddir|wd|wa avg)\b|风向|風向",
+    "turbine": r"^(wind )?(turbine|wtg|wec|wea|turb|asset|device|machine)( ?(name|id|no|number))?$"
+    r"|^unit (name|id)$|^alternative title$",
+}
+# Columns that sit beside a measurement and share its words.
+_LOOKALIKES = re.compile(
+    r"\b(std|stdev|stddev|sd|deviation|min|minimum|max|maximum|gust|theoretical|curve|reactive|apparent|factor"
+    r"|forecast|expected|potential|possible|available|rated|setpoint|limit|lost|rotor|rpm|yaw|zone|status)\b"
+    r"|generator speed|nacelle direction|blindleistung|\bdirect\b"
+)
+METRES_PER_SECOND = {"m/s": 1.0, "km/h": 1 / 3.6, "mph": 0.44704, "knots": 0.514444}
+_SPEED_UNITS = {
+    "m/s": r"\b(m s|mps|met(re|er)s( per)? second)\b",
+    "km/h": r"\b(km hr?|kmh|kph)\b",
+    "mph": r"\bmph\b",
+    "knots": r"\b(knots?|kts?|kn)\b",
+}
+_WATTS = re.compile(r"(?i:(?<![a-z])([kmg]wh?|wh)(?![a-z/]))|(kWh?|MWh?)(?![a-z/])|(?:^|[(\[])(W)(?:$|[)\]])")
+
+
+@lru_cache(maxsize=4096)
+def words(header: str) -> str:
+    """'WindSpeed80m_Avg' gives 'wind speed m avg'. The 'min' of '10 min' is not a minimum."""
+    text = re.sub(r"\d+[- _]?min", " ", unicodedata.normalize("NFKC", header), flags=re.IGNORECASE)
+    text = re.sub(r"(?<=[a-zA-Z])(?=[A-Z][a-z])(?!Wh)", " ", text)
+    return " ".join(re.findall(r"[^\W\d_]+", text.lower()))
+
+
+def suggests(header: str, role: str) -> bool:
+    if role == "turbine" and re.search(r"\d", header):  # 'Turbine 2' holds one turbine's values
+        return False
+    return bool(re.search(ROLE_WORDS[role], words(header))) and not _LOOKALIKES.search(words(header))
+
+
+def suggests_wind_power(header: str) -> bool:
+    return suggests(header, "target") and not re.search(
+        r"\b(solar|pv|load|demand|consumption|price)\b", words(header)
+    )
+
+
+def unit_in(text: str) -> str | None:
+    """A unit of power, energy or speed, in its usual spelling."""
+    if found := _WATTS.search(text):
+        return found[found.lastindex or 0].upper().replace("K", "k").replace("H", "h")
+    return next((unit for unit, spelt in _SPEED_UNITS.items() if re.search(spelt, words(text))), None)
+
+
+def kind_of(header: str, unit: str | None) -> Kind:
+    if re.search(r"\b(price|cost)\b", words(header)):
+        return "other"
+    if suggests(header, "wind_direction"):
+        return "direction"
+    if suggests(header, "wind_speed"):
+        return "speed"
+    if unit and _WATTS.fullmatch(unit):
+        return "energy" if unit.endswith("h") else "power"
+    if suggests(header, "target"):
+        return "energy" if "energ" in words(header) else "power"
+    return "rainfall" if re.search(r"\b(precp|prcp|precip\w*|rain(fall)?)\b", words(header)) else "other"
+
+
+def matching(name: str, headers: Sequence[str]) -> list[str]:
+    """The headers that a name means: itself, or else those that differ in case or an undecodable letter."""
+
+    def same(header: str) -> bool:
+        one, other = " ".join(name.split()).casefold(), header.casefold()
+        return len(one) == len(other) and all(
+            a == b or "\ufffd" in (a, b) for a, b in zip(one, other, strict=True)
+        )
+
+    return [header for header in headers if header == name] or [header for header in headers if same(header)]
+
+
+def find_header(name: str, headers: Sequence[str], file: str, how_to_name: str) -> str:
+    found = matching(name, headers)
+    if len(found) > 1:
+        raise InputError(f"{file}: several columns are headed '{name}'. Rename all but one.")
+    if not found:
+        raise InputError(f"{file}: no column '{name}'. Choose with {how_to_name}: {listed(headers)}.")
+    return found[0]

@@ -1,0 +1,180 @@
+"""Read a study's own data, and settle all that its experiment leaves open. Values count only in training."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import pandas as pd
+
+from tuner.data.combining import SUMMED_OVER_TIME, farm, interval_of, resample
+from tuner.data.durations import spell
+from tuner.data.grid import Grid, build_grid
+from tuner.data.headers import matching
+from tuner.data.inputs import source_of
+from tuner.data.known import Advance, read_known
+from tuner.data.log import Log, listed
+from tuner.data.readings import MEASUREMENTS, Readings, Sensor, read_readings
+from tuner.data.recipe import Recipe, cleaned_series, further_columns
+from tuner.data.roles import settled
+from tuner.data.scale import learn_scale
+from tuner.data.settings import Experiment, Preparation
+from tuner.data.split import SplitDates, fix_split_dates
+from tuner.data.stuck import blank_stuck, learn_patience
+from tuner.errors import InputError
+
+MIN_MEASURED = 100
+
+
+@dataclass(frozen=True)
+class Learned:
+    recipe: Recipe  # for the series of all input sets
+    series: pd.DataFrame
+    as_read: pd.DataFrame
+    sensors: dict[str, Sensor]
+    columns: dict[str, str]
+    dates: SplitDates
+    advance: Advance | None
+    rows_read: int
+
+
+def learn(experiment: Experiment, input_set: str, log: Log) -> Learned:
+    every_term = tuple(term for terms in experiment.sets.values() for term in terms)
+    readings = read_readings(experiment.data, experiment, further_columns(every_term), log)
+    if absent := sorted(set(readings.turbines) - set(readings.rows["turbine"].unique())):
+        raise InputError(
+            f"turbines: there is no turbine {listed(absent)} in the data. Remove it from the list."
+        )
+    grid = build_grid(readings, experiment, log)
+    as_read = resample(
+        farm(grid.as_read, readings.sensors, Log()), readings.sensors, experiment, grid.step, Log()
+    )
+    measured = as_read["target"].dropna().index
+    if len(measured) < MIN_MEASURED:
+        raise InputError(_too_few(len(measured), readings, grid))
+    dates = fix_split_dates(measured, experiment.split, readings.inferred["timezone"])
+    in_training = interval_of(grid.abnormal.index, experiment, grid.step) < dates.validation
+    training = {name: values[in_training] for name, values in grid.checked.items()}
+    sensors = _alive(readings.sensors, training, log)
+    _describe_target(sensors["target"], grid.step, experiment, log)
+    patience = learn_patience(
+        {name: training[name] for name in sensors}, sensors, grid.step, experiment.cleaning.stuck
+    )
+    good = farm(blank_stuck(grid, sensors, patience, experiment.cleaning.stuck, log), sensors, log)
+    scale = learn_scale(good[in_training], sensors["target"], grid.step, experiment, log)
+    columns = {
+        role: name for role, name in readings.columns.items() if role in sensors or role not in MEASUREMENTS
+    }
+    advance = _advance(experiment, readings, log)
+    inferred: dict[str, Any] = readings.inferred | {
+        "columns": settled(columns),
+        "kinds": {sensor.header: sensor.kind for sensor in sensors.values()},
+        "units": {sensor.header: sensor.unit for sensor in sensors.values() if sensor.unit},
+        "turbines": readings.turbines,
+        "step": grid.step,
+        "horizon": _horizon(experiment, grid.step, len(as_read)),
+        "wind_power": scale.wind_power,
+        "series_kinds": {name: sensor.kind for name, sensor in sensors.items()},
+        "patience": patience,
+        "scale": scale,
+        "known": advance and advance.settings,
+        "input_set": input_set,
+        "inputs": experiment.sets[input_set],
+    }
+    recipe = Recipe.model_validate(experiment.model_dump(include=set(Preparation.model_fields)) | inferred)
+    if recipe.normaliser != scale.normaliser:
+        log.say(f"Over {spell(recipe.table_step)}, that is {recipe.normaliser:,.6g}.")
+    series = cleaned_series(good, grid, sensors, recipe, log)
+    return Learned(
+        recipe, series, as_read[list(sensors)], sensors, columns, dates, advance, readings.rows_read
+    )
+
+
+def for_one_set(learned: Learned) -> Recipe:
+    """Without the columns that only other input sets use, so that a new file need not have them."""
+    recipe = learned.recipe
+    used = {*MEASUREMENTS, *map(source_of, recipe.inputs)}
+    headers = [sensor.header for name, sensor in learned.sensors.items() if name in used]
+
+    def by_series(values: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in values.items() if name in used}
+
+    def by_header(values: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in values.items() if matching(name, headers)}
+
+    return recipe.model_copy(
+        update={
+            "series_kinds": by_series(recipe.series_kinds),
+            "patience": by_series(recipe.patience),
+            "kinds": by_header(recipe.kinds),
+            "units": by_header(recipe.units),
+            "cleaning": recipe.cleaning.model_copy(update={"ranges": by_header(recipe.cleaning.ranges)}),
+        }
+    )
+
+
+def _too_few(measured: int, readings: Readings, grid: Grid) -> str:
+    counts = grid.as_read["target"].count()
+    advice = "Export a longer period."
+    if counts.max() >= MIN_MEASURED and len(counts) > 1:
+        advice = f"A total needs all turbines; '{counts.idxmin()}' has {counts.min():,}. Use --turbine."
+    elif counts.max() < len(readings.rows) / len(counts) / 2:
+        advice = "Most of its cells are empty. Name another column with --target."
+    return (
+        f"Too few rows: '{readings.columns['target']}' is measured in {measured:,} time steps, and a table "
+        f"needs at least {MIN_MEASURED}. {advice}"
+    )
+
+
+def _alive(
+    sensors: Mapping[str, Sensor], training: Mapping[str, pd.DataFrame], log: Log
+) -> dict[str, Sensor]:
+    """A model can learn nothing from a wind sensor that is dead throughout training."""
+    alive = dict(sensors)
+    for role in MEASUREMENTS[1:]:
+        name = role.replace("_", " ")
+        if role not in sensors:
+            if sensors["target"].kind != role.removeprefix("wind_"):
+                log.say(f"There is no {name} column, so its inputs are left out.")
+        elif not (training[role].max() > training[role].min()).any():
+            log.say(
+                f"'{alive.pop(role).header}' is dead throughout the train range, so its inputs are left out."
+            )
+    return alive
+
+
+def _describe_target(sensor: Sensor, step: timedelta, settings: Preparation, log: Log) -> None:
+    kind = {"other": "neither power nor energy", "energy": f"energy per {spell(step)}"}.get(
+        sensor.kind, sensor.kind
+    )
+    unit = f"in {sensor.unit}" if sensor.unit else "in a unit that the file does not state"
+    log.say(f"The target is {kind}, {unit}.")
+    if settings.resample and settings.resample != step:
+        how = "summed" if sensor.kind in SUMMED_OVER_TIME else "averaged"
+        log.say(
+            f"It is {how} over {spell(settings.resample)}, with stamps that {settings.stamps} their interval."
+        )
+
+
+def _horizon(settings: Preparation, step: timedelta, slots: int) -> timedelta:
+    step = settings.resample or step
+    horizon = settings.horizon or step
+    if horizon % step:
+        raise InputError(f"--horizon {spell(horizon)}: give a multiple of the data's step, {spell(step)}.")
+    if horizon + settings.delay >= slots * step:
+        late = f" with --delay {spell(settings.delay)}" if settings.delay else ""
+        raise InputError(f"--horizon {spell(horizon)}{late} is longer than the data. Give a shorter one.")
+    return horizon
+
+
+def _advance(experiment: Experiment, readings: Readings, log: Log) -> Advance | None:
+    if not (known := experiment.known):
+        return None
+    if {file.resolve() for file in known.data} & {file.resolve() for file in experiment.data}:
+        measured = [sensor.header for sensor in readings.sensors.values()]
+        if not known.columns or any(matching(name, measured) for name in known.columns):
+            raise InputError(
+                "--known names the data itself, whose measurements are not known in advance. List only the "
+                "columns that are, as known.columns in an experiment file."
+            )
+    return read_known(known.data, known, experiment.model_copy(update=readings.inferred), log)

@@ -1,0 +1,115 @@
+"""A preparation with nothing left to infer: what a study records, and how it applies to any file."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+import pandas as pd
+
+from tuner.data.cells import Source
+from tuner.data.cleaning import low_output, within
+from tuner.data.combining import SUMMED_OVER_TIME, farm, resample, steps_per_interval
+from tuner.data.durations import time_grid
+from tuner.data.grid import Grid, build_grid
+from tuner.data.inputs import build_inputs, carried_forward
+from tuner.data.known import Advance, join_known, read_known
+from tuner.data.log import Log
+from tuner.data.readings import Sensor, read_readings
+from tuner.data.scale import Scale
+from tuner.data.settings import Duration, InputSet, Kind, Known, Preparation
+from tuner.data.smoothing import smooth
+from tuner.data.stuck import Patience, blank_stuck
+from tuner.errors import InputError
+
+
+class Recipe(Preparation):
+    step: Duration  # the file's own
+    horizon: Duration
+    series_kinds: dict[str, Kind]  # by column of the cleaned series
+    patience: dict[str, Patience]
+    scale: Scale
+    known: Known | None
+    input_set: str
+    inputs: InputSet
+
+    @property
+    def table_step(self) -> timedelta:
+        return self.resample or self.step
+
+    @property
+    def steps_back(self) -> int:
+        """How far the latest reading that a forecast can use lies behind the slot forecast."""
+        return self.horizon // self.table_step + math.ceil(self.delay / self.table_step)
+
+    @property
+    def normaliser(self) -> float:
+        is_summed = self.series_kinds["target"] in SUMMED_OVER_TIME
+        return self.scale.normaliser * (steps_per_interval(self, self.step) if is_summed else 1)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Both frames are indexed by time, with a row for every slot. Nothing is dropped or split."""
+
+    series: pd.DataFrame  # cleaned, and empty in the slots after the data
+    inputs: pd.DataFrame  # `naive`, then the model's inputs; NaN where one is unknown
+    log: Log
+
+
+def apply_recipe(recipe: Recipe, data: Sequence[Source], known: Sequence[Source] = ()) -> Prepared:
+    """Raw files or frames, however short, as the study prepared its own, up to the last slot forecastable."""
+    if bool(known) != bool(recipe.known):
+        need = "needs its file of" if recipe.known else "was tuned without"
+        raise InputError(f"--known: this study {need} inputs known in advance.")
+    log = Log()
+    readings = read_readings(data, recipe, further_columns(recipe.inputs), log)
+    grid = build_grid(readings, recipe, log)
+    good = farm(
+        blank_stuck(grid, readings.sensors, recipe.patience, recipe.cleaning.stuck, log),
+        readings.sensors,
+        log,
+    )
+    series = cleaned_series(good, grid, readings.sensors, recipe, log)
+    slots = time_grid(series.index[0], len(series) + recipe.steps_back, recipe.table_step)
+    flags = series.select_dtypes(bool).reindex(slots, fill_value=False)
+    series = series.reindex(slots).assign(**flags)
+    advance = read_known(known, recipe.known, recipe, log) if recipe.known else None
+    return Prepared(series, inputs_of(series, recipe, advance), log)
+
+
+def further_columns(terms: InputSet) -> list[str]:
+    return list(dict.fromkeys(term.column for term in terms if term.column is not None))
+
+
+def cleaned_series(
+    good: pd.DataFrame, grid: Grid, sensors: Mapping[str, Sensor], recipe: Recipe, log: Log
+) -> pd.DataFrame:
+    """At the table's step. Slots that are `abnormal` or of `low_output` are marked, and kept."""
+    series = good.assign(
+        target=within(good["target"], sensors["target"].header, recipe.scale.limits, log),
+        abnormal=grid.abnormal.any(axis="columns"),
+    )
+    series = resample(series, sensors, recipe, recipe.step, log)
+    if recipe.status:
+        log.record(
+            "abnormal_status", series["abnormal"] & series["target"].notna(), f"'{recipe.status.column}'"
+        )
+    rule = recipe.cleaning.low_output if recipe.scale.wind_power else None
+    series["low_output"] = low_output(series, recipe.normaliser, rule, log)
+    if recipe.smoothing:
+        log.say(
+            f"This experiment uses future values ({recipe.smoothing.label}), "
+            "so its errors are not a forecast's."
+        )
+        return smooth(series, recipe.smoothing)
+    return series
+
+
+def inputs_of(series: pd.DataFrame, recipe: Recipe, advance: Advance | None = None) -> pd.DataFrame:
+    """For every slot of a cleaned series: `naive`, then the model's inputs."""
+    values = carried_forward(series[list(recipe.series_kinds)], recipe.cleaning.carry_forward_steps)
+    directions = [name for name, kind in recipe.series_kinds.items() if kind == "direction"]
+    inputs = build_inputs(values, recipe.inputs, recipe.steps_back, directions, recipe.timezone)
+    inputs.insert(0, "naive", values["target"].shift(recipe.steps_back))
+    return inputs.join(join_known(advance, series.index, recipe.horizon)) if advance else inputs

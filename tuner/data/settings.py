@@ -1,0 +1,267 @@
+"""What an experiment file may declare."""
+
+import re
+import unicodedata
+import zlib
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    model_validator,
+)
+
+from tuner.data.durations import parse_duration, spell
+from tuner.data.zones import zone
+
+MAX_LAGS = 200
+MAX_WINDOW = 1100
+MAX_INPUTS = 500
+MAX_FOLDS = 20
+CAPACITY = re.compile(r"(\d+\.?\d*(?:e[-+]?\d{1,2})?) ?([kmg]?wh?)", re.IGNORECASE)
+
+
+def _at_least_a_second(duration: timedelta) -> timedelta:
+    if duration < timedelta(seconds=1):
+        raise ValueError("write a positive time with its unit, such as 10min, 1h or 1d")
+    return duration
+
+
+def _known_zone(name: str) -> str:
+    if zone(name) is None:
+        raise ValueError("name a time zone such as UTC, Europe/Paris or UTC+1")
+    return name
+
+
+def _ascending(limits: tuple[float, float]) -> tuple[float, float]:
+    if limits[0] >= limits[1]:
+        raise ValueError("write the lower limit first")
+    return limits
+
+
+def _not_yes_or_no(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("write a number")
+    return value
+
+
+def _capacity(value: object) -> float | str:
+    text = str(value).strip()
+    if (found := CAPACITY.fullmatch(text) or CAPACITY.fullmatch(f"{text}W")) and float(found[1]) > 0:
+        return text if found[0] == text else float(text)
+    raise ValueError("write a positive number in the target's unit, or one with its own, such as 8.2MW")
+
+
+def _moment(value: object) -> datetime:
+    try:
+        return datetime.fromisoformat(value.isoformat() if isinstance(value, date) else str(value))
+    except ValueError:
+        raise ValueError("write a date such as 2015-07-01, with a time if you wish") from None
+
+
+def _as_texts(value: object) -> list[str]:
+    return [str(each) for each in (value if isinstance(value, list | tuple) else [value])]
+
+
+Wait = Annotated[timedelta, BeforeValidator(parse_duration), PlainSerializer(spell, when_used="json")]
+Duration = Annotated[Wait, AfterValidator(_at_least_a_second)]
+Zone = Annotated[str, AfterValidator(_known_zone)]
+Limits = Annotated[tuple[float, float], AfterValidator(_ascending)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Positive = Annotated[float, Field(gt=0), BeforeValidator(_not_yes_or_no)]
+Moment = Annotated[datetime, BeforeValidator(_moment)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
+TimeColumns = Annotated[str, BeforeValidator(lambda value: " + ".join(_as_texts(value)))]
+Kind = Literal["power", "energy", "speed", "direction", "rainfall", "other"]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class Columns(Settings):
+    """The header for each role. One left out is recognised; the word 'none' does without it."""
+
+    time: TimeColumns | None = None
+    target: str | None = None
+    wind_speed: str | None = None
+    wind_direction: str | None = None
+    turbine: str | None = None
+
+
+class Status(Settings):
+    column: str
+    normal: Texts = ()
+    abnormal: Texts = ()
+
+    @model_validator(mode="after")
+    def _lists_one_side(self) -> Self:
+        if bool(self.normal) == bool(self.abnormal):
+            raise ValueError("list either the normal values or the abnormal ones")
+        return self
+
+
+class LowOutput(Settings):
+    share: Share
+    speed: Positive
+
+
+class Stuck(Settings):
+    after: Duration
+    direction_after: Duration
+    calm_after: Duration
+    calm_speed: Positive
+
+
+class Cleaning(Settings):
+    missing_codes: tuple[float, ...]
+    speed_range: Limits
+    direction_range: Limits
+    output_range: Limits
+    ranges: dict[str, Limits] = {}
+    low_output: LowOutput | None
+    stuck: Stuck | None
+    carry_forward_steps: int = Field(ge=0, le=MAX_LAGS, strict=True)
+
+
+def safe_code(header: str) -> str:
+    """A name that every booster accepts. Letters of other scripts become a checksum, so names stay apart."""
+    folded = unicodedata.normalize("NFKD", header)
+    parts = re.findall(r"[A-Za-z0-9]+", re.sub("[\u0300-\u036f]", "", folded))
+    if not parts or re.search(r"[^\W\x00-\x7f]", folded):
+        parts.append(f"x{zlib.crc32(header.encode()):08x}")
+    return "_".join(parts)
+
+
+class Term(Settings):
+    """Inputs from one source. A series is weighted, then differenced, then rolled, then lagged."""
+
+    code: str | None = Field(None, pattern=r"^[A-Za-z][A-Za-z0-9_]*$")  # boosters refuse some punctuation
+    series: (
+        Literal["target", "wind_speed", "wind_direction", "wind_direction_sin", "wind_direction_cos"] | None
+    ) = None
+    column: str | None = None
+    calendar: Literal["time_of_day", "day_of_week", "day_of_year"] | None = None
+    lags: int = Field(1, ge=1, le=MAX_LAGS, strict=True)
+    weights: tuple[Annotated[float, Field(ge=-100, le=100)], ...] = Field(
+        (1.0,), min_length=1, max_length=MAX_LAGS
+    )
+    difference: int | None = Field(None, ge=1, le=MAX_WINDOW, strict=True)
+    rolling: Literal["mean", "std", "min", "max"] | None = None
+    window: int | None = Field(None, ge=2, le=MAX_WINDOW, strict=True)
+
+    @model_validator(mode="after")
+    def _is_one_thing(self) -> Self:
+        if sum(source is not None for source in (self.series, self.column, self.calendar)) != 1:
+            raise ValueError("give one of series, column and calendar")
+        if (self.rolling is None) != (self.window is None):
+            raise ValueError("give rolling and window together, as in 'rolling: mean, window: 6'")
+        if self.calendar and (self.lags > 1 or self.weights != (1,) or self.difference or self.rolling):
+            raise ValueError("a calendar term takes only a code")
+        return self
+
+    @property
+    def name(self) -> str:
+        source = safe_code(self.series or self.calendar or self.column or "")
+        steps = [
+            self.difference and f"diff{self.difference}",
+            self.rolling and f"{self.rolling}{self.window}",
+        ]
+        return self.code or "_".join([source, *(step for step in steps if step)])
+
+
+def _usable_set(terms: tuple[Term, ...]) -> tuple[Term, ...]:
+    if len({term.name for term in terms}) < len(terms):
+        raise ValueError("give each entry a code of its own")
+    if not 0 < sum(term.lags for term in terms) <= MAX_INPUTS:
+        raise ValueError(f"a set holds from 1 to {MAX_INPUTS} inputs")
+    return terms
+
+
+InputSet = Annotated[tuple[Term, ...], AfterValidator(_usable_set)]
+
+
+class Split(Settings):
+    train: Share
+    validation: Share
+    validation_from: Moment | None = None
+    test_from: Moment | None = None
+    folds: int = Field(1, ge=1, le=MAX_FOLDS, strict=True)
+
+    @model_validator(mode="after")
+    def _leaves_a_test_range(self) -> Self:
+        if (self.validation_from is None) != (self.test_from is None):
+            raise ValueError("give validation_from and test_from together")
+        if self.train + self.validation >= 1:
+            raise ValueError("train and validation must add up to less than 1, to leave a test range")
+        return self
+
+
+class Smoothing(Settings):
+    """A weighted mean over offsets in steps; positive ones lie in the future."""
+
+    label: str = Field(min_length=1, max_length=80)
+    weights: dict[Annotated[int, Field(ge=-MAX_LAGS, le=MAX_LAGS)], Positive] = Field(min_length=1)
+    gap_steps: int = Field(3, ge=0, le=MAX_LAGS, strict=True)
+
+
+class Known(Settings):
+    """How to read a file of inputs that are known in advance."""
+
+    time: TimeColumns | None = None
+    issued: str | None = None
+    lead: Duration | None = None
+    delay: Wait = timedelta(0)
+    columns: Texts = ()
+    directions: Texts | None = None
+    timezone: Zone | None = None
+    date_format: str | None = Field(None, min_length=1)
+    issued_format: str | None = Field(None, min_length=1)
+    decimal: Literal[".", ","] | None = None
+    step: Duration | None = None
+
+
+class KnownFiles(Known):
+    data: tuple[Path, ...]
+
+
+class Preparation(Settings):
+    """The settings that say how to read and clean a file, wherever it is."""
+
+    sheet: str | None = None
+    columns: Columns = Columns()
+    kinds: dict[str, Kind] = {}
+    units: dict[str, str] = {}
+    turbines: Texts = ()
+    status: Status | None = None
+    timezone: Zone | None = None
+    date_format: str | None = Field(None, min_length=1)
+    decimal: Literal[".", ","] | None = None
+    stamps: Literal["start", "end"] = "start"
+    step: Duration | None = None
+    resample: Duration | None = None
+    horizon: Duration | None = None
+    delay: Wait = timedelta(0)
+    capacity: Annotated[float | str, BeforeValidator(_capacity)] | None = None
+    wind_power: bool | None = None
+    cleaning: Cleaning
+    smoothing: Smoothing | None = None
+    split: Split
+
+
+class Experiment(Preparation):
+    data: tuple[Path, ...]
+    known: KnownFiles | None = None
+    sets: dict[str, InputSet]
+    metric: Literal["nrmse", "nmae"] = "nrmse"
+    models: Texts = Field(min_length=1)
+    budget: Duration | None = None
+    fits: int | None = Field(None, ge=1, strict=True)
+    # Configurations that a study reports beside the default and the winner: name, model, input set.
+    settings: dict[str, dict[str, dict[str, dict[str, bool | int | float | str | None]]]] = {}

@@ -1,0 +1,93 @@
+"""The commented experiment file that `tuner init` writes."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from tuner.data.table import Table
+
+COMMENT_COLUMN = 46
+
+_INPUTS = """\
+# Sets 1 and 2 are built in. Choose one of your own with --set.
+# sets:
+#   mine:
+#     - {series: target, lags: 6}
+#     - {series: target, difference: 1, lags: 2}
+#     - {series: target, rolling: std, window: 6}
+#     - {series: wind_direction, lags: 1}
+#     - {calendar: time_of_day}
+"""
+_SEARCH = """\
+# metric: nrmse                               # or nmae
+# models: [gbdt, xgboost, lightgbm, catboost] # what `tuner study` runs
+# budget: 10min                               # for each search
+"""
+
+
+def experiment_text(table: Table, folder: Path) -> str:
+    """What was recognised or declared is set, and the rest is in comments. Paths start from `folder`."""
+    recipe, declared = table.recipe, table.experiment.model_dump(mode="json")
+    target = recipe["columns"]["target"]
+    shares = {key: declared["split"][key] for key in ("train", "validation", "folds")}
+    known = table.experiment.known
+    ahead = {"data": _relative(known.data, folder)} | recipe["known"] if known else None
+    parts = [
+        "# Written by `tuner init`. Remove a leading # to use a setting; docs/experiments.md has them all.",
+        "",
+        _line("data", _relative(table.experiment.data, folder), "relative to this file"),
+        _line("columns", "", "none does without a column"),
+        *(f"  {role}: {_value(header)}" for role, header in recipe["columns"].items()),
+        _line("kinds", {target: recipe["kinds"][target]}, "resampling averages power and sums energy"),
+        _line("units", recipe["units"] or None, "as read from the headers", {target: "kW"}),
+        _line("turbines", declared["turbines"] or None, "by default all", recipe["turbines"] or ["T1", "T2"]),
+        _line(
+            "capacity",
+            declared["capacity"],
+            "in the target's unit",
+            float(f"{recipe['scale']['normaliser']:.4g}"),
+        ),
+        _line("decimal", recipe["decimal"], "the decimal mark", "."),
+        "",
+        _line("date_format", recipe["date_format"], "in strptime codes"),
+        _line("timezone", recipe["timezone"], "of stamps without an offset; by default UTC", "Europe/Paris"),
+        _line("stamps", None, "whether a stamp is its interval's start or end", "start"),
+        _line("resample", declared["resample"], f"the data's own step is {recipe['step']}", "1h"),
+        _line("horizon", declared["horizon"], "by default one step", recipe["horizon"]),
+        _line(
+            "delay",
+            declared["delay"] if table.experiment.delay else None,
+            "how late data arrives",
+            recipe["step"],
+        ),
+        "",
+        _line("status", None, "other values are not scored", {"column": "Status", "normal": ["OK"]}),
+        _line("cleaning", None, "null turns a rule off", {"low_output": {"share": 0.02, "speed": 6}}),
+        _line(
+            "known",
+            ahead and {key: value for key, value in ahead.items() if value is not None},
+            "inputs known in advance",
+            {"data": "weather.csv", "lead": "1h"},
+        ),
+        "",
+        _INPUTS,
+        _line("split", shares if shares["folds"] > 1 else None, "the rest is the test range", shares),
+        "# or by date, {validation_from: 2015-07-01, test_from: 2015-10-01}",
+        _SEARCH,
+    ]
+    return "\n".join(parts)
+
+
+def _relative(files: Sequence[Path], folder: Path) -> list[str]:
+    return [Path(os.path.relpath(file.resolve(), folder.resolve())).as_posix() for file in files]
+
+
+def _value(value: object) -> str:
+    """JSON is YAML too, and its quoting keeps any header text."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _line(key: str, value: object, comment: str, example: object = None) -> str:
+    setting = f"# {key}: {_value(example)}" if value is None else f"{key}: {value and _value(value)}"
+    return f"{setting:<{COMMENT_COLUMN - 1}} # {comment}"

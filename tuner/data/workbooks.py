@@ -1,0 +1,69 @@
+"""From a workbook to cells."""
+
+import re
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+
+from tuner.data.delimited import check_size
+from tuner.data.layout import SAMPLE_ROWS, Sheet, find_layout
+from tuner.data.log import Log, listed, places
+from tuner.errors import InputError
+
+SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+MAX_CELLS = 30_000_000
+
+
+def read_workbook(path: Path, name: str, wanted: str | None, log: Log) -> list[Sheet]:
+    """The sheet that is named or else the longest, with any others that have the same header."""
+    from python_calamine import CalamineError
+
+    _check_unpacked_size(path, name)
+    try:
+        grids = pd.read_excel(
+            path, None, header=None, dtype=object, engine="calamine", keep_default_na=False, na_values=[""]
+        )
+    except CalamineError as error:
+        raise OSError(str(error)) from error
+    if wanted and wanted not in grids:
+        raise InputError(f"{name}: no sheet '{wanted}'. Choose with the key sheet: {listed(list(grids))}.")
+    longest = wanted or max(grids, key=lambda title: grids[title].count(axis="columns").gt(1).sum())
+    if grids[longest].empty:
+        raise InputError(f"{name}: the file is empty.")
+    if len(grids) == 1:
+        return [_sheet(grids[longest], name)]
+    headers = set(_sheet(grids[longest], name).headers)
+    alike = [
+        title
+        for title, grid in grids.items()
+        if title == longest or (not wanted and any(headers <= set(row) for row in _first_rows(grid)))
+    ]
+    log.say(f"{name}: read sheet{'s' * (len(alike) > 1)} {listed(alike)}; the key sheet names another.")
+    return [_sheet(grids[title], f"{name}, sheet {title}") for title in alike]
+
+
+def _first_rows(grid: pd.DataFrame) -> list[list[str]]:
+    return grid.head(SAMPLE_ROWS).astype(str).fillna("").to_numpy().tolist()
+
+
+def _sheet(grid: pd.DataFrame, name: str) -> Sheet:
+    grid = grid.dropna(axis="columns", how="all")
+    layout = find_layout(_first_rows(grid), grid.shape[1], name)
+    cells = grid.iloc[layout.data_from :].dropna(how="all")
+    return layout.sheet(name, cells.set_axis(places(name, cells.index + 1)))
+
+
+def _check_unpacked_size(path: Path, name: str) -> None:
+    """One stray cell far from the rest would make the reader hold every cell in between."""
+    check_size(name, size=path.stat().st_size)
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        check_size(name, size=sum(member.file_size for member in archive.infolist()))
+        for member in archive.namelist():
+            with archive.open(member) as file:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', file.read(4096))
+            if corner:
+                columns = sum((letter - 64) * 26**power for power, letter in enumerate(corner[1][::-1]))
+                check_size(name, cells=columns * int(corner[2]), cell_limit=MAX_CELLS)
