@@ -1,0 +1,111 @@
+"""A real Ray cluster with token authentication: a head without CPUs, and nodes that come and go."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.farms import wait_for
+from tests.workers.machines import Cluster, assert_exact, free_port, kill_all, steps_of, worker_of
+from tuner.workers.private_ray import ray_folder
+
+SPACE = {
+    "n_estimators": [50, 100, 200],
+    "learning_rate": [0.005, 0.01, 0.02, 0.04],
+    "num_leaves": [8, 16, 32],
+    "min_child_samples": [5, 50],
+}
+
+
+@pytest.fixture(scope="module")
+def cluster(network):
+    with ray_folder() as folder, closing(Cluster(network, folder)) as cluster:
+        cluster.add_node("first")
+        yield cluster
+
+
+@pytest.fixture
+def search(project, cluster):
+    """The arguments of a search on the cluster."""
+    project.space("lightgbm", **SPACE)
+    project.environment |= cluster.environment
+    return lambda *arguments: project.tune_arguments("--ray-address", cluster.address, *arguments)
+
+
+def freeze_after_a_fit(project, node):
+    """The node's worker then holds a fit, so the search cannot end."""
+    done = project.count("fits")
+    wait_for(lambda: project.count("fits") > done)
+    worker = worker_of(node)
+    worker.suspend()
+    return worker
+
+
+def read_until(process, words):
+    return next(line for line in process.stderr if words in line)
+
+
+def test_asha_survives_faults_resumes_and_reuses_fits(project, cluster, search):
+    node, asha = cluster.nodes[1], search("--strategy", "asha", "--fits", 14)
+    driver = project.start(*asha)
+    wait_for(lambda: project.count("fits") >= 2)
+    worker_of(node).parent().kill()
+    wait_for(lambda: project.count("lost_attempts") and project.count("fits") >= 5)
+    kill_all(driver)
+
+    before = {step.key: step.trees for step in steps_of(project)}
+    result = json.loads(project.run(*asha)[0])
+    steps = steps_of(project)
+    assert (result["fits"], result["fits_run"], result["repeatable"]) == (14, 14 - len(before), False)
+    assert before.items() <= {step.key: step.trees for step in steps}.items()
+    assert sorted(step.number for step in steps) == list(range(14))
+    assert {50, 200} <= {step.trees for step in steps} <= {50, 100, 200}
+    assert (project.runs()["tags.tuner.role"] == "fit").sum() == 14
+    assert_exact(project)
+
+    # The same seed starts with the same proposals, and the first fit always runs to its end.
+    again = json.loads(project.run(*search("--strategy", "asha", "--fits", 1, "--name", "again"))[0])
+    assert (again["fits_run"], again["fits_reused"]) == (0, 1)
+
+
+def test_nodes_join_die_and_are_refused_in_mid_search(project, cluster, search, tmp_path):
+    first = cluster.nodes[1]
+    driver = project.start(*search("--strategy", "grid"))
+    frozen = freeze_after_a_fit(project, first)
+
+    (other := tmp_path / "lightgbm-0.1.dist-info").mkdir()
+    (other / "METADATA").write_text("Name: lightgbm\nVersion: 0.1\n")
+    odd = cluster.add_node("odd", PYTHONPATH=str(tmp_path))
+    refusal = read_until(driver, "is refused")
+    assert f"{odd.host} (odd)" in refusal
+    assert "lightgbm 0.1" in refusal
+
+    second = cluster.add_node("second")
+    freeze_after_a_fit(project, second)
+    kill_all(second)
+    frozen.kill()
+    output, notices = driver.communicate()
+    assert driver.returncode == 0, notices
+    assert json.loads(output)["fits"] == 24
+    assert {step.host for step in steps_of(project)} == {first.host, second.host}
+    with closing(sqlite3.connect(project.store / "ledger.db")) as ledger:
+        died, killed = sorted(
+            (reason for (reason,) in ledger.execute("SELECT reason FROM lost_attempts")), reverse=True
+        )
+    assert f"node died on {second.host}" in died
+    assert "crashed or was killed" in killed
+    assert_exact(project)
+
+    _, notices = project.run(*search("--strategy", "asha"), status=2)
+    assert "(odd) is refused" in notices
+    kill_all(odd)
+
+
+def test_a_wrong_token_or_address_gets_one_message(project, search):
+    project.environment["RAY_AUTH_TOKEN"] = "not-the-token"
+    _, notices = project.run(*search(), status=2)
+    assert "wants its token" in notices
+    assert "not-the-token" not in notices
+    unused = f"127.0.0.1:{free_port()}"
+    assert "Cannot join" in project.run(*project.tune_arguments("--ray-address", unused), status=2)[1]
