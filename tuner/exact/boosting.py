@@ -1,15 +1,19 @@
 """The boosting loop: allocate once, then draw a subsample and grow a tree, again and again."""
 
+import math
 from collections.abc import Generator
 from typing import Any
 
 import numpy as np
 
-from tuner.exact.columns import BLOCK, Columns
+from tuner.exact.columns import Columns
 from tuner.exact.compiling import Array, read_only
 from tuner.exact.growing import WAITING_FIELDS, Growth, Rules, grow_tree
+from tuner.exact.histogram import Histograms
+from tuner.exact.members import Members
 from tuner.exact.sampling import WORDS, draw_bag
-from tuner.exact.splitting import Workspace
+from tuner.exact.simd import WIDTH
+from tuner.exact.splitting import SORTED_DIRECTLY, Workspace
 from tuner.exact.tree import NODE, Tree
 
 _DRAWS_AT_A_TIME = 1024
@@ -30,7 +34,7 @@ def boost(
     state = np.append(saved["state"]["key"], saved["state"]["pos"]).astype(np.uint32)
     try:
         while True:
-            seed = draw_bag(state, rules.n_in_bag, growth.rows, work.labels, words, tickets)
+            seed = draw_bag(state, rules.n_in_bag, columns.n_rows, work.bag, words, tickets)
             growth.feature_state[0] = seed
             n_nodes, depth = grow_tree(layout, y, rules, work, growth)
             nodes = growth.nodes[:n_nodes].copy()
@@ -45,10 +49,14 @@ def _allocate(columns: Columns, rules: Rules, baseline: float) -> tuple[Workspac
     n_rows, n_features, n_bins = columns.n_rows, columns.n_features, columns.n_bins
     n_levels = min(rules.max_depth, n_rows.bit_length()) + 1
     most_leaves = min(2 ** min(rules.max_depth, 32), max(rules.n_in_bag // rules.min_leaf, 1))
+    n_groups = math.ceil(n_rows / WIDTH)
     work = Workspace(
         cells=np.empty(2 * n_rows, np.int64),
-        labels=np.empty(n_rows, np.uint8),
-        gathered=np.empty(n_rows + 1, np.uint32),
+        bag=np.full(n_groups, 2**WIDTH - 1, np.uint64),
+        gathered=np.empty(2 * n_rows + 1, np.uint32),
+        keys=np.empty(SORTED_DIRECTLY, np.float32),
+        ties=np.empty(SORTED_DIRECTLY, np.uint32),
+        below=np.zeros((n_features, 2, n_bins + 1), np.int64),
         edge_gains=np.empty(n_bins),
         ceilings=np.empty((n_features, n_bins)),
         peaks=np.empty(n_features),
@@ -56,10 +64,19 @@ def _allocate(columns: Columns, rules: Rules, baseline: float) -> tuple[Workspac
     )
     growth = Growth(
         predictions=np.full(n_rows, baseline),
-        rows=np.empty(n_rows, np.uint32),
+        rows=np.empty(rules.n_in_bag, np.uint32),
         waiting=np.empty((n_levels, WAITING_FIELDS), np.int64),
-        histograms=np.zeros((n_levels, n_features, 2, n_bins + 1), np.int64),
-        block_cells=np.zeros(2 * BLOCK * n_bins, np.int64),
+        histograms=Histograms(
+            bins=np.empty((n_levels, n_features, 2 * n_bins), np.int64),
+            stops=np.empty((n_levels, n_features), np.int64),
+            batch=np.empty(n_features + 1, np.uint32),
+        ),
+        members=Members(
+            bag=work.bag,
+            masks=np.zeros((n_levels, n_groups), np.uint64),
+            groups=np.empty((n_levels, n_groups), np.uint32),
+            counts=np.empty(n_levels, np.int64),
+        ),
         features=np.arange(n_features, dtype=np.int64),
         feature_state=np.empty(1, np.uint64),
         nodes=np.empty(2 * most_leaves - 1, NODE),

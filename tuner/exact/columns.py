@@ -8,49 +8,46 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
 from tuner.exact.compiling import Array, read_only
+from tuner.exact.simd import WIDTH
 
 # scikit-learn never splits between neighbours this close, and adds it to a value in float32.
 TIE = np.float32(1e-7)
-# Features are histogrammed this many at a time, so that the loop unrolls and their cells stay in cache.
-BLOCK = 10
-_FEWEST_BINS, _MOST_BINS = 32, 2048  # a block's offsets must fit in 16 bits
+_FEWEST_BINS, _MOST_BINS = 32, 2048
 
 
 class Layout(NamedTuple):
     """The arrays of `Columns`, in a form that compiled code accepts."""
 
-    values: Array  # [feature, row]
+    values: Array  # [feature, row], padded to a multiple of simd.WIDTH rows
     order: Array  # [feature, position]: the rows, by rising value
     edges: Array  # [feature, bin]: the position where the bin starts, and one entry more for the end
     divisible: Array  # [feature, bin]: whether the bin holds values that a split can separate
-    offsets: Array  # [block, row, feature in block]: where the row's cell lies in the block's histogram
+    offsets: Array  # [feature, row]: twice the row's bin, which is where its cell lies in a histogram
 
 
 class Columns:
     """The sorted and binned form of a matrix. It depends on no target or parameter, and no fit changes it."""
 
     def __init__(self, X: ArrayLike) -> None:
-        values = np.array(check_array(X, dtype=np.float32, input_name="X").T, order="C")
-        self.n_features, self.n_rows = values.shape
+        matrix = check_array(X, dtype=np.float32, input_name="X")
+        self.n_rows, self.n_features = matrix.shape
         # A ceiling's slack grows with the rows in its bin, and chance deviations with the root of all rows.
         self.n_bins = min(max(3 * math.isqrt(self.n_rows) // 32 * 32, _FEWEST_BINS), _MOST_BINS)
 
-        order = np.empty(values.shape, np.uint32)
+        values = np.zeros((self.n_features, math.ceil(self.n_rows / WIDTH) * WIDTH), np.float32)
+        values[:, : self.n_rows] = matrix.T
+        order = np.empty((self.n_features, self.n_rows), np.uint32)
         edges = np.full((self.n_features, self.n_bins + 1), self.n_rows, np.int64)
         divisible = np.zeros((self.n_features, self.n_bins), np.bool_)
-        offsets = np.empty((math.ceil(self.n_features / BLOCK), self.n_rows, BLOCK), np.uint16)
-        # The last block's spare lanes cycle through their cells: adding to one cell again and again is slow.
-        offsets[-1] = 2 * (np.arange(self.n_rows)[:, None] % 8 + np.arange(BLOCK) * self.n_bins)
-        for feature, column in enumerate(values):
+        offsets = np.empty(order.shape, np.uint16)
+        for feature, column in enumerate(values[:, : self.n_rows]):
             order[feature] = np.argsort(column, kind="stable")
             rising = column[order[feature]]
             cuts = _choose_edges(rising, self.n_bins)
             used = len(cuts) - 1
             edges[feature, : used + 1] = cuts
             divisible[feature, :used] = rising[cuts[1:] - 1] > rising[cuts[:-1]] + TIE
-            block, lane = divmod(feature, BLOCK)
-            bins = np.repeat(np.arange(used), np.diff(cuts))
-            offsets[block, order[feature], lane] = 2 * (lane * self.n_bins + bins)
+            offsets[feature, order[feature]] = 2 * np.repeat(np.arange(used), np.diff(cuts))
         self._layout = Layout(values, order, edges, divisible, offsets)
 
     @property
@@ -60,7 +57,7 @@ class Columns:
     @property
     def matrix(self) -> Array:
         """The inputs as given, in float32."""
-        return self.layout.values.T
+        return self.layout.values.T[: self.n_rows]
 
 
 def _choose_edges(rising: Array, n_bins: int) -> Array:

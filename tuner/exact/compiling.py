@@ -37,13 +37,6 @@ def reduction(function: Function) -> Function:
 
 
 @step
-def copy(source: Array, target: Array) -> None:
-    """Fill `target` from the start of `source`. Assigning to a slice would allocate, and compile slowly."""
-    for i in range(len(target)):
-        target[i] = source[i]
-
-
-@step
 def bits(number: float) -> Any:
     """A float's bits as an integer. These rise with positive floats, and their maximum compiles to SIMD."""
     return np.float64(number).view(np.int64)

@@ -6,11 +6,11 @@ import numpy as np
 
 from tuner.exact import histogram
 from tuner.exact.columns import TIE, Layout
-from tuner.exact.compiling import Array, copy, kernel, step
-from tuner.exact.histogram import SUM
+from tuner.exact.compiling import Array, kernel, step
+from tuner.exact.histogram import NOT_HELD, SUM, Histograms, Scale
+from tuner.exact.members import Members, divide, fill_root, list_sampled, settle
 from tuner.exact.sampling import draw_feature
 from tuner.exact.splitting import NO_GAIN, SORTED_DIRECTLY, Node, Split, Workspace, best_split
-from tuner.exact.tree import add_output
 
 # scikit-learn leaves a node alone when its variance is at most this, whatever the target's scale.
 _PURE = float(np.finfo(np.float64).eps)
@@ -32,14 +32,14 @@ class Growth(NamedTuple):
     """The arrays that growing a tree writes, allocated once per fit.
 
     The smaller child is always grown first, so at most log2(rows) + 1 nodes wait, however deep the tree.
-    A node's level on that stack is also the index of its histogram and, plus one, the label of its rows.
+    A node's level on that stack is also the index of its histograms and its members.
     """
 
     predictions: Array  # [row]
-    rows: Array  # the subsample, grouped by node, and then the rows left out
+    rows: Array  # the subsample, grouped by node
     waiting: Array  # [level, field]
-    histograms: Array  # [level, feature, SUM or TALLY, edge]
-    block_cells: Array
+    histograms: Histograms
+    members: Members
     features: Array
     feature_state: Array
     nodes: Array  # the tree, as tree.NODE records
@@ -49,49 +49,67 @@ class Growth(NamedTuple):
 def grow_tree(layout: Layout, y: Array, rules: Rules, work: Workspace, growth: Growth) -> tuple[int, int]:
     """Fit the residuals of the subsample that `draw_bag` chose. Return the tree's node count and depth."""
     scale = histogram.fill_cells(y, growth.predictions, work.cells)
-    cells, waiting, histograms = work.cells, growth.waiting, growth.histograms
-    histogram.build(layout.offsets, cells, growth.rows[: rules.n_in_bag], growth.block_cells, histograms[0])
-    _store(waiting[0], (0, 0, histograms[0, 0, SUM, -1], 0, rules.n_in_bag))
+    waiting, members = growth.waiting, growth.members
+    fill_root(members, len(y))
+    list_sampled(members, 0, growth.rows)
+    _store(waiting[0], (0, 0, _sum(work.cells, growth.rows), 0, rules.n_in_bag))
+    _forget(growth.histograms.stops[0])
     level, n_nodes, deepest = 0, 1, 0
     while level >= 0:
         index, depth, total, start, stop = waiting[level]
         rows = growth.rows[start:stop]
-        mean = total / len(rows)
-        split = Split(NO_GAIN, 0, 0.0, 0, 0)
-        if _may_split(rules, depth, len(rows)) and not _is_pure(cells, rows, total, scale.unit):
-            features = growth.features[: _choose_features(layout.values, rows, rules.max_features, growth)]
-            node = Node(rows, level + 1, mean, rules.min_leaf, histograms[level])
-            split = best_split(layout, work, scale, node, features)
-
+        split = _search(layout, rules, work, growth, scale, level)
         record = growth.nodes[index]
-        record.feature, record.value = split.feature, mean * scale.unit * rules.learning_rate
+        record.feature, record.value = split.feature, total / len(rows) * scale.unit * rules.learning_rate
         if split.gain == NO_GAIN:
             record.left, record.threshold, record.gain = index, np.inf, 0.0
-            _settle(rows, record.value, growth.predictions, work.labels)
+            settle(members, level, record.value, growth.predictions)
             level, deepest = level - 1, max(deepest, depth)
             continue
         record.left, record.threshold = n_nodes, split.threshold
         record.gain = split.gain * len(rows) / rules.n_in_bag * scale.unit * scale.unit
 
-        _partition(rows, layout.values[split.feature], split.threshold, work.gathered)
-        middle = start + split.left_count
-        left = (n_nodes, depth + 1, split.left_sum, start, middle)
-        right = (n_nodes + 1, depth + 1, total - split.left_sum, middle, stop)
-        left_is_smaller = 2 * split.left_count <= len(rows)
-        _store(waiting[level], right if left_is_smaller else left)
-        _store(waiting[level + 1], left if left_is_smaller else right)
-
-        smaller = rows[: split.left_count] if left_is_smaller else rows[split.left_count :]
-        n_larger = len(rows) - len(smaller)
-        if _may_split(rules, depth + 1, n_larger) and n_larger > SORTED_DIRECTLY:
-            for row in smaller:
-                work.labels[row] = level + 2
-            histogram.build(layout.offsets, cells, smaller, growth.block_cells, histograms[level + 1])
-            histogram.subtract(histograms[level], histograms[level + 1])
+        left, right = (n_nodes, depth + 1, split.left_sum), (n_nodes + 1, depth + 1, total - split.left_sum)
+        left_is_larger = 2 * split.left_count > len(rows)
+        n_larger = max(split.left_count, len(rows) - split.left_count)
+        larger, smaller = (left, right) if left_is_larger else (right, left)
+        _store(waiting[level], (*larger, start, start + n_larger))
+        _store(waiting[level + 1], (*smaller, start + n_larger, stop))
+        divide(members, level, layout.values[split.feature], split.threshold, left_is_larger)
+        if _may_split(rules, depth + 1, n_larger):
+            list_sampled(members, level, rows)
+            list_sampled(members, level + 1, rows[n_larger:])
+            _forget(growth.histograms.stops[level + 1])
         level, n_nodes = level + 1, n_nodes + 2
-    left_out = growth.rows[rules.n_in_bag :]
-    add_output(growth.nodes, deepest, layout.values.T, left_out, growth.predictions, work.gathered)
     return n_nodes, deepest
+
+
+@step
+def _search(layout: Layout, rules: Rules, work: Workspace, growth: Growth, scale: Scale, level: int) -> Split:
+    """The best split of the node that waits on `level`, with a gain of NO_GAIN if it is to be a leaf."""
+    _, depth, total, start, stop = growth.waiting[level]
+    rows, histograms = growth.rows[start:stop], growth.histograms
+    if not _may_split(rules, depth, len(rows)) or _is_pure(work.cells, rows, total, scale.unit):
+        return Split(NO_GAIN, 0, 0.0, 0, 0)
+    features = growth.features[: _choose_features(layout.values, rows, rules.max_features, growth)]
+    if len(rows) > SORTED_DIRECTLY:
+        histogram.update(histograms, level, features, layout.offsets, work.cells, growth.rows, start, stop)
+    node = Node(rows, growth.members.masks[level], total / len(rows), rules.min_leaf, histograms.bins[level])
+    return best_split(layout, work, scale, node, features)
+
+
+@step
+def _sum(cells: Array, rows: Array) -> int:
+    total = 0
+    for i in range(len(rows)):
+        total += cells[2 * rows[i] + SUM]
+    return total
+
+
+@step
+def _forget(stops: Array) -> None:
+    for feature in range(len(stops)):
+        stops[feature] = NOT_HELD
 
 
 @step
@@ -140,23 +158,3 @@ def _varies(values: Array, rows: Array) -> bool:
         if highest > lowest + TIE:
             return True
     return False
-
-
-@step
-def _partition(rows: Array, values: Array, threshold: float, spare: Array) -> None:
-    """Move the rows that go left to the front, keeping their order. Writing twice saves a branch."""
-    n_left = np.uint64(0)
-    for i in range(len(rows)):
-        row = rows[i]
-        rows[n_left] = spare[np.uint64(i) - n_left] = row
-        n_left += np.uint64(values[row] <= threshold)
-    copy(spare, rows[n_left:])
-
-
-@step
-def _settle(rows: Array, value: float, predictions: Array, labels: Array) -> None:
-    """Give a leaf's rows its value, and free their label for the next node on that level."""
-    for i in range(len(rows)):
-        row = rows[i]
-        predictions[row] += value
-        labels[row] = 0

@@ -6,19 +6,31 @@ minus its sibling's, and equal splits have equal gains.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
-from tuner.exact.columns import BLOCK
 from tuner.exact.compiling import Array, bits, from_bits, reduction, step
+from tuner.exact.simd import add_pair
 
 SUM, TALLY = 0, 1
 _SUM_BITS = 61
 _SQUARE_BITS = 40
+# So few rows' cells stay in cache from one feature to the next.
+_ROWS_AT_A_TIME = 4096
+NOT_HELD = 0
+
+
+class Histograms(NamedTuple):
+    """One histogram per feature and level of the stack of waiting nodes, updated only when it is needed.
+
+    A split puts the smaller child's rows last and leaves the larger child on its parent's level. So a
+    histogram that an ancestor used holds the node's own rows and those just after them.
+    """
+
+    bins: Array  # [level, feature, 2 * bin + SUM or TALLY]
+    stops: Array  # [level, feature]: where in the tree's rows those that it holds end, or NOT_HELD
+    batch: Array  # scratch space for features
 
 
 class Scale(NamedTuple):
@@ -56,51 +68,89 @@ def fill_cells(y: Array, predictions: Array, cells: Array) -> Scale:
     return Scale(1 / per_unit, 1 / per_square_unit, count_bits)
 
 
-@intrinsic
-def _add_cell(_: Any, array: Any, offset: Any, first: Any, second: Any) -> Any:
-    """`array[offset : offset + 2] += first, second` as one SIMD addition, which numba would not find."""
+@step
+def update(
+    histograms: Histograms,
+    level: int,
+    features: Array,
+    offsets: Array,
+    cells: Array,
+    rows: Array,
+    start: int,
+    stop: int,
+) -> None:
+    """Make a level's histograms of `features` hold `rows[start:stop]`, by the least work."""
+    bins, stops = histograms.bins[level], histograms.stops[level]
+    for feature in features:
+        held = stops[feature]
+        if held == stop:
+            continue
+        count = 0
+        for other in features:
+            histograms.batch[count] = other
+            count += stops[other] == held
+        batch = histograms.batch[:count]
+        rebuild = held == NOT_HELD or held - stop > stop - start
+        for other in batch:
+            stops[other] = stop
+            if rebuild:
+                _clear(bins[other])
+        changed, sign = (rows[start:stop], 1) if rebuild else (rows[stop:held], -1)
+        for first in range(0, len(changed), _ROWS_AT_A_TIME):
+            _add_in_threes(bins, batch, offsets, cells, changed[first : first + _ROWS_AT_A_TIME], sign)
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pair = ir.VectorType(ir.IntType(64), 2)
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), pair.as_pointer())
-        cell = ir.Constant(pair, None)
-        for lane, value in enumerate(arguments[2:]):
-            cell = builder.insert_element(cell, value, ir.IntType(32)(lane))
-        builder.store(builder.add(builder.load(address, align=8), cell), address, align=8)
-
-    return types.void(array, types.uint64, types.int64, types.int64), generate
+    # The sibling waits one level down. Subtracting these sums spares it from taking the rows out one by one.
+    if level and 2 * (stop - start) > bins.shape[1] // 2:
+        for feature in features:
+            if histograms.stops[level - 1, feature] == stop:
+                histograms.stops[level - 1, feature] = start
+                _subtract(histograms.bins[level - 1, feature], bins[feature])
 
 
 @step
-def build(offsets: Array, cells: Array, rows: Array, scratch: Array, histogram: Array) -> None:
-    """Write `histogram[feature, SUM or TALLY, b]`, the total over those of `rows` that lie below bin b.
-
-    `scratch` holds one block's cells, and is all zeros between calls.
-    """
-    n_features, n_bins = len(histogram), histogram.shape[2] - 1
-    for block in range(len(offsets)):
-        block_offsets = offsets[block]
-        for i in range(len(rows)):
-            row = rows[i]
-            residual, tally = cells[2 * row + SUM], cells[2 * row + TALLY]
-            for lane in range(BLOCK):
-                _add_cell(scratch, block_offsets[row, lane], residual, tally)
-        for lane in range(min(BLOCK, n_features - block * BLOCK)):
-            bins, running = scratch[2 * lane * n_bins :], histogram[block * BLOCK + lane]
-            residual = tally = 0
-            for b in range(n_bins):
-                residual += bins[2 * b + SUM]
-                tally += bins[2 * b + TALLY]
-                running[SUM, b + 1] = residual
-                running[TALLY, b + 1] = tally
-        for i in range(len(scratch)):
-            scratch[i] = 0
+def _add_in_threes(
+    bins: Array, features: Array, offsets: Array, cells: Array, rows: Array, sign: int
+) -> None:
+    """Three features share the reading of each row, and their histograms still fit the fastest cache."""
+    while len(features) >= 3:
+        _add(bins, (features[0], features[1], features[2]), offsets, cells, rows, sign)
+        features = features[3:]
+    if len(features) == 2:
+        _add(bins, (features[0], features[1]), offsets, cells, rows, sign)
+    elif len(features) == 1:
+        _add(bins, (features[0],), offsets, cells, rows, sign)
 
 
 @step
-def subtract(histogram: Array, part: Array) -> None:
-    for feature in range(len(histogram)):
-        for kind in range(2):
-            for b in range(histogram.shape[2]):
-                histogram[feature, kind, b] -= part[feature, kind, b]
+def _add(
+    bins: Array, features: tuple[int, ...], offsets: Array, cells: Array, rows: Array, sign: int
+) -> None:
+    for i in range(len(rows)):
+        row = rows[i]
+        residual, tally = cells[2 * row + SUM], cells[2 * row + TALLY]
+        if sign < 0:
+            residual, tally = -residual, -tally
+        for feature in features:
+            add_pair(bins[feature], offsets[feature, row], residual, tally)
+
+
+@step
+def _clear(bins: Array) -> None:
+    for i in range(len(bins)):
+        bins[i] = 0
+
+
+@step
+def _subtract(bins: Array, part: Array) -> None:
+    for i in range(len(bins)):
+        bins[i] -= part[i]
+
+
+@step
+def accumulate(bins: Array, below: Array) -> None:
+    """Write `below[SUM or TALLY, edge]`, the total of the bins below each edge but the first."""
+    residual = tally = 0
+    for b in range(len(bins) // 2):
+        residual += bins[2 * b + SUM]
+        tally += bins[2 * b + TALLY]
+        below[SUM, b + 1], below[TALLY, b + 1] = residual, tally

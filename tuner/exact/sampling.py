@@ -7,6 +7,7 @@ Mersenne Twister (MT19937) is continued here from the same state, in loops that 
 import numpy as np
 
 from tuner.exact.compiling import Array, kernel, step
+from tuner.exact.simd import WIDTH
 
 WORDS = 624
 _LAG = 397
@@ -47,31 +48,25 @@ def _fill(state: Array, words: Array) -> None:
 
 
 @kernel
-def draw_bag(state: Array, n_in_bag: int, rows: Array, labels: Array, words: Array, tickets: Array) -> int:
-    """Put the subsample first in `rows` and label it 1, label the rest 0, and return the tree's seed.
+def draw_bag(state: Array, n_in_bag: int, n_rows: int, bag: Array, words: Array, tickets: Array) -> int:
+    """Set the subsample's bits in `bag`, unless it is all rows, and return the tree's seed.
 
-    `words` is scratch space twice as long as `tickets`, which may have any length.
+    `words` is scratch space twice as long as `tickets`, whose length is a multiple of simd.WIDTH.
     """
-    n_rows = len(rows)
-    if n_in_bag == n_rows:
-        for row in range(n_rows):
-            rows[row] = row
-            labels[row] = 1
-    else:
-        missing = n_in_bag
-        for first in range(0, n_rows, len(tickets)):
-            count = min(len(tickets), n_rows - first)
-            _fill(state, words[: 2 * count])
-            for i in range(count):
-                uniform = ((words[2 * i] >> 5) * 2.0**26 + (words[2 * i + 1] >> 6)) / 2.0**53
-                tickets[i] = uniform * (n_rows - first - i)
-            for i in range(count):
-                row = first + i
-                taken = tickets[i] < missing
-                inside = n_in_bag - missing
-                rows[np.uint64(inside if taken else row + missing)] = row
-                labels[np.uint64(row)] = taken
+    missing = n_in_bag
+    for first in range(0, n_rows if n_in_bag < n_rows else 0, len(tickets)):
+        count = min(len(tickets), n_rows - first)
+        _fill(state, words[: 2 * count])
+        for i in range(count):
+            uniform = ((words[2 * i] >> 5) * 2.0**26 + (words[2 * i + 1] >> 6)) / 2.0**53
+            tickets[i] = uniform * (n_rows - first - i)
+        for start in range(0, count, WIDTH):
+            mask = 0
+            for bit, ticket in enumerate(tickets[start : min(start + WIDTH, count)]):
+                taken = ticket < missing
+                mask |= taken << bit
                 missing -= taken
+            bag[(first + start) // WIDTH] = mask
     while True:
         _fill(state, words[:1])
         seed = words[0] & 0x7FFFFFFF

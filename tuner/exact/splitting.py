@@ -10,21 +10,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tuner.exact.columns import BLOCK, TIE, Layout
-from tuner.exact.compiling import Array, bits, copy, from_bits, step
-from tuner.exact.histogram import SUM, TALLY, Scale
+from tuner.exact.columns import TIE, Layout
+from tuner.exact.compiling import Array, bits, from_bits, step
+from tuner.exact.histogram import SUM, TALLY, Scale, accumulate
+from tuner.exact.members import is_sampled
+from tuner.exact.simd import WIDTH, above, count_ones
 
 # Up to this many rows, sorting a node costs less than reading its histogram.
-SORTED_DIRECTLY = 24
+SORTED_DIRECTLY = 2 * WIDTH
 NO_GAIN = -1.0
 
 
 class Node(NamedTuple):
     rows: Array
-    label: int  # what `Workspace.labels` holds for these rows and no others
+    masks: Array  # [group]: see `Members`
     mean: float
     min_leaf: int
-    histogram: Array  # not filled for a node that is sorted directly
+    bins: Array  # [feature, 2 * bin + SUM or TALLY], not filled for a node that is sorted directly
 
 
 class Split(NamedTuple):
@@ -39,8 +41,11 @@ class Workspace(NamedTuple):
     """What a search reads besides the columns, and the scratch space that it writes."""
 
     cells: Array  # [2 * row + SUM or TALLY]
-    labels: Array  # [row]
-    gathered: Array  # room for all rows and one more
+    bag: Array  # [group]: see `Members`
+    gathered: Array  # room for all rows, twice, and one more
+    keys: Array  # the values of rows being sorted
+    ties: Array  # [place]: how many of those rows have claimed it
+    below: Array  # [feature, SUM or TALLY, edge]: the node's totals below each edge
     edge_gains: Array  # [bin]
     ceilings: Array  # [feature, bin]
     peaks: Array  # [feature]: its highest ceiling
@@ -54,8 +59,7 @@ def best_split(layout: Layout, work: Workspace, scale: Scale, node: Node, featur
     if len(node.rows) <= SORTED_DIRECTLY:
         rows = work.gathered[: len(node.rows)]
         for feature in features:
-            copy(node.rows, rows)
-            _sort(rows, layout.values[feature])
+            _sort(node.rows, layout.values[feature], work, rows)
             best = _scan(layout.values, work.cells, node, feature, rows, 0, 0, best)
         return best
 
@@ -63,7 +67,8 @@ def best_split(layout: Layout, work: Workspace, scale: Scale, node: Node, featur
     count_mask = (1 << scale.count_bits) - 1
     floor, edge_feature, edge = NO_GAIN, 0, 0
     for feature in features:
-        sums, tallies = node.histogram[feature, SUM], node.histogram[feature, TALLY]
+        accumulate(node.bins[feature], work.below[feature])
+        sums, tallies = work.below[feature, SUM], work.below[feature, TALLY]
         start = _first_edge_with(tallies, count_mask, node.min_leaf) - 1
         stop = _first_edge_with(tallies, count_mask, len(node.rows) - node.min_leaf + 1)
         gains, ceilings = work.edge_gains[start:stop], work.ceilings[feature, start:stop]
@@ -79,7 +84,7 @@ def best_split(layout: Layout, work: Workspace, scale: Scale, node: Node, featur
     for feature in features:
         if work.peaks[feature] <= best.gain:
             continue
-        ceilings, below = work.ceilings[feature], node.histogram[feature]
+        ceilings, below = work.ceilings[feature], work.below[feature]
         for b in range(work.spans[feature, 0], work.spans[feature, 1]):
             if ceilings[np.uint64(b)] > best.gain:
                 before = below[TALLY, b] & count_mask
@@ -134,31 +139,35 @@ def _bound(
 def _gather(layout: Layout, work: Workspace, node: Node, feature: int, b: int, rows: Array) -> None:
     """Fill `rows` with the node's rows in one bin, sorted, from the bin or the node, whichever is quicker."""
     presorted = layout.order[feature, layout.edges[feature, b] : layout.edges[feature, b + 1]]
-    gathered, labels, found = work.gathered, work.labels, np.uint64(0)
-    if len(presorted) <= 2 * len(node.rows) + len(rows) ** 2:
+    gathered, found = work.gathered, np.uint64(0)
+    if len(presorted) <= 2 * len(node.rows) or len(rows) > SORTED_DIRECTLY:
         for i in range(len(presorted)):
             row = presorted[i]
             gathered[found] = row
-            found += np.uint64(labels[row] == node.label)
+            found += is_sampled(node.masks, work.bag, row)
     else:
-        offsets, lane = layout.offsets[feature // BLOCK], feature % BLOCK
-        offset = 2 * (lane * len(work.edge_gains) + b)
+        offsets, unsorted = layout.offsets[feature], gathered[len(rows) :]
         for i in range(len(node.rows)):
             row = node.rows[i]
-            gathered[found] = row
-            found += np.uint64(offsets[row, lane] == offset)
-        _sort(rows, layout.values[feature])
+            unsorted[found] = row
+            found += np.uint64(offsets[row] == 2 * b)
+        _sort(unsorted[:found], layout.values[feature], work, rows)
 
 
 @step
-def _sort(rows: Array, values: Array) -> None:
-    """Insertion sort: the quickest for the few rows that it is given."""
-    for i in range(1, len(rows)):
-        row, place = rows[i], i
-        while place > 0 and values[rows[place - 1]] > values[row]:
-            rows[place] = rows[place - 1]
-            place -= 1
-        rows[place] = row
+def _sort(rows: Array, values: Array, work: Workspace, target: Array) -> None:
+    """Place each of a few rows by counting those above it, which takes no unpredictable branch."""
+    keys, ties, padded = work.keys, work.ties, (len(rows) + WIDTH - 1) // WIDTH * WIDTH
+    for i in range(padded):
+        keys[i], ties[i] = -np.inf, 0
+    for i in range(len(rows)):
+        keys[i] = values[rows[i]]
+    for i in range(len(rows)):
+        n_above = np.uint64(0)
+        for first in range(0, padded, WIDTH):
+            n_above += count_ones(above(keys, first, keys[i]))
+        ties[n_above] += 1
+        target[np.uint64(len(rows)) - n_above - ties[n_above]] = rows[i]
 
 
 @step
@@ -184,18 +193,18 @@ def _split_at_edge(
     layout: Layout, work: Workspace, node: Node, count_mask: int, feature: int, edge: int, gain: float
 ) -> Split:
     """Place the threshold between the node's own values on each side of a bin's edge."""
-    tallies, values = node.histogram[feature, TALLY], layout.values[feature]
+    tallies, values = work.below[feature, TALLY], layout.values[feature]
     # Of edges with equal gains the lowest was kept, so only the bins above it can be empty.
-    above = edge
-    while tallies[above + 1] == tallies[edge]:
-        above += 1
+    upper = edge
+    while tallies[upper + 1] == tallies[edge]:
+        upper += 1
     rows = work.gathered[: (tallies[edge] - tallies[edge - 1]) & count_mask]
     _gather(layout, work, node, feature, edge - 1, rows)
     low = values[rows[-1]]
-    rows = work.gathered[: (tallies[above + 1] - tallies[above]) & count_mask]
-    _gather(layout, work, node, feature, above, rows)
+    rows = work.gathered[: (tallies[upper + 1] - tallies[upper]) & count_mask]
+    _gather(layout, work, node, feature, upper, rows)
     high = values[rows[0]]
-    left_sum = node.histogram[feature, SUM, edge]
+    left_sum = work.below[feature, SUM, edge]
     return Split(gain, feature, _midpoint(low, high), tallies[edge] & count_mask, left_sum)
 
 

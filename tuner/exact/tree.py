@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tuner.exact.compiling import Array, kernel, read_only, step
+from tuner.exact.compiling import Array, kernel, read_only
 
 # A row goes to `left` if its value is at most `threshold`, and otherwise to `left + 1`. A leaf has an
 # infinite threshold and points to itself, so every row can take the same number of steps without a branch.
@@ -29,7 +29,7 @@ class Tree:
         if predictions.dtype != np.float64 or predictions.shape != (len(X),):
             raise ValueError(f"predictions must be a float64 vector of length {len(X)}, one per row of X.")
         places = np.empty(_ROWS_AT_A_TIME, np.uint32)
-        add_output(read_only(self.nodes), self.depth, read_only(X), None, predictions, places)
+        add_output(read_only(self.nodes), self.depth, read_only(X), predictions, places)
 
     @classmethod
     def from_scikit_learn(cls, tree: Any, learning_rate: float) -> Self:
@@ -52,24 +52,16 @@ class Tree:
 
 
 @kernel
-def add_output(
-    nodes: Array, depth: int, X: Array, rows: Array | None, predictions: Array, places: Array
-) -> None:
-    """Add a tree's output for `rows` of `X`, or for all of them. `places` is scratch space for one batch."""
-    n_rows = len(X) if rows is None else len(rows)
+def add_output(nodes: Array, depth: int, X: Array, predictions: Array, places: Array) -> None:
+    """Add a tree's output for each row of `X`. `places` is scratch space for one batch."""
     # A batch of rows descends level by level, so that no step waits for the one before it.
-    for first in range(0, n_rows, _ROWS_AT_A_TIME):
-        count = min(_ROWS_AT_A_TIME, n_rows - first)
-        for i in range(count):
+    for first in range(0, len(X), len(places)):
+        batch, outputs = X[first : first + len(places)], predictions[first:]
+        for i in range(len(batch)):
             places[i] = 0
         for _ in range(depth):
-            for i in range(count):
+            for i in range(len(batch)):
                 node = nodes[places[i]]
-                places[i] = node.left + (X[_row(rows, first + i), node.feature] > node.threshold)
-        for i in range(count):
-            predictions[_row(rows, first + i)] += nodes[places[i]].value
-
-
-@step
-def _row(rows: Array | None, i: int) -> Any:
-    return np.uint64(i) if rows is None else rows[np.uint64(i)]
+                places[i] = node.left + (batch[i, node.feature] > node.threshold)
+        for i in range(len(batch)):
+            outputs[i] += nodes[places[i]].value

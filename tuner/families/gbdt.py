@@ -16,7 +16,7 @@ from tuner.metrics import Vector
 class Gbdt(Family):
     name = "gbdt"
     distributions = ("scikit-learn",)
-    revision = 1
+    revision = 2
     count_parameter = "n_estimators"
     default_count = 100
     model_file = "model.npz"
