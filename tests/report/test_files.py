@@ -1,6 +1,7 @@
 """The report as it is written, and as a browser shows it."""
 
 import csv
+import re
 import shutil
 from dataclasses import replace
 from xml.etree import ElementTree
@@ -96,7 +97,9 @@ def test_the_page_works_alone_and_offline(page, browser, tmp_path, width):
     assert FILE in tab.inner_text("h1")
     assert COLUMN in tab.inner_text("h1")
     assert tab.locator("img, [onload], #injected").count() == 0
-    assert tab.inner_text(".findings li").startswith("Take gbdt set 1, tuned.")
+    assert tab.inner_text(".findings li").startswith(
+        "The best is gbdt set 1, tuned, but it uses future values."
+    )
     assert tab.evaluate("document.documentElement.scrollWidth") <= width
 
     drawn = tab.locator("figure svg:visible")
@@ -135,6 +138,17 @@ def test_a_short_daily_series_without_wind_is_reported_by_its_own_metric(ledger,
     for absent in ("wind speed", "validation nRMSE", "future values", "nan ", "nan<"):
         assert absent not in text
     assert "report" not in ledger.facts(study.id)
+
+
+def test_a_calm_test_range_and_a_space_of_one_point_leave_no_gaps_in_the_page(ledger, tmp_path):
+    farm = make_farm()
+    farm.loc[2600:, ["power", "wind speed"]] = [0, 1]
+    farm.to_csv(tmp_path / "calm.csv", index=False)
+    study = add_search(ledger, read_table(tmp_path / "calm.csv"), space={"trees": [5], "rate": [0.1, 0.1]})
+    assert ledger.reported(study.id)["naive"].scores["test_nrmse"] == 0
+    text = publish(ledger, [study]).read_text()
+    assert "does not beat the naive forecast" in text
+    assert not re.search(r"[ >+-](nan|inf)[ <]", text)
 
 
 def test_the_command_rebuilds_what_a_search_ended_with(project):

@@ -38,12 +38,17 @@ def findings(evidence: Evidence, differences: Differences) -> list[Finding]:
 
 def _choice(evidence: Evidence) -> Finding:
     best, naive = evidence.ranking[0], evidence.naive
-    error = f"validation {evidence.measure}, {best.error:.4f} % against naive's {naive.error:.4f} %"
+    error = f"{best.error:.4f} % against naive's {naive.error:.4f} %"
     if best.error >= naive.error:
-        return Finding("Keep the naive forecast.", f"The best model, {best.name}, has a {error}.")
+        detail = f"The best validation {evidence.measure} is that of {best.name}: {error}."
+        return Finding("Keep the naive forecast.", detail)
     search = f", after a search of {duration(best.search_seconds)}" if best.search_seconds else ""
+    headline = (
+        f"The best is {best.name}, but it {evidence.caveat}." if evidence.caveat else f"Take {best.name}."
+    )
     return Finding(
-        f"Take {best.name}.", f"It has the lowest {error}. It trains in {duration(best.seconds)}{search}."
+        headline,
+        f"It has the lowest validation {evidence.measure}: {error}. It trains in {duration(best.seconds)}{search}.",
     )
 
 
@@ -106,12 +111,14 @@ def _models(differences: Differences) -> Finding:
 
 def _cautions(evidence: Evidence) -> list[Finding]:
     found = []
-    on_edge = [each.name for each in evidence.searches if edges(each.design, each.models["tuned"].row.params)]
-    if on_edge:
+    ends = {each.name: edges(each.design, each.models["tuned"].row.params) for each in evidence.searches}
+    if on_edge := [name for name, each in ends.items() if each]:
+        parameters = list(dict.fromkeys(name for each in ends.values() for name in each))
         found.append(
             Finding(
                 "A winner sits on the edge of its space.",
-                f"A wider space may do better for {listed(on_edge)}. The parameter tables say where.",
+                f"This is so for {listed(on_edge)}, in {listed(parameters)}. Where the parameter allows it, "
+                "a wider space may do better.",
             )
         )
     if len(evidence.hosts) > 1:
@@ -138,7 +145,9 @@ def _on_test(difference: Difference) -> str:
     if math.isnan(difference.p):
         return f"{size}, but there are too few rows to tell whether that is chance."
     ending = (
-        "the two cannot be told apart" if difference.verdict == "cannot be told apart" else "that is real"
+        "the two cannot be told apart"
+        if difference.verdict == "cannot be told apart"
+        else "that is significant"
     )
     if math.isnan(difference.low):
         return f"{size}: {ending}."

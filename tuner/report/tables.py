@@ -86,7 +86,7 @@ def method(evidence: Evidence, differences: Differences) -> str:
         f"Differences are judged on the {rows}, which no choice has seen. Each interval is from "
         f"{RESAMPLES:,} bootstrap resamples in blocks of {differences.block:,} rows, and holds for its own "
         "comparison alone. The p-values are from Diebold-Mariano tests that allow for autocorrelation over "
-        f"the same span, adjusted by Holm's method for all {tests} comparisons. A difference counts as real "
+        f"the same span, adjusted by Holm's method for all {tests} comparisons. A difference is significant "
         f"below {LEVEL:g}."
     )
 
@@ -136,8 +136,8 @@ def costs(evidence: Evidence) -> Table:
         )
     note = (
         "The wall clock covers all workers, and a reused fit takes none of it. The other times are "
-        "one-thread training. A combination's time is read off the fit that it shares with others. The "
-        "whole grid is scaled up from the combinations that were scored."
+        "one-thread training, with the binning counted for every fit. A combination's time is read off the "
+        "fit that it shares with others. The whole grid is scaled up from the combinations that were scored."
     )
     return Table("search-costs", "What the searches cost", note, records)
 

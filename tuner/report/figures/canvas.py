@@ -69,7 +69,7 @@ class Panel:
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has more fonts
             height = self.height + 0.25 * bool(caveat)
             figure = Figure((width, height))
-            size = ((width - self.left - 0.2) / width, (self.height - self.top - 0.55) / height)
+            size = ((width - self.left - 0.3) / width, (self.height - self.top - 0.55) / height)
             axes = figure.add_axes((self.left / width, 0.55 / height, *size))
             axes.patch.set_gid(f"plot-{self.name}-{width}")
             self.draw(axes)

@@ -107,7 +107,7 @@ class CostAgainstAccuracy:
         roomy = canvas.inches(axes)[0] > canvas.NARROW
         canvas.legend(axes, self._keys(), 9 if roomy else 3)
         if roomy:  # this one also travels without the page
-            task = canvas.short(evidence.design.task, 75)
+            task = canvas.short(evidence.design.task.removesuffix(f" ({evidence.caveat})"), 75)
             axes.set_title(
                 task, loc="left", weight="bold", size=11, y=1, pad=18 + 14 * math.ceil(len(self._keys()) / 9)
             )
@@ -192,7 +192,9 @@ def totals(evidence: Evidence) -> Panel:
             key("this search's shared fits", INK, "o"),
             key("its combinations, each alone", "white", "o", mec=INK),
         ]
-        canvas.legend(axes, [*keys, key("the whole grid, each alone", "white", "D", mec=INK)], 1)
+        if np.isfinite(seconds[:, -1]).any():
+            keys.append(key("the whole grid, each alone", "white", "D", mec=INK))
+        canvas.legend(axes, keys, 1)
 
     note = _with_hosts(evidence, "Total time on one thread. Hollow marks are estimates.")
     height = 1.7 + 0.28 * len(names)
