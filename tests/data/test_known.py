@@ -44,6 +44,14 @@ def test_what_could_leak_is_refused(load, farm, weather, options, message):
         load(farm, known=without_issue_times(weather), **options)
 
 
+def test_runs_issued_at_local_midnight_keep_their_zone(load, farm, weather):
+    daily = weather[weather["issue_time"].dt.hour == 0]
+    table = load(farm, "split: {train: 0.6, validation: 0.2}", daily, known_timezone="UTC-5")
+    assert table.frame.set_index("time").loc["2021-03-03 01:00":].index[0] == pd.Timestamp(
+        "2021-03-03 05:10Z"
+    )
+
+
 def test_the_data_cannot_be_its_own_forecast(load, farm):
     farm["Schedule"] = farm.index
     with pytest.raises(InputError, match="names the data itself"):

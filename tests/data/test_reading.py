@@ -60,12 +60,20 @@ SPELLINGS = {
     "short year": lambda farm: text(farm, date_format="%d.%m.%y %H:%M"),
     "month name": lambda farm: text(farm, date_format="%d-%b-%Y %H:%M:%S"),
     "in words": lambda farm: text(farm, date_format="%B %d, %Y %I:%M %p"),
+    "odd separators": lambda farm: text(farm, date_format="%Y年%m月%d日_%H%M"),
+    "clock first": lambda farm: text(farm, date_format="%H:%M %d/%m/%Y"),
+    "a few seconds out": lambda farm: farm.assign(
+        Time=farm["Time"] + pd.to_timedelta(farm.index % 3 - 1, "s")
+    ),
     "digits alone": lambda farm: text(farm, date_format="%Y%m%d%H%M"),
     "midnight as a date": lambda farm: text(farm, date_format="%d/%m/%Y %H:%M").replace(" 00:00", ""),
     "midnight as 24:00": day_ends_at_24,
     "epoch": lambda farm: text(farm.assign(Time=farm["Time"].dt.as_unit("s").astype("int64"))),
     "spreadsheet days": lambda farm: text(
         farm.assign(Time=((farm["Time"] - pd.Timestamp("1899-12-30")) / pd.Timedelta("1D")).round(5))
+    ),
+    "spreadsheet date, time apart": lambda farm: farm.assign(
+        Date=(farm["Time"] - pd.Timestamp("1899-12-30")).dt.days, Time=farm["Time"].dt.time
     ),
     "offsets": lambda farm: text(in_paris(farm)),
     "zone names": lambda farm: text(in_paris(farm), date_format="%Y-%m-%d %H:%M %Z"),
@@ -158,6 +166,18 @@ def test_speeds_are_converted_by_their_units_row(load, farm):
     )
     assert table.series["wind_speed"].tolist() == pytest.approx(farm["Wind speed"].tolist())
     assert (table.description["quantity"], table.description["unit"]) == ("power", "MW")
+
+
+def test_files_in_different_units_are_not_joined(farm, save):
+    files = tuple(save(TOA5.replace("kW", unit) + body(farm), f"{unit}.dat") for unit in ("kW", "MW"))
+    with pytest.raises(InputError, match="is in MW, not kW"):
+        load_table(DataOptions(data=files))
+
+
+def test_numbers_may_be_typed_as_people_do(load, farm):
+    farm = farm.astype({POWER: object})
+    farm.loc[:4, POWER] = ["(1.5)", "2.5-", "\u22123.5", "\uff14\uff0e\uff15", "1 234.5"]
+    assert load(farm).series["target"].iloc[:5].tolist() == [-1.5, -2.5, -3.5, 4.5, 1234.5]
 
 
 def test_a_monthly_record_makes_a_table(load, farm):

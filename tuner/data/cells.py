@@ -45,6 +45,8 @@ def read_sheets(sources: Sequence[Source], sheet: str | None, log: Log) -> list[
 def _read(source: Source, name: str, sheet: str | None, log: Log) -> list[Sheet]:
     if not isinstance(source, Path):
         return [_from_frame(source, name)]
+    if source.is_file() and not source.stat().st_size:
+        raise InputError(f"{name}: the file is empty.")
     if source.suffix.lower() in workbooks.SUFFIXES:
         return workbooks.read_workbook(source, name, sheet, log)
     if source.suffix.lower() not in (".parquet", ".pq"):

@@ -70,10 +70,14 @@ def _first_lines(text: str) -> list[str]:
     return list(islice(io.StringIO(text[:SAMPLE_CHARACTERS], newline=""), SAMPLE_ROWS))
 
 
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+
+
 def _separator(sample: list[str], name: str) -> str:
     tail = [line for line in sample if line.strip()][-TAIL:]
     for separator in SEPARATORS:
-        divided = sum(len(next(csv.reader([line], delimiter=separator))) > 1 for line in tail)
+        divided = sum(len(_split(line, separator)) > 1 for line in tail)
         if divided > len(tail) / 2:
             return separator
     raise InputError(f"{name}: found no columns. Separate them with commas, semicolons, tabs or bars.")
@@ -132,8 +136,7 @@ def _with_ragged(
     if len(surplus):
         raise InputError(f"{name}, line {surplus.index[0]}: more cells than the {headers} headers. {advice}")
     cells = cells.set_axis(range(cells.shape[1]), axis="columns").reindex(columns=range(headers))
-    split = csv.reader(ragged, delimiter=separator, skipinitialspace=True)
-    rows = {line: [cell or None for cell in row] for line, row in zip(ragged.index, split, strict=True)}
+    rows = {line: [cell or None for cell in _split(text, separator)] for line, text in ragged.items()}
     whole = {line: row for line, row in rows.items() if len(row) == headers}
     lost = [line for line, row in rows.items() if line not in whole and sum(map(bool, row)) > 1]
     hit = pd.Series(True, index=places(name, lost))

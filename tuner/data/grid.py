@@ -18,6 +18,7 @@ from tuner.errors import InputError
 MAX_SLOTS = 5_000_000
 MAX_SPARSE_SLOTS = 500_000  # for a grid that is over 95 % empty
 MAX_CONFLICTS = 0.2
+JITTER = timedelta(seconds=10)
 
 # For each sensor, a frame with a row for every slot and a column for every turbine.
 ByTurbine = dict[str, pd.DataFrame]
@@ -32,8 +33,12 @@ class Grid:
 
 
 def build_grid(readings: Readings, settings: Preparation, log: Log) -> Grid:
-    step = settings.step or commonest_step(readings.rows["time"])
-    rows = _on_grid(readings.rows, step, log)
+    rows = readings.rows
+    step = settings.step or commonest_step(rows["time"])
+    if step > 20 * JITTER and (steadied := _steadied(rows["time"])) is not None:
+        log.say(f"Stamps within {spell(JITTER)} of a whole minute are moved to it.")
+        rows, step = rows.assign(time=steadied), settings.step or commonest_step(steadied)
+    rows = _on_grid(rows, step, log)
     turbines = pd.Index(readings.turbines or [""])
     slot, times = _slots(rows["time"], step, len(turbines) * len(readings.sensors))
     place = slot * len(turbines) + turbines.get_indexer(rows["turbine"])
@@ -60,6 +65,13 @@ def commonest_step(times: pd.Series) -> timedelta:
         raise InputError("Too few rows: the data has a single time stamp. Check --time, or export more.")
     step = gaps.mode().iloc[0]
     return MONTH if 28 <= step.round("D").days <= 31 else step.to_pytimedelta()
+
+
+def _steadied(times: pd.Series) -> pd.Series | None:
+    """Some loggers stamp a record when they write it, a moment early or late."""
+    minutes = times.dt.round("min")
+    near = (times != minutes) & ((times - minutes).abs() <= JITTER)
+    return times.mask(near, minutes) if near.any() else None
 
 
 def _on_grid(rows: pd.DataFrame, step: timedelta, log: Log) -> pd.DataFrame:

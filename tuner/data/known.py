@@ -161,7 +161,7 @@ def _times(
     stamps = [joined_stamps(sheet, name) for sheet in sheets]
     clocks = [pd.Series("", index=each.index) for each in stamps]
     own = Log(log.counts)
-    times, date_format = read_times(stamps, clocks, date_format, known.timezone, own)
+    times, date_format = read_times(stamps, clocks, date_format, known.timezone, own, dates_stay=False)
     # A wrong zone would let values be used before they were issued, so the data's own is not assumed.
     if NO_OFFSET in own.notices and settings.timezone not in (None, "UTC"):
         raise InputError(

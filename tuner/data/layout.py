@@ -47,8 +47,7 @@ class Layout:
 
 def find_layout(rows: Sequence[Sequence[str]], width: int, name: str) -> Layout:
     """`rows` are a file's first, and `width` is the number of cells in its rows of data."""
-    is_toa5 = len(rows) > 1 and [cell.strip() for cell in rows[0][:1]] == ["TOA5"]
-    header_at = 1 if is_toa5 else _header_position(rows, width, name)
+    header_at = _header_position(rows, width, name)
     names = [" ".join(cell.split()) for cell in rows[header_at]]
     names[0] = names[0].lstrip("# ") or names[0]
     headers = [header or f"column {position}" for position, header in enumerate(names, start=1)]
@@ -80,7 +79,7 @@ def _header_position(rows: Sequence[Sequence[str]], width: int, name: str) -> in
         data_rows = data_rows + 1 if is_dated or 2 * len(names) < len(filled) else 0
         if data_rows > SETTLED_AFTER:
             break
-        if names and len(row) > 1 and not is_dated:
+        if names and len(row) > 1 and not is_dated and "TOA5" not in names:  # that row describes the logger
             roles = sum(any(suggests(cell, role) for cell in names) for role in ROLE_WORDS)
             if mostly_names or roles:
                 ranks[position] = (abs(len(row) - width) <= 1, len(names), roles)

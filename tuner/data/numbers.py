@@ -13,6 +13,7 @@ from tuner.errors import InputError
 
 LARGEST = 1e30  # leaves room for weighted sums in float32
 _SPACES = " '\u2019\u00a0\u202f"
+_FULL_WIDTH = {0xFEE0 + ord(character): character for character in "0123456789.,+-"}
 _GROUPING = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}
 
 
@@ -65,8 +66,17 @@ def _convert(text: pd.Series, decimal: str) -> pd.Series:
     if decimal == ".":
         with contextlib.suppress(pa.ArrowInvalid):  # a column of plain numbers needs no pattern
             return _cast(text.where(text != ""))
+    if (odd := ~_is_number(text, decimal) & (text != "")).any():
+        text = text.copy()
+        text[odd] = _usual_spelling(text[odd])
     plain = text.where(_is_number(text, decimal)).str.replace(_GROUPING[decimal], "", regex=True)
     return _cast(plain.str.replace(",", ".").str.replace("\u2212", "-"))
+
+
+def _usual_spelling(text: pd.Series) -> pd.Series:
+    """Full-width digits, and negatives as accountants write them: (12.5) and 12.5-."""
+    text = text.str.translate(_FULL_WIDTH)
+    return text.str.replace(r"^\((.+)\)$", r"-\1", regex=True).str.replace(r"^(.+)-$", r"-\1", regex=True)
 
 
 def _cast(text: pd.Series) -> pd.Series:

@@ -56,15 +56,12 @@ def read_readings(
     found = [choose_columns(sheet, settled(columns)) for sheet in sheets]
     stamps = [joined_stamps(sheet, each["time"]) for sheet, each in zip(sheets, found, strict=True)]
     turbine = [_turbine_names(sheet, each) for sheet, each in zip(sheets, found, strict=True)]
-    times, date_format = read_times(stamps, turbine, settings.date_format, timezone, log)
+    times, date_format = read_times(stamps, turbine, settings.date_format, timezone, log, dates_stay=True)
     parts, marks, rows_read = [], set(), ragged
     for sheet, written, time, names in zip(sheets, stamps, times, turbine, strict=True):
         dated = time.notna().to_numpy()
         rows_read += int(dated.sum() + written[~dated].astype(str).str.match(r"\d").sum())
-        headers = {
-            name: find_header(sensor.header, sheet.headers, sheet.name, "column in its input set")
-            for name, sensor in sensors.items()
-        }
+        headers = {name: _header_of(sensor, sheet) for name, sensor in sensors.items()}
         cells = sheet.cells[list(dict.fromkeys(headers.values()))]
         numbers, mark = parse_numbers(cells[dated], settings.decimal, log)
         part = {name: numbers[header].array for name, header in headers.items()}
@@ -86,9 +83,15 @@ def read_readings(
 
 
 def read_times(
-    stamps: list[pd.Series], clocks: list[pd.Series], date_format: str | None, timezone: str | None, log: Log
+    stamps: list[pd.Series],
+    clocks: list[pd.Series],
+    date_format: str | None,
+    timezone: str | None,
+    log: Log,
+    *,
+    dates_stay: bool,
 ) -> tuple[list[pd.Series], str]:
-    """Each file's stamps in UTC, and their format."""
+    """Each file's stamps in UTC, and their format. With `dates_stay`, bare dates get no zone."""
     # Files that need a format are read together, since a single day cannot tell its day from its month.
     plain = [is_iso(each) for each in stamps]
     together = [at for at, iso in enumerate(plain) if not iso]
@@ -99,12 +102,15 @@ def read_times(
         declared = ISO if together and group is not together else date_format
         local, used = parse_stamps(joined.rename(stamps[0].name), declared, log)
         _refuse_12_hour_clock(local.rename(stamps[0].name), clock)
-        # Days and months are dates, not moments: a zone would make their steps uneven.
-        whole_days = local.nunique() > 1 and (local.dropna() == local.dropna().dt.normalize()).all()
-        utc = to_utc(local, "UTC" if whole_days else timezone, clock, log)
+        utc = to_utc(local, "UTC" if dates_stay and _are_dates(local) else timezone, clock, log)
         for at in group:
             times[at], utc = utc.iloc[: len(stamps[at])], utc.iloc[len(stamps[at]) :]
     return [times[at] for at in range(len(stamps))], used
+
+
+def _are_dates(times: pd.Series) -> bool:
+    """Days and months are no moments: a zone would make their steps uneven."""
+    return bool(times.min() < times.max() and not (times > times.dt.normalize()).any())
 
 
 def _refuse_12_hour_clock(times: pd.Series, turbines: pd.Series) -> None:
@@ -150,6 +156,15 @@ def _sensors(
         kind = _KIND_OF_ROLE.get(name) or kinds.get(header) or kind_of(header, unit)
         sensors[name] = Sensor(header, kind, unit, ranges.get(header))
     return sensors
+
+
+def _header_of(sensor: Sensor, sheet: Sheet) -> str:
+    header = find_header(sensor.header, sheet.headers, sheet.name, "column in its input set")
+    if sensor.unit and (unit := unit_in(sheet.units.get(header, ""))) and unit != sensor.unit:
+        raise InputError(
+            f"{sheet.name}: '{header}' is in {unit}, not {sensor.unit}. Export it in {sensor.unit}."
+        )
+    return header
 
 
 def _turbine_names(sheet: Sheet, columns: dict[str, str]) -> pd.Series:

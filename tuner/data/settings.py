@@ -24,7 +24,7 @@ MAX_LAGS = 200
 MAX_WINDOW = 1100
 MAX_INPUTS = 500
 MAX_FOLDS = 20
-CAPACITY = re.compile(r"(\d+\.?\d*(?:e[-+]?\d{1,2})?) ?([kmg]?wh?)", re.IGNORECASE)
+CAPACITY = re.compile(r"(\d+\.?\d*(?:e[-+]?\d{1,2})?) ?([kmg]?wh?)?", re.IGNORECASE)
 
 
 def _at_least_a_second(duration: timedelta) -> timedelta:
@@ -53,8 +53,8 @@ def _not_yes_or_no(value: object) -> object:
 
 def _capacity(value: object) -> float | str:
     text = str(value).strip()
-    if (found := CAPACITY.fullmatch(text) or CAPACITY.fullmatch(f"{text}W")) and float(found[1]) > 0:
-        return text if found[0] == text else float(text)
+    if (found := CAPACITY.fullmatch(text)) and float(found[1]) > 0:
+        return text if found[2] else float(text)
     raise ValueError("write a positive number in the target's unit, or one with its own, such as 8.2MW")
 
 
@@ -66,7 +66,7 @@ def _moment(value: object) -> datetime:
 
 
 def _as_texts(value: object) -> list[str]:
-    return [str(each) for each in (value if isinstance(value, list | tuple) else [value])]
+    return [str(each) for each in (value if isinstance(value, list | tuple) else [value]) if each is not None]
 
 
 Wait = Annotated[timedelta, BeforeValidator(parse_duration), PlainSerializer(spell, when_used="json")]

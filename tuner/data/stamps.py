@@ -19,7 +19,8 @@ _PARTS = {
     "second": "seconds?|sec|ss",
 }
 _CLOCK = r"\d\d?:\d\d"
-_TIME_ALONE = rf"(?:1899-12-3\d |1900-01-0\d )?{_CLOCK}"  # workbooks give a bare time one of these dates
+# Workbooks give a bare time one of these dates.
+_TIME_ALONE = rf"(?:1899-12-3\d |1900-01-0\d )?{_CLOCK}(?!.*(?:{DATE}))"
 _MIDNIGHT = r"[T ]0?0:00(:00)?$"
 
 
@@ -61,6 +62,9 @@ def joined_stamps(sheet: Sheet, name: str) -> pd.Series:
         date, clock = parts[0] + "-" + parts[1].str.zfill(2) + "-" + parts[2].str.zfill(2), parts[3:]
     else:
         date, clock = parts[0].str.replace(_MIDNIGHT, "", regex=True), parts[1:]
+        if (is_serial := date.str.fullmatch(r"[3-5]\d{4}")).any():  # a spreadsheet's count of days
+            days = pd.to_datetime(date.where(is_serial).astype(float), unit="D", origin="1899-12-30")
+            date = date.mask(is_serial, days.dt.strftime("%Y-%m-%d"))
     return (date + " " + _time_of_day(clock) if clock else date).rename(name)
 
 

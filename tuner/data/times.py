@@ -90,9 +90,12 @@ def _formats(texts: pd.Series) -> list[str]:
 
 
 def _guess_apart(text: str) -> str | None:
-    """The spellings that pandas does not guess whole: afternoon hours of a 12-hour clock, and bare digits."""
+    """The spellings that pandas does not guess whole: odd separators, 12-hour clocks and bare digits."""
     if re.fullmatch(r"(19|20)\d{8}", text):
         return "%Y%m%d%H"
+    if marks := re.fullmatch(r"\d{4}(\D?)\d\d?(\D?)\d\d?(\D\D?)\d\d?(\D?)\d\d(?:(\D?)\d\d)?", text):
+        seconds = "" if marks[5] is None else f"{marks[5]}%S"
+        return f"%Y{marks[1]}%m{marks[2]}%d{marks[3]}%H{marks[4]}%M{seconds}"
     found = re.fullmatch(r"(.+?)(,? +)\d\d?([:.])\d\d(\3\d\d)?( ?[AaPp][Mm])?", text)
     if not found or not (date := guess_datetime_format(found[1])):
         return None
