@@ -1,16 +1,18 @@
 """A network with nothing but loopback, Ray nodes on it, and the processes that they run."""
 
+import json
 import os
 import socket
 import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import psutil
 
-from tests.farms import TUNER, Project, wait_for
+from tests.farms import TUNER, Project
 from tuner.data.options import DataOptions
 from tuner.data.table import load_table
 from tuner.fits import Fit, Job, at_counts
@@ -58,50 +60,39 @@ class WrappedProject(Project):
 
     def close(self):
         for process in self.started:
-            kill_all(process)
+            if process.poll() is None:
+                kill_all(process)
+            process.communicate()
 
 
 class Cluster:
-    """Started with `ray start` and a token, as the manual says. The head has no CPU."""
+    """With a token, on loopback. The head has no CPU."""
 
     def __init__(self, network, folder):
-        self._network, self._folder, self.nodes = network, Path(folder), []
-        self.environment = PRIVATE | private_home(self._folder)
-        port = free_port()
-        self.address = f"127.0.0.1:{port}"
-        self._start(
-            "head", 0, {}, "--head", f"--port={port}", "--include-dashboard=false", f"--temp-dir={folder}"
+        self.environment = PRIVATE | private_home(Path(folder)) | {"RAY_TMPDIR": folder}
+        self._head = subprocess.Popen(
+            [*network.enter, sys.executable, "-P", Path(__file__).with_name("cluster.py")],
+            env=os.environ | self.environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
         )
+        self.address, self.nodes = self._head.stdout.readline().strip(), []
 
     def add_node(self, name, **variables):
-        return self._start(name, 1, variables, f"--address={self.address}")
+        print(json.dumps([name, variables]), file=self._head.stdin, flush=True)
+        pid, host = self._head.stdout.readline().split()
+        self.nodes.append(Node(int(pid), host))
+        return self.nodes[-1]
 
     def close(self):
-        for node in self.nodes:
-            kill_all(node)
+        kill_all(self._head)
+        self._head.communicate()
 
-    def _start(self, name, cpus, variables, *arguments):
-        own_host = ["unshare", "--uts", "sh", "-c", 'hostname "$0" && exec "$@"', name]
-        command = [
-            *([*self._network.enter, *own_host] if self._network.is_isolated else []),
-            *(sys.executable, "-u", "-m", "ray.scripts.scripts", "start", "--block", *arguments),
-            *(f"--node-name={name}", f"--num-cpus={cpus}", f"--object-store-memory={100 * 2**20}"),
-            *("--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"),
-        ]
-        log = self._folder / f"{name}.log"
-        with log.open("w") as output:
-            node = subprocess.Popen(
-                command,
-                env=os.environ | self.environment | variables,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
-        node.host = name if self._network.is_isolated else socket.gethostname()
-        self.nodes.append(node)
-        wait_for(lambda: node.poll() is not None or "Ray runtime started" in log.read_text())
-        assert node.poll() is None, log.read_text()
-        return node
+
+class Node(NamedTuple):
+    pid: int
+    host: str
 
 
 def free_port():
@@ -109,24 +100,25 @@ def free_port():
         return server.getsockname()[1]
 
 
-def descendants(process):
+def family_of(process):
+    """A process and all that it started."""
     try:
-        return psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
+        root = psutil.Process(process.pid)
+        return [root, *root.children(recursive=True)]
     except psutil.NoSuchProcess:
         return []
 
 
 def kill_all(process):
     """As a power cut would."""
-    for each in [*descendants(process), process]:
+    for each in family_of(process):
         with suppress(psutil.NoSuchProcess):
             each.kill()
-    process.communicate()
 
 
 def worker_of(process):
     """The process that trains for a driver or a node, if there is one."""
-    for each in descendants(process):
+    for each in family_of(process):
         with suppress(psutil.NoSuchProcess):
             if "tuner.workers.process" in each.cmdline():
                 return each

@@ -47,7 +47,7 @@ def read_until(process, words):
 
 
 def test_asha_survives_faults_resumes_and_reuses_fits(project, cluster, search):
-    node, asha = cluster.nodes[1], search("--strategy", "asha", "--fits", 14)
+    node, asha = cluster.nodes[0], search("--strategy", "asha", "--fits", 14)
     driver = project.start(*asha)
     wait_for(lambda: project.count("fits") >= 2)
     worker_of(node).parent().kill()
@@ -70,13 +70,13 @@ def test_asha_survives_faults_resumes_and_reuses_fits(project, cluster, search):
 
 
 def test_nodes_join_die_and_are_refused_in_mid_search(project, cluster, search, tmp_path):
-    first = cluster.nodes[1]
+    first = cluster.nodes[0]
     driver = project.start(*search("--strategy", "grid"))
     frozen = freeze_after_a_fit(project, first)
 
-    (other := tmp_path / "lightgbm-0.1.dist-info").mkdir()
+    (other := tmp_path / "packages" / "lightgbm-0.1.dist-info").mkdir(parents=True)
     (other / "METADATA").write_text("Name: lightgbm\nVersion: 0.1\n")
-    odd = cluster.add_node("odd", PYTHONPATH=str(tmp_path))
+    odd = cluster.add_node("odd", PYTHONPATH=str(other.parent))
     refusal = read_until(driver, "is refused")
     assert f"{odd.host} (odd)" in refusal
     assert "lightgbm 0.1" in refusal

@@ -9,7 +9,7 @@ import sys
 import pandas as pd
 
 from tests.farms import wait_for
-from tests.workers.machines import descendants, free_port
+from tests.workers.machines import family_of, free_port
 
 ADDRESS = re.compile(r'inet_addr\("(.+?)"\)|inet_pton\(AF_INET6, "(.+?)"')
 # Libraries keep quiet under pytest and CI, and the suite itself mutes MLflow. A user has none of that.
@@ -79,8 +79,7 @@ def test_a_default_run_a_run_on_ray_and_the_ui_stay_on_loopback(project, network
     subprocess.run(
         [*network.enter, sys.executable, "-c", VISIT, str(port)], env=project.environment, check=True
     )
-    for each in descendants(tracer):  # telemetry is also sent on the way out
-        each.send_signal(signal.SIGINT)
+    family_of(tracer)[1].send_signal(signal.SIGINT)
     wait_for(lambda: tracer.poll() is not None)
     assert re.search(rf"bind\(.*htons\({port}\)", trace.read_text())
     assert beyond_loopback(trace) == []
