@@ -121,7 +121,7 @@ class Bench:
             with database:
                 database.execute(
                     "CREATE TEMP TABLE copies AS"
-                    " WITH RECURSIVE turns(turn) AS (SELECT 1 UNION ALL SELECT turn + 1 FROM turns LIMIT 1000)"
+                    " WITH RECURSIVE turns(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM turns LIMIT 1000)"
                     " SELECT run_uuid AS original, lower(hex(randomblob(16))) AS copy"
                     " FROM turns CROSS JOIN tags WHERE key = 'tuner.position' LIMIT ?",
                     [runs - self.runs()],
@@ -203,8 +203,8 @@ def print_queries(bench: Bench, runs: int) -> None:
             busy = {name: query_seconds(port, experiment, query) for name, query in QUERIES.items()}
             written = bench.runs() - before
     print(
-        f"\n`tuner ui` with {runs:,} runs in one experiment: {mirrored:,} written by the mirror, the rest copied "
-        "from them with SQL. Seconds for a page of 100, the slowest of three; the goal is 2.\n"
+        f"\n`tuner ui` with {runs:,} runs in one experiment: {mirrored:,} written by the mirror, "
+        "the rest copied with SQL. Seconds for a page of 100, the slowest of three; the goal is 2.\n"
     )
     print(f"| Query | Idle | While a search wrote {written:,} runs |\n|---|---|---|")
     for name in QUERIES:

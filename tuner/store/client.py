@@ -1,5 +1,7 @@
 """The few things that the mirror asks of MLflow's public client."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from tuner.store import database, tracking
@@ -14,11 +16,10 @@ class Client:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self.mlflow = tracking.import_mlflow()
+        self._mlflow = tracking.import_mlflow()
         self._is_local = tracking.named_server() is None
-        self.uri = tracking.named_server() or database.open_database(ledger)
-        self.mlflow.set_tracking_uri(self.uri)
-        self.api = self.mlflow.MlflowClient()
+        self._uri = tracking.named_server() or database.open_database(ledger)
+        self.api = self._mlflow.MlflowClient(self._uri)
         self.runs_created = 0
 
     def experiment(self, name: str) -> str:
@@ -52,7 +53,7 @@ class Client:
         return created.info.run_id
 
     def log(self, run_id: str, run: Run) -> None:
-        entities, moment = self.mlflow.entities, milliseconds(run.ended)
+        entities, moment = self._mlflow.entities, milliseconds(run.ended)
         metrics = [entities.Metric(name, value, moment, step) for name, value, step in run.metrics]
         params = [entities.Param(name, str(value)) for name, value in run.params.items()]
         tags = [entities.RunTag(name, value) for name, value in run.changing_tags.items()]
@@ -61,6 +62,17 @@ class Client:
     def complete(self, run_id: str, run: Run) -> None:
         self.log(run_id, run)
         self.api.set_terminated(run_id, "FAILED" if run.failed else "FINISHED", milliseconds(run.ended))
+
+    @contextmanager
+    def inside(self, run_id: str) -> Iterator[None]:
+        """For what MLflow can log only to its active run. The run ends with the block."""
+        self._mlflow.set_tracking_uri(self._uri)
+        try:
+            with self._mlflow.start_run(run_id):
+                yield
+        finally:
+            if self._is_local:  # setting it also set MLFLOW_TRACKING_URI, as if the user had named a server
+                self._mlflow.set_tracking_uri(None)
 
     def analyze(self) -> None:
         if self._is_local:

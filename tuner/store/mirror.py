@@ -135,7 +135,7 @@ class Mirror:
 
         for unfinished in self._api.search_logged_models([self._experiment], f"source_run_id = '{run_id}'"):
             self._api.delete_logged_model(unfinished.model_id)
-        with self._client.mlflow.start_run(run_id):
+        with self._client.inside(run_id):
             log_model(self._ledger, study, row)
 
     def _close(self, study: Study, reported: dict[str, Reported], report: dict[str, Any] | None) -> None:
