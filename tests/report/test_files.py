@@ -135,7 +135,7 @@ def test_a_short_daily_series_without_wind_is_reported_by_its_own_metric(ledger,
     text = publish(ledger, [study], tmp_path / "out").read_text()
     for expected in ("validation nMAE", "too few to test", "Error by level", "Lag, days"):
         assert expected in text
-    for absent in ("wind speed", "validation nRMSE", "future values", "nan ", "nan<"):
+    for absent in ("Wind speed", "validation nRMSE", "future values", "nan ", "nan<"):
         assert absent not in text
     assert "report" not in ledger.facts(study.id)
 

@@ -46,10 +46,8 @@ def _choice(evidence: Evidence) -> Finding:
     headline = (
         f"The best is {best.name}, but it {evidence.caveat}." if evidence.caveat else f"Take {best.name}."
     )
-    return Finding(
-        headline,
-        f"It has the lowest validation {evidence.measure}: {error}. It trains in {duration(best.seconds)}{search}.",
-    )
+    cost = f"It trains in {duration(best.seconds)}{search}."
+    return Finding(headline, f"It has the lowest validation {evidence.measure}: {error}. {cost}")
 
 
 def _tuning(evidence: Evidence, differences: Differences) -> Finding:
@@ -111,14 +109,14 @@ def _models(differences: Differences) -> Finding:
 
 def _cautions(evidence: Evidence) -> list[Finding]:
     found = []
-    ends = {each.name: edges(each.design, each.models["tuned"].row.params) for each in evidence.searches}
-    if on_edge := [name for name, each in ends.items() if each]:
-        parameters = list(dict.fromkeys(name for each in ends.values() for name in each))
+    ends = {each.name: edges(each.design, each.models["tuned"].row.params) for each in evidence.by_winner}
+    if on_edge := [name for name, parameters in ends.items() if parameters]:
+        others = f" Of the {len(ends)} winners, {len(on_edge)} do: see Parameters." * (len(on_edge) > 1)
         found.append(
             Finding(
                 "A winner sits on the edge of its space.",
-                f"This is so for {listed(on_edge)}, in {listed(parameters)}. Where the parameter allows it, "
-                "a wider space may do better.",
+                f"That of {on_edge[0]} does in {listed(list(ends[on_edge[0]]))}.{others} Where a parameter "
+                "allows it, a wider space may do better.",
             )
         )
     if len(evidence.hosts) > 1:
@@ -151,7 +149,7 @@ def _on_test(difference: Difference) -> str:
     )
     if math.isnan(difference.low):
         return f"{size}: {ending}."
-    return f"{size} (gain {difference.low:+.1f} to {difference.high:+.1f} %): {ending}."
+    return f"{size} (gain {difference.low:+.2f} to {difference.high:+.2f} %): {ending}."
 
 
 def _tally(pairs: list[Difference], noun: str, other: str) -> str:

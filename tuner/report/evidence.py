@@ -109,7 +109,9 @@ class Evidence:
 
     @property
     def steps_ahead(self) -> int:
-        return max(1, round(self.design.horizon_seconds / self.table.description["step_seconds"]))
+        """From the newest measurement that a forecast may use."""
+        about = self.table.description
+        return max(1, round((about["horizon_seconds"] + about["delay_seconds"]) / about["step_seconds"]))
 
     @cached_property
     def ranking(self) -> list[Model]:
@@ -153,7 +155,7 @@ def basis(study: Study, table: StoredTable) -> dict[str, object]:
     rows = pd.util.hash_pandas_object(table.frame[SCORED_COLUMNS], index=False).to_numpy()
     return {
         "whether they use future values": study.design.uses_future_values,
-        "their horizon": study.design.horizon_seconds,
+        "their horizon": (study.design.horizon_seconds, table.description["delay_seconds"]),
         "the rows that they score": digest(rows),
         "their folds": study.provenance["folds"],
         "their normaliser": study.design.normaliser,

@@ -66,6 +66,10 @@ def outline(evidence: Evidence, differences: Differences, headline: Panel) -> li
                 for each in evidence.by_winner
             ],
         ),
-        Section("Data", panels=list(series.panels(evidence)), tables=list(tables.data(evidence))),
+        Section(
+            "Data",
+            panels=list(series.panels(evidence)),
+            tables=list(tables.data(evidence)),
+        ),
         Section("Record", tables=[tables.record(evidence)]),
     ]

@@ -235,6 +235,9 @@ def data(evidence: Evidence) -> Iterator[Table]:
     records = [{"rule": rule, "count": count} for rule, count in about["cleaning"].items() if count]
     yield Table("cleaning", "Cleaning", "The values or rows that each rule touched.", records)
 
+    records = [{"notice": notice} for notice in about["notices"]]
+    yield Table("notices", "Notices", "What tuner said as it read the data.", records)
+
 
 def record(evidence: Evidence) -> Table:
     records = [

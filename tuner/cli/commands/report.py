@@ -1,5 +1,6 @@
 """`tuner report`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -25,6 +26,7 @@ def report(studies: Studies = None, out: Out = None, store: Store = DEFAULT_STOR
     from tuner.report.publishing import publish
     from tuner.store.ledger import Ledger
 
+    gc.disable()  # rescanning a large study's trials would take a tenth of the time
     with Ledger(store) as ledger, notices.status("Writing the report"):
         page = publish(ledger, choose(ledger, studies or []), out)
     print(page)

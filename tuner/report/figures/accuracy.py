@@ -73,7 +73,7 @@ def gains(evidence: Evidence, name: str, other: str, pairs: list[Difference]) ->
         canvas.rows(axes, names)
         canvas.legend(axes, [key("significant", INK, "o"), key("not significant", "white", "o", mec=INK)])
 
-    note = "With 95 % intervals. Right of the line, the tuned model is better."
+    note = "Bars are 95 % intervals, where the rows allow them. Right of the line, the tuned model is better."
     return Panel(
         name, f"Tuned against {other}", note, draw, 1.3 + 0.28 * len(names), canvas.label_room(names)
     )
@@ -96,7 +96,7 @@ def _against_actual(evidence: Evidence, model: Model, color: str) -> Panel:
             evidence.percent(evidence.test["target"]),
             evidence.percent(model.forecasts[evidence.is_test]),
         )
-        axes.plot(actual, forecast, ".", color=color, ms=5, mew=0, alpha=0.35, rasterized=True)
+        canvas.dots(axes, actual, forecast, color)
         ends = [actual.min(), actual.max()]
         axes.plot(ends, ends, color=INK, linewidth=0.8)
         axes.set(xlabel="Actual, % of the normaliser", ylabel="Forecast, %")
@@ -147,7 +147,8 @@ def _by_condition(evidence: Evidence, input_set: str) -> Panel:
     windy = "wind_speed" in series
     condition = series["wind_speed"].reindex(test["time"]) if windy else evidence.percent(test["target"])
     ends = condition.fillna(0).agg(["min", "max"])
-    edges = np.array(MaxNLocator(16, steps=[1, 2, 5, 10]).tick_values(*ends))
+    count = min(16, 2 + len(test) // (2 * MIN_BAND_ROWS))
+    edges = np.array(MaxNLocator(count, steps=[1, 2, 5, 10]).tick_values(*ends))
     bands = pd.cut(condition.to_numpy(), edges, labels=(edges[1:] + edges[:-1]) / 2, include_lowest=True)
     own = [each for each in evidence.searches if each.design.input_set == input_set]
     lines: dict[Model, dict[str, Any]] = {
@@ -164,7 +165,7 @@ def _by_condition(evidence: Evidence, input_set: str) -> Panel:
             means = errors.mean().where(errors.size() >= fewest)
             axes.plot(means.index.astype(float), means, marker=".", linewidth=1.3, **style)
         axes.set(xlabel="Wind speed" if windy else "Actual, % of the normaliser", ylabel="Test nMAE, %")
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
         canvas.legend(axes, columns=3)
 
     what = "wind speed" if windy else "level"

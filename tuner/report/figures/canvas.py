@@ -49,6 +49,8 @@ _STYLE: dict[Any, Any] = {
 _TICK_SECONDS = [0.001, 0.01, 0.1, 1, 10, 60, 600, 3600, 36_000, 432_000, 4_320_000]
 _TICK_SECONDS_BETWEEN = [0.003, 0.03, 0.3, 3, 30, 180, 1800, 10_800, 86_400]
 SHORTEST_SECONDS = 0.001
+# An error axis ends near 40 times the best error. A fit that diverged lies on its edge.
+_FARTHEST = 8.5
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,12 @@ def legend(axes: Axes, handles: Sequence[Any] | None = None, columns: int = 4) -
     axes.legend(handles=handles, loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, **spacing)
 
 
+def dots(axes: Axes, x: Any, y: Any, color: str) -> None:
+    """The more there are, the smaller and fainter."""
+    size, alpha = (np.interp(math.log10(len(x) + 1), [2, 5], ends) for ends in ([8, 3], [0.9, 0.2]))
+    axes.plot(x, y, ".", color=color, markersize=size, markeredgewidth=0, alpha=alpha, rasterized=True)
+
+
 def short(name: str, length: int = 24) -> str:
     printable = "".join(each if each.isprintable() else " " for each in name)
     return printable if len(name) <= length else f"{printable[: length - 8]}…{printable[-7:]}"
@@ -135,10 +143,10 @@ def error_axis(axes: Axes, which: str, errors: Any, label: str) -> None:
     """Linear near the lowest error and logarithmic far from it: the contest is close, and the losers far."""
     best, worst = float(np.min(errors)), float(np.max(errors))
     width = 0.01 * best or 0.01
-    top = max(math.asinh((worst - best) / width), 0.1)
+    top = float(np.clip(math.asinh((worst - best) / width), 0.5, _FARTHEST))
 
     def forward(error: Any) -> Any:
-        return np.arcsinh((error - best) / width)
+        return np.minimum(np.arcsinh((error - best) / width), 1.05 * top)
 
     def inverse(position: Any) -> Any:
         return best + width * np.sinh(np.clip(position, -100, 100))
@@ -148,8 +156,8 @@ def error_axis(axes: Axes, which: str, errors: Any, label: str) -> None:
     # The roundest numbers first, each where it keeps clear of those already placed.
     ticks: list[float] = []
     places = inverse(np.linspace(0, top, 60))
-    coarsest = math.floor(math.log10(limits[1]))
-    for step in (digit * 10.0**power for power in range(coarsest, coarsest - 5, -1) for digit in (5, 1)):
+    powers = range(math.floor(math.log10(limits[1])), math.floor(math.log10(width)) - 4, -1)
+    for step in (digit * 10.0**power for power in powers for digit in (5, 1)):
         for at in np.unique((places / step).round() * step):
             clear = all(abs(forward(at) - forward(other)) > top / room for other in ticks)
             if clear and limits[0] <= at <= limits[1] and step > (inverse(forward(at) + top / room) - at) / 4:

@@ -15,6 +15,7 @@ from tuner.report.searches import best_so_far, even_sample, pareto_front
 from tuner.report.text import duration
 
 SAMPLE = 2000
+LAYERS = 4
 _MARKERS = {"default": ("s", 55), "tuned": ("*", 210)}
 _ELSEWHERE = "x"
 
@@ -84,18 +85,21 @@ class CostAgainstAccuracy:
             [*shown["error"], evidence.naive.error],
             f"Validation {evidence.measure}, % (stretched near the best)",
         )
-        mixed = self.sample.sample(frac=1, random_state=0)  # so that no model hides the others
-        size, alpha = (7, 0.4) if len(mixed) > 3000 else (14, 0.5)
-        scatter(mixed[~elsewhere(mixed)], "o", size, alpha=alpha, rasterized=True)
-        scatter(mixed[elsewhere(mixed)], _ELSEWHERE, size, alpha=alpha, rasterized=True, linewidths=0.8)
+        # One colour at a time draws far faster; in turns, so that no search hides the others.
+        layers = [np.arange(len(self.sample)) % LAYERS, "search", elsewhere(self.sample)]
+        size, alpha = (5.5, 0.4) if len(self.sample) > 3000 else (7.5, 0.5)
+        for (_, search, is_elsewhere), points in self.sample.groupby(layers):
+            style: Any = {"marker": _ELSEWHERE, "ms": 0.6 * size} if is_elsewhere else {"ms": size, "mew": 0}
+            style = {"marker": ".", "color": colours[search], "alpha": alpha, "rasterized": True} | style
+            axes.plot(points["seconds"], points["error"], linestyle="", **style)
         axes.axhline(evidence.naive.error, color=GREY, linestyle="--", linewidth=1.2)
         axes.step(self.front["seconds"], self.front["error"], where="post", color=INK, linewidth=1.2)
         scatter(self.front, "o", 22, edgecolors=INK, linewidths=0.7, zorder=3)
-        for role, (marker, size) in _MARKERS.items():
+        for role, (marker, area) in _MARKERS.items():
             scatter(
                 self.marked[self.marked["role"] == role],
                 marker,
-                size,
+                area,
                 edgecolors=INK,
                 linewidths=0.8,
                 zorder=4,
@@ -169,7 +173,7 @@ def progress(evidence: Evidence) -> Panel:
 
     top = 0.15 + 0.2 * math.ceil(len(keys) / 3)
     note = _with_hosts(evidence, "A dot marks the end of a search.")
-    return Panel("best-so-far", "Best so far", note, draw, 3.3 + top, left=0.8, top=top)
+    return Panel("best-so-far", "Best so far", note, draw, 3.3 + top, left=0.85, top=top)
 
 
 def totals(evidence: Evidence) -> Panel:
@@ -184,9 +188,10 @@ def totals(evidence: Evidence) -> Panel:
         canvas.time_axis(axes, seconds[np.isfinite(seconds)], "Training time (log scale)")
         canvas.rows(axes, names)
         axes.hlines(places, np.nanmin(seconds, axis=1), np.nanmax(seconds, axis=1), colours, linewidth=1.2)
-        for column, marker, face in zip(seconds.T, "ooD", [colours, "white", "white"], strict=True):
+        marks = [("o", 25, colours), ("o", 70, "white"), ("D", 70, "white")]
+        for column, (marker, area, face) in reversed(list(zip(seconds.T, marks, strict=True))):
             axes.scatter(
-                column, places, 45, face, marker=marker, edgecolors=colours, linewidths=1.5, zorder=3
+                column, places, area, face, marker=marker, edgecolors=colours, linewidths=1.5, zorder=3
             )
         keys = [
             key("this search's shared fits", INK, "o"),

@@ -21,7 +21,7 @@ _LEVEL = "Target, % of the normaliser"
 def panels(evidence: Evidence) -> Iterator[Panel]:
     yield _overview(evidence)
     series = evidence.table.series
-    kept = series["target"].mask(series["low_output"])
+    kept = series["target"].mask(series["low_output"] | series["abnormal"])
     changed = series["target_as_read"].notna() & (kept != series["target_as_read"])
     if changed.any():
         yield _cleaning(evidence, kept, changed)
@@ -121,18 +121,17 @@ def _autocorrelation(evidence: Evidence) -> Panel:
 
 def _against_wind(evidence: Evidence) -> Panel:
     series = evidence.table.series
+    earlier = duration(evidence.steps_ahead * evidence.table.description["step_seconds"])
 
     def draw(axes: Axes) -> None:
         speed, target = series["wind_speed"].shift(evidence.steps_ahead), evidence.percent(series["target"])
-        low = series["low_output"]
-        axes.plot(speed[~low], target[~low], ".", color=BLUE, ms=3, mew=0, alpha=0.25, rasterized=True)
+        low = series["low_output"] | series["abnormal"]
+        canvas.dots(axes, speed[~low], target[~low], BLUE)
         as_read = evidence.percent(series["target_as_read"])
-        axes.plot(speed[low], as_read[low], ".", color=WARNING, ms=5, mew=0, rasterized=True)
-        axes.set(xlabel=f"Wind speed {duration(evidence.design.horizon_seconds)} before", ylabel=_LEVEL)
+        canvas.dots(axes, speed[low], as_read[low], WARNING)
+        axes.set(xlabel=f"Wind speed {earlier} before", ylabel=_LEVEL)
         if low.any():
-            canvas.legend(
-                axes, [canvas.key("kept", BLUE, "."), canvas.key("left out: low output", WARNING, ".")]
-            )
+            canvas.legend(axes, [canvas.key("kept", BLUE, "."), canvas.key("left out", WARNING, ".")])
 
-    note = "Each value of the target against the wind one horizon earlier."
+    note = "Each value of the target against the newest wind that its forecast may use."
     return Panel("output-against-wind", "Output against wind speed", note, draw)
