@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.ensemble._gradient_boosting import _random_sample_mask
 
 from tuner.exact import ExactGradientBoostingRegressor
 
@@ -13,7 +14,7 @@ COLUMNS = {
     "runs of zeros": lambda rng, n: np.maximum(rng.normal(size=(n, 3)), 0),
     "closer than 1e-7": lambda rng, n: rng.uniform(0, 1e-7 * n, size=(n, 3)),
     "neighbouring floats": lambda rng, n: 1 + rng.integers(0, n + 1, size=(n, 3)) * 2.0**-23,
-    "two blocks": lambda rng, n: rng.normal(size=(n, 13)),
+    "many": lambda rng, n: rng.normal(size=(n, 13)),
     "extreme": lambda rng, n: rng.uniform(-1e35, 1e35, size=(n, 2)),
 }
 TARGETS = {
@@ -51,6 +52,8 @@ def check_node(model, nodes, index, depth, X, residuals, tolerance):
     if not gains:
         assert node["left"] == index
         return
+    if model.max_features:  # which were drawn is not recorded, but the winner was among them
+        gains = {split: gain for split, gain in gains.items() if split[0] == node["feature"]}
     chosen = gains[node["feature"], node["threshold"]]
     assert np.sqrt(chosen) == pytest.approx(np.sqrt(max(gains.values())), rel=1e-10, abs=tolerance)
     goes_left = X[:, node["feature"]].astype(float) <= node["threshold"]
@@ -60,10 +63,12 @@ def check_node(model, nodes, index, depth, X, residuals, tolerance):
 
 def check_model(model, X, y):
     model.fit(X, y)
-    predictions = np.full(len(y), model.baseline_)
+    predictions, generator = np.full(len(y), model.baseline_), np.random.RandomState(model.random_state)
     for tree in model.trees_:
         residuals = y - predictions
-        check_node(model, tree.nodes, 0, 0, X, residuals, 1e-13 * np.abs(residuals).max())
+        bag = _random_sample_mask(len(y), int(model.subsample * len(y)), generator)
+        generator.randint(0, 2**31 - 1)
+        check_node(model, tree.nodes, 0, 0, X[bag], residuals[bag], 1e-13 * np.abs(residuals).max())
         tree.add_to(predictions, X)
 
 
@@ -84,12 +89,30 @@ def test_every_split_is_a_best_split(columns, target):
         check_model(model, X, y)
 
 
+@pytest.mark.parametrize("max_features", [1, 2, 4, 6])
+@pytest.mark.parametrize("target", ["noise", "smooth", "heavy tails"])
+def test_histograms_handed_down_the_tree_stay_right_when_rows_and_features_are_sampled(target, max_features):
+    rng = np.random.default_rng(max_features)
+    X = rng.normal(size=(3001, 7)).cumsum(axis=0).astype(np.float32)
+    y = TARGETS[target](rng, X[:, 1] / 50.0)
+    model = ExactGradientBoostingRegressor(
+        n_estimators=3, max_depth=7, subsample=0.6, max_features=max_features, random_state=0
+    )
+    check_model(model, X, y.astype(float))
+
+
 def test_small_nodes_of_a_large_table_split_best():
     """Nodes that are smaller than a bin collect their rows from their own list."""
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(40_000, 2)).astype(np.float32)
+    X = rng.normal(size=(90_000, 2)).astype(np.float32)
     y = rng.standard_t(2, len(X))
-    check_model(ExactGradientBoostingRegressor(n_estimators=1, max_depth=8, min_samples_leaf=8), X, y)
+    check_model(ExactGradientBoostingRegressor(n_estimators=1, max_depth=8, min_samples_leaf=130), X, y)
+
+
+def test_a_threshold_between_neighbouring_floats_separates_them_in_training_too():
+    X = 8 + np.arange(300, dtype=np.float32)[:, None] * np.float32(2**-20)
+    y = np.random.default_rng(0).normal(size=len(X))
+    check_model(ExactGradientBoostingRegressor(n_estimators=3, max_depth=6), X, y)
 
 
 def test_a_split_without_gain_is_taken_to_reach_the_gain_below_it():

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,7 +24,11 @@ def kernel(function: Function) -> Function:
     # numba's cache watches only the kernel's own file. It names its entries after the function,
     # so a name that follows all the sources makes it notice a change to a step in another file.
     function.__qualname__ += f"_{_SOURCE_DIGEST}"
-    return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
+    compiled = numba.njit(function, nogil=True, **_OPTIONS)
+    # Raised when neither the package's folder nor the user's cache is writable. Each process then compiles.
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return compiled
 
 
 def step(function: Function) -> Function:

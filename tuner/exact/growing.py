@@ -36,7 +36,7 @@ class Growth(NamedTuple):
     """
 
     predictions: Array  # [row]
-    rows: Array  # the subsample, grouped by node
+    rows: Array  # the subsample, node by node; not kept up for two sibling leaves
     waiting: Array  # [level, field]
     histograms: Histograms
     members: Members

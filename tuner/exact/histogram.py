@@ -1,4 +1,4 @@
-"""Turn residuals into integer cells and add them up per bin.
+"""Turn residuals into integer cells and add them up per bin, for the features that a node draws.
 
 A cell is two int64: the residual in fixed point, and a tally that packs its square, rounded up, above
 a row count of one. Integer sums are exact in any order, so a child's histogram is exactly its parent's
@@ -16,7 +16,7 @@ from tuner.exact.simd import add_pair
 SUM, TALLY = 0, 1
 _SUM_BITS = 61
 _SQUARE_BITS = 40
-# So few rows' cells stay in cache from one feature to the next.
+# The cells of this many rows stay in cache from one feature to the next.
 _ROWS_AT_A_TIME = 4096
 NOT_HELD = 0
 
@@ -100,7 +100,8 @@ def update(
             _add_in_threes(bins, batch, offsets, cells, changed[first : first + _ROWS_AT_A_TIME], sign)
 
     # The sibling waits one level down. Subtracting these sums spares it from taking the rows out one by one.
-    if level and 2 * (stop - start) > bins.shape[1] // 2:
+    n_bins = bins.shape[1] // 2
+    if level and stop - start > n_bins // 2:
         for feature in features:
             if histograms.stops[level - 1, feature] == stop:
                 histograms.stops[level - 1, feature] = start

@@ -9,9 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tuner.exact.compiling import Array, step
-from tuner.exact.simd import WIDTH, above, lowest_one
+from tuner.exact.simd import WIDTH, above, count_ones, lowest_one, store_eight
 
 _ONE, _WIDTH, _ALL = np.uint64(1), np.uint64(WIDTH), np.uint64(2**WIDTH - 1)
+# [byte]: the positions of its set bits, one per byte.
+_POSITIONS = np.argsort(1 - (np.arange(256)[:, None] >> np.arange(8) & 1), kind="stable")
+_POSITIONS = _POSITIONS.astype(np.uint8).view(np.uint64).ravel()
 
 
 class Members(NamedTuple):
@@ -32,6 +35,7 @@ def fill_root(members: Members, n_rows: int) -> None:
 @step
 def divide(members: Members, level: int, values: Array, threshold: float, left_stays: bool) -> None:
     """Move one side of a split to the next level."""
+    # The largest float32 that goes left: a midpoint may round up to the value on its right.
     limit = np.float32(threshold)
     if limit > threshold:
         limit = np.nextafter(limit, np.float32(-np.inf))
@@ -57,6 +61,13 @@ def list_sampled(members: Members, level: int, rows: Array) -> None:
     count = np.uint64(0)
     for group in members.groups[level, : members.counts[level]]:
         mask = members.masks[level, group] & members.bag[group]
+        # Writing eight at a time takes no branch, but needs room to spare.
+        if count_ones(mask) > 6 and count + _WIDTH <= np.uint64(len(rows)):
+            for shift in range(0, WIDTH, 8):
+                byte = np.uint8(mask >> np.uint64(shift))
+                store_eight(rows, count, _POSITIONS[byte], group * WIDTH + shift)
+                count += count_ones(byte)
+            continue
         while mask:
             rows[count] = group * _WIDTH + lowest_one(mask)
             count, mask = count + _ONE, mask & (mask - _ONE)
@@ -74,6 +85,11 @@ def settle(members: Members, level: int, value: float, predictions: Array) -> No
     """Give a leaf's rows its value, and free its level."""
     for group in members.groups[level, : members.counts[level]]:
         mask, members.masks[level, group] = members.masks[level, group], 0
+        outputs = predictions[group * WIDTH : (group + 1) * WIDTH]
+        if mask == _ALL:  # the common case, which compiles to SIMD
+            for i in range(len(outputs)):
+                outputs[i] += value
+            continue
         while mask:
-            predictions[group * _WIDTH + lowest_one(mask)] += value
+            outputs[lowest_one(mask)] += value
             mask &= mask - _ONE

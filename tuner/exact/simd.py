@@ -1,4 +1,4 @@
-"""Single instructions that numba would not find. They are plain LLVM, so they compile for any processor."""
+"""Vector and bit operations that numba would not find. They are plain LLVM, not tied to one processor."""
 
 from typing import Any
 
@@ -32,6 +32,19 @@ def add_pair(_: Any, array: Any, offset: Any, first: Any, second: Any) -> Any:
         builder.store(builder.add(builder.load(address, align=8), pair), address, align=8)
 
     return types.void(array, types.uint64, types.int64, types.int64), generate
+
+
+@intrinsic
+def store_eight(_: Any, array: Any, offset: Any, eight_bytes: Any, base: Any) -> Any:
+    """`array[offset : offset + 8] = base + eight_bytes`, for a uint32 array and the bytes of a uint64."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        bases = _vector(builder, [arguments[3]] * 8)
+        widened = builder.zext(builder.bitcast(arguments[2], ir.VectorType(ir.IntType(8), 8)), bases.type)
+        address = _vector_address(context, builder, array, arguments, bases.type)
+        builder.store(builder.add(bases, widened), address, align=4)
+
+    return types.void(array, types.uint64, types.uint64, types.uint32), generate
 
 
 @intrinsic

@@ -12,6 +12,15 @@ from tuner.families._kinds import FRACTION, NOTHING, POSITIVE, TREES, number, on
 from tuner.fits import Matrix, Params, Rows
 from tuner.metrics import Vector
 
+# Named here rather than asked of the engine, which would import numba into the driver.
+_SCIKIT_LEARN_ONLY = {
+    "loss",
+    "max_leaf_nodes",
+    "min_impurity_decrease",
+    "min_weight_fraction_leaf",
+    "ccp_alpha",
+}
+
 
 class Gbdt(Family):
     name = "gbdt"
@@ -63,10 +72,10 @@ class Gbdt(Family):
 
     def tree_cost(self, params: Mapping[str, Any]) -> float:
         depth = min(params.get("max_depth", 3) or 20, 20)
-        cost = (0.55 + 0.09 * depth**2) * (0.7 + 0.4 * params.get("subsample", 1))
-        # Named here rather than asked of the engine, which would import numba into the driver.
-        on_scikit_learn = params.keys() & {"loss", "max_leaf_nodes", "ccp_alpha", "min_weight_fraction_leaf"}
-        return 100 * cost if on_scikit_learn else cost
+        drawn = params.get("max_features") or 1.0
+        share = drawn if isinstance(drawn, float) else 0.3  # a count or a name: the inputs are unknown here
+        cost = (0.55 + 0.08 * depth**2) * (0.3 + 0.7 * params.get("subsample", 1)) * (0.5 + 0.5 * share)
+        return 200 * cost if params.keys() & _SCIKIT_LEARN_ONLY else cost
 
     def load_library(self) -> None:
         from tuner.exact import warm_up
