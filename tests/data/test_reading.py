@@ -242,6 +242,8 @@ def test_a_damaged_file_is_refused(farm, save, name):
 
 def test_the_size_limit_applies_once_unpacked(farm, save, monkeypatch):
     file = save(gzip.compress(text(farm).encode()), "farm.csv.gz")
+    monkeypatch.setattr(delimited, "FIRST_BYTES", 100)
+    assert load_table(DataOptions(data=(file,))).description["rows_read"] == len(farm)
     monkeypatch.setattr(delimited, "MAX_BYTES", file.stat().st_size + 1)
     with pytest.raises(InputError, match="once unpacked, the limit"):
         load_table(DataOptions(data=(file,)))

@@ -18,6 +18,7 @@ from tuner.data.log import Log, lines, places, too_many
 from tuner.errors import InputError
 
 MAX_BYTES = 1_000_000_000
+FIRST_BYTES = 100_000_000
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 16_384
 MAX_RAGGED = 200_000
@@ -55,8 +56,13 @@ def read_delimited(path: Path, name: str, log: Log) -> Sheet:
 def _text(path: Path, name: str) -> str:
     check_size(name, size=path.stat().st_size)
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    check_size(name, size=len(content))
+        content = file.read(FIRST_BYTES)
+        while file.read(2**20) and file.tell() <= MAX_BYTES:  # the rest is measured before it is held
+            pass
+        check_size(name, size=(size := file.tell()))
+        if size > len(content):
+            file.seek(0)
+            content = file.read(size)
     # Numbers and stamps are ASCII, so a byte of another encoding cannot change a value.
     text = content.decode("utf-8-sig", errors="replace")
     if not text or text.isspace():
