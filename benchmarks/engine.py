@@ -1,0 +1,204 @@
+"""The exact engine beside scikit-learn, XGBoost's exact method and LightGBM, in CPU time on one thread."""
+
+import itertools
+import time
+import tracemalloc
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import lightgbm
+import numpy as np
+import xgboost
+import yaml
+from sklearn.datasets import make_friedman1
+from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.metrics import root_mean_squared_error
+from threadpoolctl import threadpool_limits
+
+from benchmarks._setting import print_header, print_row
+from tuner.bundled import SEARCH_SPACES
+from tuner.data.options import DataOptions
+from tuner.data.table import load_table
+from tuner.exact import Columns, ExactGradientBoostingRegressor, warm_up
+from tuner.fits import Matrix, Rows
+from tuner.metrics import Vector
+
+Settings = dict[str, Any]
+
+WINNER: Settings = {"learning_rate": 0.1, "max_depth": 5, "min_samples_leaf": 20, "subsample": 0.8}
+SHAPES = [(5_000, 9), (5_000, 100), (100_000, 9), (100_000, 100), (1_000_000, 9)]
+# The noise added to Friedman's function, whose own standard deviation is about 5.
+NOISE = {"smooth": 0.0, "noisy": 15.0}
+UNLIKE_SCIKIT_LEARN: dict[str, Settings] = {
+    "Sampled features": {"max_depth": 5, "min_samples_leaf": 20, "max_features": 0.35},
+    "Tied splits": {"max_depth": 7, "min_samples_leaf": 1, "subsample": 0.5},
+    "Both": {"max_depth": 7, "min_samples_leaf": 1, "subsample": 0.4, "max_features": 0.35},
+}
+SLOWEST_SHOWN = 6
+
+
+def milliseconds(job: Callable[[], object], trees: int) -> float:
+    start = time.process_time()
+    job()
+    return 1000 * (time.process_time() - start) / trees
+
+
+def time_engine(columns: Columns, y: Vector, settings: Settings, trees: int) -> float:
+    model = ExactGradientBoostingRegressor(n_estimators=trees, random_state=0, **settings)
+    return milliseconds(lambda: model.fit_columns(columns, y), trees)
+
+
+def time_scikit_learn(X: Matrix, y: Vector, settings: Settings, trees: int) -> float:
+    model = GradientBoostingRegressor(n_estimators=trees, random_state=0, **settings)
+    return milliseconds(lambda: model.fit(X, y), trees)
+
+
+def time_xgboost(X: Matrix, y: Vector, settings: Settings, trees: int) -> float:
+    parameters = {
+        "tree_method": "exact",
+        "nthread": 1,
+        "lambda": 0,
+        "eta": settings["learning_rate"],
+        "max_depth": settings["max_depth"],
+        "min_child_weight": settings["min_samples_leaf"],
+        "subsample": settings["subsample"],
+        "colsample_bylevel": settings.get("max_features", 1.0),  # this method cannot sample per node
+    }
+    data = xgboost.DMatrix(X, y, nthread=1)
+    booster = xgboost.Booster(parameters, [data])
+    booster.update(data, 0)  # sorts the columns
+    return milliseconds(lambda: [booster.update(data, 1 + tree) for tree in range(trees)], trees)
+
+
+def time_lightgbm(X: Matrix, y: Vector, settings: Settings, trees: int) -> float:
+    fixed = {"num_leaves": 2 ** settings["max_depth"], "subsample_freq": 1, "num_threads": 1, "verbose": -1}
+    booster = lightgbm.Booster(settings | fixed, lightgbm.Dataset(X, y, params=settings | fixed))
+    return milliseconds(lambda: [booster.update() for _ in range(trees)], trees)
+
+
+def winner(rows: Rows, trees: int, first: int) -> None:
+    X, y = rows.x_train, rows.y_train
+    print(f"\nThe paper's winner on the bundled farm with SET 1: {len(X):,} rows, {X.shape[1]} inputs.\n")
+    ours = time_engine(Columns(X), y, WINNER, trees)
+    print_header("Library", "Trees timed", "ms per tree", "Relative to the engine")
+    for name, count, each in [
+        ("Exact engine", f"all {trees}", ours),
+        ("scikit-learn", f"first {first}", time_scikit_learn(X, y, WINNER, first)),
+        ("XGBoost, exact", f"first {first}", time_xgboost(X, y, WINNER, first)),
+        ("LightGBM, binned", f"all {trees}", time_lightgbm(X, y, WINNER, trees)),
+    ]:
+        print_row(name, count, f"{each:.2f}", f"{each / ours:.1f}x")
+    engine, reference = (
+        estimator(n_estimators=first, random_state=0, **WINNER).fit(X, y).predict(rows.x_validation)
+        for estimator in (ExactGradientBoostingRegressor, GradientBoostingRegressor)
+    )
+    print(
+        f"\nSorting and binning, once for all fits, took {milliseconds(lambda: Columns(X), 1):.0f} ms. "
+        f"After {first} trees the validation forecasts differ from scikit-learn's by at most "
+        f"{np.abs(engine - reference).max() / np.ptp(y):.0e} of the target's range."
+    )
+
+
+def corners(rows: Rows, trees: int, first: int, every: int) -> None:
+    X, y, columns = rows.x_train, rows.y_train, Columns(rows.x_train)
+    space = yaml.safe_load((SEARCH_SPACES / "gbdt.yaml").read_text("utf-8"))["parameters"]
+    ends = {name: (min(values), max(values)) for name, values in space.items() if name != "n_estimators"}
+    results = []
+    for corner in list(itertools.product(*ends.values()))[::every]:
+        settings = dict(zip(ends, corner, strict=True))
+        ours = time_engine(columns, y, settings, trees)
+        ratios = [timer(X, y, settings, first) / ours for timer in (time_scikit_learn, time_xgboost)]
+        results.append((*ratios, ours, corner))
+    results.sort()
+    print(
+        f"\nThe worst and the best of {len(results)} corners of the shipped space: the engine over all "
+        f"{trees} trees, the others over their first {first}.\n"
+    )
+    print_header(*ends, "ms per tree", "scikit-learn", "XGBoost, exact")
+    for scikit_learn, exact, ours, corner in results[:-1][:SLOWEST_SHOWN] + results[-1:]:
+        print_row(*corner, f"{ours:.2f}", f"{scikit_learn:.0f}x", f"{exact:.0f}x")
+    scikit_learn, exact = np.array([result[:2] for result in results]).T
+    print(
+        f"\nThe median is {np.median(scikit_learn):.0f}x scikit-learn, and {(scikit_learn < 50).sum()} "
+        f"corners are under 50x. The lowest against XGBoost is {exact.min():.0f}x."
+    )
+
+
+def synthetic(n_rows: int, n_inputs: int, noise: float) -> tuple[Matrix, Vector]:
+    X, y = make_friedman1(n_rows, n_inputs, noise=noise, random_state=0)
+    return X.astype(np.float32), y
+
+
+def sizes(shapes: Sequence[tuple[int, int]], trees: int) -> None:
+    print(
+        f"\nThe winner's settings on Friedman's function: the engine and LightGBM over {trees} trees, "
+        "scikit-learn and XGBoost over their first 1 to 10.\n"
+    )
+    print_header("Rows", "Inputs", "Target", "ms per tree", "scikit-learn", "XGBoost, exact", "LightGBM")
+    for (n_rows, n_inputs), (name, noise) in itertools.product(shapes, NOISE.items()):
+        X, y = synthetic(n_rows, n_inputs, noise)
+        first = int(np.clip(2_000_000 // X.size, 1, 10))
+        ours = time_engine(Columns(X), y, WINNER, trees)
+        others = [(time_scikit_learn, first), (time_xgboost, first), (time_lightgbm, trees)]
+        ratios = [f"{timer(X, y, WINNER, count) / ours:.1f}x" for timer, count in others]
+        print_row(f"{n_rows:,}", n_inputs, name, f"{ours:.2f}", *ratios)
+
+
+def growth(row_counts: Sequence[int], trees: int) -> None:
+    print(f"\nGrowth with rows, for 9 inputs, the noisy target and {trees} trees.\n")
+    print_header("Rows", "ns per row and tree", "Peak MB, sorting included", "Bytes per row")
+    for n_rows in row_counts:
+        X, y = synthetic(n_rows, 9, NOISE["noisy"])
+        # Compiled code allocates nothing, so tracemalloc sees all of it. Later trees add only nodes.
+        tracemalloc.start()
+        time_engine(columns := Columns(X), y, WINNER, 1)
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        each = 1e6 * time_engine(columns, y, WINNER, trees) / n_rows
+        print_row(f"{n_rows:,}", f"{each:.0f}", f"{peak / 1e6:.1f}", f"{peak / n_rows:.0f}")
+
+
+def spread(rows: Rows, n_rows: int, trees: int, seeds: int) -> None:
+    X, y = rows.x_train[-n_rows:], rows.y_train[-n_rows:]
+
+    def errors(estimator: Any, settings: Settings) -> list[float]:
+        models = (estimator(n_estimators=trees, random_state=seed, **settings) for seed in range(seeds))
+        forecasts = (model.fit(X, y).predict(rows.x_validation) for model in models)
+        return [root_mean_squared_error(rows.y_validation, each) for each in forecasts]
+
+    print(
+        f"\nValidation RMSE over {seeds} seeds, as mean (lowest to highest), where the models may differ: "
+        f"{trees} trees on the farm's last {n_rows:,} training rows.\n"
+    )
+    print_header("Case", "Exact engine", "scikit-learn", "Engine's mean within scikit-learn's range")
+    for case, settings in UNLIKE_SCIKIT_LEARN.items():
+        ours = errors(ExactGradientBoostingRegressor, settings)
+        theirs = errors(GradientBoostingRegressor, settings)
+        cells = [f"{np.mean(each):.2f} ({min(each):.2f} to {max(each):.2f})" for each in (ours, theirs)]
+        print_row(case, *cells, "yes" if min(theirs) <= np.mean(ours) <= max(theirs) else "no")
+
+
+def bundled_farm() -> Rows:
+    table = load_table(DataOptions())
+    ranges = (table.frame[table.frame["split"] == name] for name in ("train", "validation"))
+    parts = [(each[list(table.inputs)].to_numpy(np.float32), each["target"].to_numpy()) for each in ranges]
+    return Rows(*parts[0], *parts[1])
+
+
+def main(quick: bool) -> None:
+    rows = bundled_farm()
+    warm_up()
+    print("Times are per tree, on data already sorted or binned; scikit-learn has no such step.")
+    with threadpool_limits(1):
+        if quick:
+            winner(rows, trees=100, first=2)
+            corners(rows, trees=50, first=1, every=11)
+            sizes(SHAPES[:1], trees=50)
+            growth([5_000, 50_000], trees=20)
+            spread(rows, n_rows=1_000, trees=20, seeds=4)
+        else:
+            winner(rows, trees=600, first=10)
+            corners(rows, trees=600, first=3, every=1)
+            sizes(SHAPES, trees=200)
+            growth([10_000, 100_000, 1_000_000], trees=50)
+            spread(rows, n_rows=4_000, trees=50, seeds=10)
