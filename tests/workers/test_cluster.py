@@ -8,6 +8,8 @@ import pytest
 
 from tests.farms import wait_for
 from tests.workers.machines import Cluster, assert_exact, free_port, kill_all, steps_of, worker_of
+from tuner.errors import InputError
+from tuner.workers.joined_ray import joined_ray
 from tuner.workers.private_ray import ray_folder
 
 SPACE = {
@@ -108,4 +110,5 @@ def test_a_wrong_token_or_address_gets_one_message(project, search):
     assert "wants its token" in notices
     assert "not-the-token" not in notices
     unused = f"127.0.0.1:{free_port()}"
-    assert "Cannot join" in project.run(*project.tune_arguments("--ray-address", unused), status=2)[1]
+    with pytest.raises(InputError, match="Cannot join"), joined_ray(unused):
+        pass

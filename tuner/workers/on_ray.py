@@ -5,10 +5,11 @@ runs, so an actor that still waits for a CPU holds up nothing.
 """
 
 import asyncio
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, redirect_stdout, suppress
 from typing import Any, Self
 
 from tuner.errors import InputError, TunerError
@@ -19,6 +20,8 @@ from tuner.workers.node import NodeWorker, check_versions, versions
 SURVEY_SECONDS = 1
 INSPECT_SECONDS = 60
 MAX_FAILED_STARTS = 3
+# An actor keeps its worker's time limit. One that is so much later still is stuck itself.
+GRACE_SECONDS = 30
 NODE_ID = "ray.io/node-id"
 SAME_VERSIONS = "Install the same requirements.txt and the same tuner on every node."
 
@@ -84,12 +87,13 @@ class RayWorkers:
     def _connect(self) -> None:
         if self._ray:
             return
+        self._stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints its news of dead nodes
         self._ray = ray = self._stack.enter_context(self._connection)
         self._stored_job, self._versions = ray.put(self._job), versions(self._job.model)
         self._actor_class = ray.remote(num_cpus=1)(NodeWorker)
         self._check = ray.remote(num_cpus=0, max_retries=0)(check_versions)
 
-        self._loop = asyncio.new_event_loop()
+        self._loop = self._stack.enter_context(asyncio.Runner(loop_factory=asyncio.new_event_loop)).get_loop()
         managing = self._loop.create_task(self._manage())
         thread = threading.Thread(target=self._loop.run_until_complete, args=(managing,), daemon=True)
         thread.start()
@@ -136,7 +140,8 @@ class RayWorkers:
     async def _inspect(self, node: dict[str, Any]) -> None:
         check = self._check.options(label_selector={NODE_ID: node["NodeID"]})
         try:
-            await asyncio.wait_for(check.remote(self._job.model, self._versions), INSPECT_SECONDS)
+            async with asyncio.timeout(INSPECT_SECONDS):
+                await check.remote(self._job.model, self._versions)
         except self._ray.exceptions.RayTaskError as error:
             name = f"{node['NodeManagerHostname']} ({node['NodeName']})"
             self._refused[node["NodeID"]] = f"The Ray node {name} is refused: {_last_line(error)}."
@@ -173,11 +178,12 @@ class RayWorkers:
         while True:
             task, future = await self._queue.get()
             try:
-                # The idle workers of a dead node would otherwise use up a fit's attempts one after another.
-                await actor.ready.remote()
-                if future.set_running_or_notify_cancel():
-                    future.set_result(await actor.run.remote(task))
-            except errors.RayError as error:
+                async with asyncio.timeout(self._limit + GRACE_SECONDS):
+                    # The idle workers of a dead node would otherwise use up a fit's attempts one by one.
+                    await actor.ready.remote()
+                    if future.set_running_or_notify_cancel():
+                        future.set_result(await actor.run.remote(task))
+            except (errors.RayError, TimeoutError) as error:
                 if not (future.running() and isinstance(error, errors.RayTaskError)):
                     return
                 future.set_exception(error.cause)
