@@ -1,32 +1,35 @@
-"""Nothing lost: interruptions, crashes and failing fits."""
+"""Nothing lost: interruptions, crashes, a full disk, rival searches and failing fits."""
 
+import json
 import os
 import signal
-import sqlite3
-from contextlib import closing, suppress
+from contextlib import ExitStack, suppress
+from subprocess import TimeoutExpired
 
 import pandas as pd
 import psutil
+import pytest
 
-from tests.farms import wait_for
+from tests.farms import Project, wait_for
+from tests.store.inline import table_of, tune_inline
+from tests.store.servers import ending, request, serving, survivors
 
 SPACE = {
-    "n_estimators": [200, 400],
+    "n_estimators": [100, 200],
     "learning_rate": [0.005, 0.01, 0.02, 0.04],
     "num_leaves": [8, 16, 32],
     "min_child_samples": [5, 20, 50],
 }
-SEARCH = ("--fits", 30, "--parallel", 4, "--workers", 2)
+FITS = 30
+SEARCH = ("--strategy", "auto", "--fits", FITS, "--parallel", 4, "--workers", 1)
+TIMELESS = [*SPACE, "val_nrmse"]
 
 
-def survivors(process):
-    """Whatever still runs of all that a command started."""
-    found = []
-    for each in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            if os.getsid(each.pid) == process.pid and each.status() != psutil.STATUS_ZOMBIE:
-                found.append(each)
-    return found
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("undisturbed"))
+    tune_inline(table_of(project.data), project.store, SPACE, strategy="auto", fits=FITS, parallel=4)
+    return project.trials()[TIMELESS]
 
 
 def start_and_reach(project, steps):
@@ -35,51 +38,82 @@ def start_and_reach(project, steps):
     return process
 
 
-def test_a_search_broken_in_every_way_equals_an_unbroken_one(project):
+def test_a_search_broken_in_every_way_equals_an_unbroken_one(project, undisturbed):
     project.space("lightgbm", **SPACE)
-    unbroken, columns = project.tune(*SEARCH), [*SPACE, "val_nrmse"]
-    expected = project.trials()[columns]
-    project.store = project.folder / "broken"
-
-    process = start_and_reach(project, 3)
+    process = start_and_reach(project, 2)
     os.killpg(process.pid, signal.SIGINT)
     assert "Traceback" not in process.communicate()[1]
     assert process.returncode == 130
     wait_for(lambda: not survivors(process))
 
-    process = start_and_reach(project, project.count("steps") + 3)
+    process = start_and_reach(project, project.count("steps") + 2)
     process.kill()
     process.communicate()
     wait_for(lambda: not survivors(process))
 
-    process = start_and_reach(project, project.count("steps") + 3)
-    for each in survivors(process):  # as a power cut would, the mirror too
-        each.kill()
-    process.communicate()
+    with ending(start_and_reach(project, project.count("steps") + 2)):
+        pass  # as a power cut would, the mirror too
+
+    process = start_and_reach(project, project.count("steps") + 2)
+    for each in survivors(process):  # as on a full disk, no write succeeds
+        each.rlimit(psutil.RLIMIT_FSIZE, (0, 0))
+    notices = process.communicate()[1]
+    assert process.returncode == 1
+    assert "Make room on the disk" in notices
+    assert "Traceback" not in notices
 
     recorded = project.count("fits")
-    resumed = project.tune(*SEARCH)
-    assert (resumed["fits_run"], project.count("fits")) == (30 - recorded, 30)
-    assert resumed["tuned"]["params"] == unbroken["tuned"]["params"]
-    pd.testing.assert_frame_equal(project.trials()[columns], expected)
+    assert (project.tune(*SEARCH)["fits_run"], project.count("fits")) == (FITS - recorded, FITS)
+    pd.testing.assert_frame_equal(project.trials()[TIMELESS], undisturbed)
     runs = project.runs()
-    assert len(runs) == 33
+    assert len(runs) == FITS + 3
     assert set(runs["status"]) == {"FINISHED"}
 
 
-def test_a_killed_worker_costs_only_a_retry(project):
+def test_rival_searches_share_a_store_while_the_ui_reads_and_a_twin_trains_nothing(project, undisturbed):
+    project.space("lightgbm", **SPACE)
+    rival = ("--strategy", "random", "--fits", 10, "--seed", 1, "--workers", 1)
+    with serving(project, "ui") as (port, _), ExitStack() as stack:
+        searches = [
+            stack.enter_context(ending(project.start(*project.tune_arguments(*options))))
+            for options in (SEARCH, SEARCH, rival)
+        ]
+
+        def shown():
+            query = {"experiment_ids": ["1"], "order_by": ["metrics.val_nrmse"]}
+            status, answer = request(port, "/ajax-api/2.0/mlflow/runs/search", query)
+            assert status == 200, answer
+            return [run["info"]["status"] for run in json.loads(answer).get("runs", [])]
+
+        for search in searches:
+            while search.poll() is None:
+                shown()
+                with suppress(TimeoutExpired):
+                    search.wait(2)
+        said = [search.communicate() for search in searches]
+        assert [search.returncode for search in searches] == [0, 0, 0], said
+        assert shown() == ["FINISHED"] * (FITS + 3 + 10 + 3)
+    assert not any("behind" in notices or "has to wait" in notices for _, notices in said)
+    first, second, third = (json.loads(output) for output, _ in said)
+    assert sorted([first["fits_run"], second["fits_run"], third["fits_run"]]) == [0, 10, FITS]
+    pd.testing.assert_frame_equal(project.trials(first["study"])[TIMELESS], undisturbed)
+
+
+def test_a_killed_worker_costs_only_a_retry(project, undisturbed):
     project.space("lightgbm", **SPACE)
     process = start_and_reach(project, 2)
     next(each for each in survivors(process) if "tuner.workers.process" in each.cmdline()).kill()
     process.communicate()
     assert process.returncode == 0
-    assert (project.count("lost_attempts"), project.count("fits")) == (1, 30)
-    assert project.trials()["error"].isna().all()
+    assert (project.count("lost_attempts"), project.count("fits")) == (1, FITS)
+    pd.testing.assert_frame_equal(project.trials()[TIMELESS], undisturbed)
 
 
 def test_a_failing_fit_is_remembered_and_the_search_goes_on(project):
     project.space("xgboost", n_estimators=[200], learning_rate=[0.1, 1000])
-    assert "1 of 2 fits failed" in project.run(*project.tune_arguments("--strategy", "grid"))[1]
+    assert (
+        "1 of 2 fits failed" in project.run(*project.tune_arguments("--strategy", "grid", "--workers", 1))[1]
+    )
     trials = project.trials().set_index("learning_rate")
     assert "not finite" in trials.loc[1000, "error"]
     assert trials.loc[0.1, "val_nrmse"] > 0
@@ -89,33 +123,5 @@ def test_a_failing_fit_is_remembered_and_the_search_goes_on(project):
 
 def test_when_all_fits_fail_the_status_and_message_say_so(project):
     project.space("xgboost", n_estimators=[200], learning_rate=[1000, 2000])
-    assert "All 2 fits failed" in project.run(*project.tune_arguments(), status=1)[1]
+    assert "All 2 fits failed" in project.run(*project.tune_arguments("--workers", 1), status=1)[1]
     assert set(project.runs()["status"]) == {"FAILED"}
-
-
-def test_mlflow_is_rebuilt_from_the_ledger_and_a_half_written_run_is_finished(project):
-    project.space("lightgbm", n_estimators=[10], learning_rate=[0.1, 0.2, 0.3])
-    project.tune()
-    for path in project.store.glob("mlflow.db*"):
-        path.unlink()
-    project.tune()
-    with closing(sqlite3.connect(project.store / "mlflow.db")) as database, database:
-        last = "SELECT run_uuid FROM tags WHERE key = 'tuner.position' ORDER BY value DESC LIMIT 1"
-        database.execute(f"UPDATE runs SET status = 'RUNNING' WHERE run_uuid = ({last})")
-        for table in ("metrics", "latest_metrics"):
-            database.execute(f"DELETE FROM {table} WHERE run_uuid = ({last})")
-    project.tune()
-    runs = project.runs()
-    assert len(runs) == 6
-    assert set(runs["status"]) == {"FINISHED"}
-    assert runs["metrics.val_nrmse"].notna().all()
-
-
-def test_a_newer_ledger_is_refused_untouched(project):
-    project.store.mkdir()
-    path = project.store / "ledger.db"
-    with closing(sqlite3.connect(path)) as ledger:
-        ledger.execute("PRAGMA user_version = 99")
-    before = path.read_bytes()
-    assert "Upgrade tuner" in project.run("trials", "--store", project.store, status=2)[1]
-    assert path.read_bytes() == before

@@ -1,0 +1,38 @@
+"""The real search and ledger in one process, for tests that need many searches and no mirror process."""
+
+from concurrent.futures import Future
+from contextlib import nullcontext
+from unittest.mock import patch
+
+from tuner import tuning
+from tuner.data.options import DataOptions
+from tuner.data.table import load_table
+from tuner.options import SearchOptions
+from tuner.space.parsing import parse_space
+from tuner.workers.training import Trainer
+
+
+class InlineWorkers:
+    size = 1
+
+    def __init__(self, job):
+        self._trainer = Trainer(job)
+
+    def submit(self, task):
+        future = Future()
+        future.set_result(self._trainer.run(task))
+        return future
+
+
+def table_of(data):
+    return load_table(DataOptions(data=(data,)))
+
+
+def tune_inline(table, store, parameters, **options):
+    space = parse_space({"model": "lightgbm", "parameters": parameters})
+    with (
+        patch.object(tuning, "open_workers", lambda job, *_, **__: nullcontext(InlineWorkers(job))),
+        patch.object(tuning, "Mirroring", lambda *_: nullcontext()),
+    ):
+        search = SearchOptions(store=store, report=False, **{"strategy": "grid"} | options)
+        return tuning.tune(table, space, search, tuning.Observer())

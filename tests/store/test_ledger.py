@@ -1,0 +1,100 @@
+"""What the ledger reuses, what it survives and which formats it opens."""
+
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.farms import make_farm
+from tests.store import killing
+from tests.store.inline import table_of, tune_inline
+from tuner.errors import InputError
+from tuner.families import get_family
+from tuner.report.trials import trial_rows
+from tuner.store.ledger import Ledger
+
+SPACE = {"n_estimators": [5, 10], "learning_rate": [0.1, 0.2], "num_leaves": [4]}
+
+
+def results(store):
+    """The latest study, without its times."""
+    with Ledger(store) as ledger:
+        study = ledger.study()
+        width = len(study.design.space["parameters"]) + 1
+        rows = [row[:width] for row in trial_rows(study.design, ledger.steps(study.id))]
+        return rows, {role: (row.params, row.scores) for role, row in ledger.reported(study.id).items()}
+
+
+def test_twenty_kills_of_the_search_and_of_the_mirror_change_nothing(project):
+    undisturbed = project.folder / "undisturbed"
+    recorded_while_dying = subprocess.check_output(
+        [sys.executable, "-m", killing.__name__, project.data, project.store, undisturbed],
+        cwd=Path(__file__).parents[2],
+        env=os.environ
+        | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},  # threads do not survive a fork
+        timeout=900,
+    )
+    assert 10 < int(recorded_while_dying) < killing.FITS
+    assert results(project.store) == results(undisturbed)
+    assert project.count("fits") == project.count("steps") == killing.FITS
+    runs = project.runs()
+    assert len(runs) == killing.FITS + 3
+    assert runs["tags.tuner.position"].nunique() == killing.FITS
+    assert set(runs["status"]) == {"FINISHED"}
+    assert runs["metrics.val_nrmse"].notna().all()
+
+
+@pytest.mark.parametrize("change", ["one reading", "space", "seed", "library"])
+def test_a_stale_fit_is_never_reused(project, monkeypatch, change):
+    table, space, seed = table_of(project.data), SPACE, 0
+    assert tune_inline(table, project.store, space).fits_run == 2
+    if change == "one reading":  # in a file of the same name
+        farm = make_farm()
+        farm.loc[100, "power"] += 1
+        farm.to_csv(project.data, index=False)
+        table = table_of(project.data)
+    elif change == "space":
+        space = SPACE | {"num_leaves": [5]}
+    elif change == "seed":
+        seed = 1
+    else:
+        monkeypatch.setattr(get_family("lightgbm"), "version", "lightgbm 99")
+    refits = project.count("refits")
+    assert tune_inline(table, project.store, space, seed=seed).fits_run == 2
+    assert project.count("refits") == refits + (1 if change == "space" else 2)  # the default has no space
+
+
+def test_a_widened_space_reuses_every_old_fit_and_gives_what_an_empty_store_would(project):
+    table = table_of(project.data)
+    tune_inline(table, project.store, SPACE)
+    wider = {"n_estimators": [3, 5, 10], "num_leaves": [6, 4], "learning_rate": [0.05, 0.1, 0.2]}
+    assert tune_inline(table, project.store, wider).fits_run == 6 - 2
+    assert tune_inline(table, project.folder / "empty", wider).fits_run == 6
+    assert results(project.store) == results(project.folder / "empty")
+
+
+def test_format_1_still_opens(recorded):
+    """The fixture is never rewritten: a later format must read it."""
+    (study,) = json.loads(recorded.run("studies", "--json", "--store", recorded.store)[0])
+    assert (study["name"], study["status"], study["combinations"]) == ("first", "finished", 6)
+    trials = recorded.trials("first")
+    assert trials["val_nrmse"].min() == pytest.approx(study["tuned"]["val_nrmse"], rel=1e-6)
+    assert sorted(set(trials["learning_rate"])) == [0.1, 0.2, 0.3]
+    with Ledger(recorded.store) as ledger:
+        forecasts = ledger.refit(ledger.reported(study["study"])["tuned"].refit).forecasts
+        assert len(forecasts) == len(ledger.table(ledger.study().design.table).frame)
+
+
+def test_a_newer_format_is_refused_untouched(recorded):
+    with closing(sqlite3.connect(recorded.store / "ledger.db")) as ledger:
+        ledger.execute("PRAGMA user_version = 2")
+    before = {path: path.read_bytes() for path in recorded.store.iterdir()}
+    assert "Upgrade tuner" in recorded.run("trials", "--store", recorded.store, status=2)[1]
+    with pytest.raises(InputError, match="has format 2"):
+        tune_inline(table_of(recorded.data), recorded.store, SPACE)
+    assert {path: path.read_bytes() for path in recorded.store.iterdir()} == before

@@ -1,0 +1,124 @@
+"""The store's own MLflow database follows the ledger, whatever happens to either."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.store.inline import table_of, tune_inline
+from tests.store.servers import request, serving
+from tuner.store import tracking
+from tuner.store.client import Client
+from tuner.store.ledger import Ledger
+from tuner.store.mirror import Mirror, catch_up
+from tuner.store.runs import step_run
+
+
+def mirrored(store):
+    """A client, and the runs by role, after catching up."""
+    with Ledger(store) as ledger:
+        client = Client(ledger)
+        catch_up(ledger, client)
+        roles = {}
+        for run in client.find(client.experiment(ledger.study().design.task)):
+            roles.setdefault(run.data.tags["tuner.role"], []).append(run)
+        return client, roles
+
+
+def counted(roles):
+    assert {run.info.status for runs in roles.values() for run in runs} == {"FINISHED"}
+    return {role: len(runs) for role, runs in roles.items()}
+
+
+WHOLE = {"study": 1, "fit": 3, "default": 1, "tuned": 1}
+
+
+def add_report(store, text):
+    (store / "reports/first").mkdir(parents=True, exist_ok=True)
+    (store / "reports/first/report.html").write_text(text)
+    with Ledger(store) as ledger:
+        ledger.set_fact(ledger.study().id, "report", {"folder": "reports/first", "written": text})
+
+
+def test_a_deleted_database_is_rebuilt_even_beside_its_old_log(recorded):
+    assert counted(mirrored(recorded.store)[1]) == WHOLE
+    copy = shutil.copytree(recorded.store, recorded.folder / "copy")
+    assert (copy / "mlflow.db-wal").stat().st_size
+    (copy / "mlflow.db").unlink()
+    client, roles = mirrored(copy)
+    assert (counted(roles), client.runs_created) == (WHOLE, 6)
+
+
+def test_the_latest_report_is_attached_and_a_deleted_one_stops_nothing(recorded):
+    for text in ("first draft", "rewritten"):
+        add_report(recorded.store, text)
+        client, roles = mirrored(recorded.store)
+        (attached,) = (recorded.store / "artifacts" / roles["study"][0].info.run_id).rglob("report/*")
+        assert attached.read_text() == text
+    assert client.runs_created == 0
+    add_report(recorded.store, "gone")
+    shutil.rmtree(recorded.store / "reports")
+    assert counted(mirrored(recorded.store)[1]) == WHOLE
+
+
+def test_a_request_that_arrives_late_leaves_no_duplicate(recorded):
+    with Ledger(recorded.store) as ledger:
+        client, study = Client(ledger), ledger.study()
+        answers = iter([True, True, False])
+        Mirror(ledger, client, study, lambda: next(answers)).update()
+        experiment = client.experiment(study.design.task)
+        (parent,) = client.find(experiment, "tags.`tuner.role` = 'study'")
+        client.create(experiment, step_run(study.design, ledger.steps(study.id)[0]), parent.info.run_id)
+    roles = mirrored(recorded.store)[1]
+    assert counted(roles) == WHOLE
+    assert all("val_nrmse" in run.data.metrics for run in roles["fit"])
+
+
+def test_a_server_keeps_stores_apart_and_gets_only_the_studies_meant_for_it(project, monkeypatch):
+    table, space = table_of(project.data), {"n_estimators": [5], "learning_rate": [0.1]}
+    with Ledger(project.folder / "shared", create=True) as ledger:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", Client(ledger).api.tracking_uri)
+    monkeypatch.chdir(project.folder)  # where such a database keeps its artifacts
+    for store in (project.folder / "mine", project.folder / "yours"):
+        tune_inline(table, store, space, name="private")
+        study = tune_inline(table, store, space).summary.study
+        with Ledger(store) as ledger:
+            ledger.set_fact(study.id, tracking.server_fact(), {})
+        roles = mirrored(store)[1]
+    assert counted(roles) == {"study": 2, "fit": 2, "default": 2, "tuned": 2}
+    assert {run.data.tags["tuner.study"] for run in roles["study"]} == {study.id}
+
+
+def test_a_copied_store_leaves_the_original_alone_and_works_without_it(recorded):
+    add_report(recorded.store, "original")
+    mirrored(recorded.store)
+    original = recorded.store
+    recorded.store = shutil.copytree(original, recorded.folder / "50% moved, é #1?")
+    add_report(recorded.store, "of the copy")
+    with serving(recorded, "ui") as (port, link):
+        assert [path.read_text() for path in original.glob("artifacts/**/report.html")] == ["original"]
+        shutil.rmtree(original)
+        search = {"experiment_ids": [link.split("/")[-2]]}
+        runs = json.loads(request(port, "/ajax-api/2.0/mlflow/runs/search", search)[1])["runs"]
+        ids = {run["info"]["run_name"]: run["info"]["run_id"] for run in runs}
+        assert len(runs) == 6
+        report = request(port, f"/get-artifact?path=report/report.html&run_uuid={ids['first']}")
+        assert report == (200, "of the copy")
+    assert len(recorded.trials()) == 6
+    model = recorded.mlflow().pyfunc.load_model(f"runs:/{ids['lightgbm tuned']}/model")
+    with Ledger(recorded.store) as ledger:
+        study = ledger.study()
+        expected = ledger.refit(ledger.reported(study.id)["tuned"].refit).forecasts
+        table = ledger.table(study.design.table)
+    assert model.predict(table.frame[table.description["inputs"]].astype(float)) == pytest.approx(expected)
+
+
+def test_the_dashboard_shows_each_fit_and_only_to_this_machine(recorded):
+    best = recorded.trials().groupby("learning_rate")["val_nrmse"].min()
+    with serving(recorded, "dashboard") as (port, link):
+        assert request(port, link.partition(str(port))[2])[0] == 200
+        trials = json.loads(request(port, "/api/studies/0")[1])["trials"]
+        assert sorted(trial["values"][0] for trial in trials) == pytest.approx(sorted(best))
+        assert [point["step"] for point in trials[0]["intermediate_values"]] == [2, 4]
+        assert request(port, "/api/studies/0", Host="another.invalid")[0] == 400
+        assert "is not free" in recorded.run("ui", "--store", recorded.store, "--port", port, status=2)[1]
