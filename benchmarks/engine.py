@@ -195,7 +195,7 @@ def main(quick: bool) -> None:
             corners(rows, trees=50, first=1, every=11)
             sizes(SHAPES[:1], trees=50)
             growth([5_000, 50_000], trees=20)
-            spread(rows, n_rows=1_000, trees=20, seeds=4)
+            spread(rows, n_rows=1_000, trees=20, seeds=10)
         else:
             winner(rows, trees=600, first=10)
             corners(rows, trees=600, first=3, every=1)

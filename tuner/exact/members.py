@@ -62,7 +62,7 @@ def list_sampled(members: Members, level: int, rows: Array) -> None:
     for group in members.groups[level, : members.counts[level]]:
         mask = members.masks[level, group] & members.bag[group]
         # Writing eight at a time takes no branch, but needs room to spare.
-        if count_ones(mask) > 6 and count + _WIDTH <= np.uint64(len(rows)):
+        if count + _WIDTH <= np.uint64(len(rows)):
             for shift in range(0, WIDTH, 8):
                 byte = np.uint8(mask >> np.uint64(shift))
                 store_eight(rows, count, _POSITIONS[byte], group * WIDTH + shift)
