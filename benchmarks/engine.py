@@ -107,8 +107,8 @@ def corners(rows: Rows, trees: int, first: int, every: int) -> None:
     for corner in list(itertools.product(*ends.values()))[::every]:
         settings = dict(zip(ends, corner, strict=True))
         ours = time_engine(columns, y, settings, trees)
-        ratios = [timer(X, y, settings, first) / ours for timer in (time_scikit_learn, time_xgboost)]
-        results.append((*ratios, ours, corner))
+        scikit_learn, exact = (timer(X, y, settings, first) for timer in (time_scikit_learn, time_xgboost))
+        results.append((scikit_learn / ours, exact / ours, ours, corner))
     results.sort()
     print(
         f"\nThe worst and the best of {len(results)} corners of the shipped space: the engine over all "
@@ -117,10 +117,10 @@ def corners(rows: Rows, trees: int, first: int, every: int) -> None:
     print_header(*ends, "ms per tree", "scikit-learn", "XGBoost, exact")
     for scikit_learn, exact, ours, corner in results[:-1][:SLOWEST_SHOWN] + results[-1:]:
         print_row(*corner, f"{ours:.2f}", f"{scikit_learn:.0f}x", f"{exact:.0f}x")
-    scikit_learn, exact = np.array([result[:2] for result in results]).T
+    ratios = np.array([result[0] for result in results])
     print(
-        f"\nThe median is {np.median(scikit_learn):.0f}x scikit-learn, and {(scikit_learn < 50).sum()} "
-        f"corners are under 50x. The lowest against XGBoost is {exact.min():.0f}x."
+        f"\nThe median is {np.median(ratios):.0f}x scikit-learn, and {(ratios < 50).sum()} "
+        f"corners are under 50x. The lowest against XGBoost is {min(result[1] for result in results):.0f}x."
     )
 
 

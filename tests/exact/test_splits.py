@@ -101,12 +101,13 @@ def test_histograms_handed_down_the_tree_stay_right_when_rows_and_features_are_s
     check_model(model, X, y.astype(float))
 
 
-def test_small_nodes_of_a_large_table_split_best():
+def test_small_nodes_of_a_large_table_split_best(monkeypatch):
     """Nodes that are smaller than a bin collect their rows from their own list."""
+    monkeypatch.setattr("tuner.exact.columns._MOST_BINS", 32)  # bins as full as those of a million rows
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(90_000, 2)).astype(np.float32)
-    y = rng.standard_t(2, len(X))
-    check_model(ExactGradientBoostingRegressor(n_estimators=1, max_depth=8, min_samples_leaf=130), X, y)
+    X = rng.normal(size=(20_000, 3)).astype(np.float32)
+    y = X.sum(axis=1) + rng.standard_t(2, len(X))
+    check_model(ExactGradientBoostingRegressor(n_estimators=1, max_depth=8, min_samples_leaf=40), X, y)
 
 
 def test_a_threshold_between_neighbouring_floats_separates_them_in_training_too():

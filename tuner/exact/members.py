@@ -12,9 +12,9 @@ from tuner.exact.compiling import Array, step
 from tuner.exact.simd import WIDTH, above, count_ones, lowest_one, store_eight
 
 _ONE, _WIDTH, _ALL = np.uint64(1), np.uint64(WIDTH), np.uint64(2**WIDTH - 1)
+_BITS = np.arange(256)[:, None] >> np.arange(8) & 1
 # [byte]: the positions of its set bits, one per byte.
-_POSITIONS = np.argsort(1 - (np.arange(256)[:, None] >> np.arange(8) & 1), kind="stable")
-_POSITIONS = _POSITIONS.astype(np.uint8).view(np.uint64).ravel()
+_POSITIONS = np.argsort(-_BITS, kind="stable").astype(np.uint8).view(np.uint64).ravel()
 
 
 class Members(NamedTuple):
