@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -75,21 +76,27 @@ class Job:
     seed: int
 
 
+def outlook(errors: Mapping[int, float], trees: int, end: int) -> float:
+    """The error at `end` trees if every doubling of the trees gains as much as the last quarter suggests.
+
+    Boosting curves flatten faster than that, so the guess is optimistic.
+    """
+    earlier = trees - 5 * (trees // 20)
+    gain = max(errors[earlier] - errors[trees], 0)
+    return errors[trees] - gain * math.log(end / trees) / math.log(trees / earlier)
+
+
 @dataclass(frozen=True)
 class StopRule:
-    """Stop a fit that would stay above `bar` even if it kept its recent pace to the end.
-
-    Boosting curves flatten, so that is an optimistic guess. It also stops a curve that has turned upward.
-    """
+    """Stop a fit whose outlook is above `bar`, or above what one of its own listed counts has scored."""
 
     bar: float
 
     def fires(self, errors: Mapping[int, float], trees: int, counts: tuple[int, ...]) -> bool:
         if trees % 10 or trees < max(counts[0], 20):
             return False
-        span = 5 * (trees // 20)
-        pace = max(errors[trees - span] - errors[trees], 0) / span
-        return errors[trees] - pace * (counts[-1] - trees) > min(self.bar, *errors.values())
+        scored = (errors[count] for count in counts if count in errors)
+        return outlook(errors, trees, counts[-1]) > min([self.bar, *scored])
 
 
 @dataclass(frozen=True)

@@ -122,6 +122,7 @@ def _loop(strategy: Strategy) -> Callable[..., int]:
 def _record(table: Table, space: Space, options: SearchOptions, data: DataOptions | None) -> dict[str, Any]:
     return provenance() | {
         "caveat": space.family.caveat,
+        "defaults": space.family.defaults,
         "folds": table.folds,
         "folder": str(Path.cwd()),
         "space_file": options.space and str(options.space),

@@ -26,7 +26,23 @@ def test_a_curve_that_skipped_a_listed_count_is_no_answer():
 
 def test_a_short_curve_answers_if_the_rule_fires_within_it():
     assert Fit({}, (50, 400), StopRule(bar=0.5)).cut(curve(falling, 300))["trees"][-1] < 300
-    assert Fit({}, (50, 400), StopRule(bar=1.03)).cut(curve(falling, 300)) is None
+    assert Fit({}, (50, 400), StopRule(bar=1.025)).cut(curve(falling, 300)) is None
+
+
+def test_a_curve_that_can_still_win_is_never_stopped():
+    generator = np.random.default_rng(0)
+    for rate, power in generator.uniform([0.01, 0.2], [0.3, 2], (50, 2)):
+        for error_at in (lambda n, r=rate: 1 + 5 * np.exp(-r * n), lambda n, p=power: 1 + 5 / n**p):
+            whole = curve(error_at, 600)
+            cut = Fit({}, (100, 600), StopRule(bar=error_at(600) + 1e-12)).cut(whole)
+            assert len(cut) == len(whole)
+
+
+def test_a_curve_is_stopped_once_it_rises_above_its_own_listed_best():
+    def dipping(trees):
+        return 1 + abs(trees - 140) / 1000
+
+    assert Fit({}, (100, 400), StopRule(bar=np.inf)).cut(curve(dipping, 400))["trees"][-1] in (180, 190)
 
 
 def test_no_fit_stops_before_its_first_listed_count():

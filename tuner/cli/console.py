@@ -15,10 +15,3 @@ def notify(message: str) -> None:
 
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
-
-
-def duration(seconds: float) -> str:
-    for limit, size, unit in [(100, 1, "s"), (6000, 60, "min"), (48 * 3600, 3600, "h")]:
-        if seconds < limit:
-            return f"{seconds / size:.{1 if seconds < 9.95 * size else 0}f} {unit}"
-    return f"{seconds / 86_400:,.1f} days"

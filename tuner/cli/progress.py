@@ -7,8 +7,9 @@ from rich.progress import BarColumn, SpinnerColumn, TextColumn
 from rich.progress import Progress as Bar
 from rich.table import Column
 
-from tuner.cli.console import duration, notices, notify
+from tuner.cli.console import notices, notify
 from tuner.metrics import percent
+from tuner.report.text import duration
 from tuner.search import Progress
 from tuner.store.records import Design
 from tuner.tuning import Observer

@@ -6,10 +6,11 @@ from pathlib import Path
 from rich import box
 from rich.table import Table as Grid
 
-from tuner.cli.console import duration, results
+from tuner.cli.console import results
 from tuner.data.table import Table
 from tuner.metrics import skill
 from tuner.report.summary import Summary
+from tuner.report.text import duration
 from tuner.tuning import Tuned
 
 

@@ -1,5 +1,6 @@
 """What every family provides."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -64,6 +65,12 @@ class Family(ABC):
         libraries = sorted({f"{each.name} {each.version}" for each in found})
         return ", ".join([*libraries, f"revision {self.revision}"])
 
+    @property
+    def defaults(self) -> Params:
+        """Those that are fixed. The library works out the others from the data or from other settings."""
+        fixed = {name: kind.defaults[0] for name, kind in self.parameters.items() if kind.defaults}
+        return fixed | {self.count_parameter: self.default_count}
+
     def effective(self, params: Params) -> Params:
         """One spelling for all settings that train the same model."""
         folded = dict(params)
@@ -91,6 +98,10 @@ class Family(ABC):
 
     def work(self, params: Params, trees: int) -> float:
         return trees * self.tree_cost(params) / 1000
+
+    def likely_trees(self, params: Mapping[str, Any]) -> int:
+        """Where a curve tends to flatten: at a learning rate x trees of about 10."""
+        return math.ceil(10 / params.get("learning_rate", 0.1))
 
     @abstractmethod
     def load_library(self) -> None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from tuner.fits import Value, identity
+from tuner.fits import Value
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Kind:
     accepts: Callable[[object], bool]
     # Where 1 and 1.0 mean the same they must be the same fit, so both become 1.0.
     canonical: Callable[[Value], Value] = lambda value: value
-    defaults: frozenset[str] = frozenset()
+    defaults: tuple[Value, ...] = ()
 
     def __or__(self, other: "Kind") -> "Kind":
         return Kind(
@@ -23,10 +23,10 @@ class Kind:
 
     def default(self, *values: Value) -> "Kind":
         """Declare that passing any of `values` is the same as leaving the parameter out."""
-        return replace(self, defaults=frozenset(identity(self.canonical(each)) for each in values))
+        return replace(self, defaults=tuple(map(self.canonical, values)))
 
     def is_default(self, value: Value) -> bool:
-        return identity(value) in self.defaults
+        return any(type(value) is type(each) and value == each for each in self.defaults)
 
 
 def whole(low: int, high: int = 2**31 - 1) -> Kind:

@@ -18,7 +18,6 @@ from tuner.report import searches
 from tuner.store.ledger import Ledger, StoredTable
 from tuner.store.records import Design, Reported, Step, Study
 
-FUTURE_VALUES = "uses future values"
 SCORED_COLUMNS = ["time", "split", "target", "naive"]
 _RESEEDED = re.compile(r"(default|tuned)_seed_\d+")
 
@@ -105,7 +104,7 @@ class Evidence:
 
     @property
     def caveat(self) -> str:
-        return FUTURE_VALUES if self.design.uses_future_values else ""
+        return self.design.caveat
 
     @property
     def steps_ahead(self) -> int:

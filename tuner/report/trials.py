@@ -14,7 +14,7 @@ RESULT_COLUMNS = (
 
 
 def trial_columns(design: Design) -> list[str]:
-    return [*design.space["parameters"], *RESULT_COLUMNS]
+    return [*design.space["parameters"], *RESULT_COLUMNS, *["caveat"] * design.uses_future_values]
 
 
 def trial_rows(design: Design, steps: list[Step]) -> Iterator[list[Any]]:
@@ -26,6 +26,7 @@ def trial_rows(design: Design, steps: list[Step]) -> Iterator[list[Any]]:
             nrmse, nmae, nmbe = (percent(error, design.normaliser) for error in found)
             results[trees] = [nrmse, round(seconds, 6), nmae, nmbe, round(cpu, 6)]
         about = [step.number, step.reused, step.engine, step.host, step.error]
+        about += [design.caveat] * design.uses_future_values
         for point in step.points:
             for trees, result in results.items():
                 values = [trees if name == design.count_parameter else point[name] for name in names]

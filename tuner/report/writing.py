@@ -1,7 +1,6 @@
 """Write a report's files."""
 
 import base64
-import csv
 import hashlib
 from pathlib import Path
 
@@ -15,12 +14,12 @@ from pyarrow.csv import write_csv
 from tuner.report import tables
 from tuner.report.answer import findings
 from tuner.report.differences import compare
-from tuner.report.evidence import SCORED_COLUMNS, Evidence, Search
+from tuner.report.evidence import SCORED_COLUMNS, Evidence
 from tuner.report.figures.canvas import NARROW, WIDE
 from tuner.report.figures.cost import CostAgainstAccuracy
 from tuner.report.formats import shown, spreadsheet_text, titled
 from tuner.report.outline import outline
-from tuner.report.trials import trial_columns, trial_rows
+from tuner.report.trials import write_trials
 
 PAGE = "report.html"
 _ASSETS = Path(__file__).with_name("page")
@@ -51,7 +50,8 @@ def write_report(evidence: Evidence, folder: Path) -> Path:
 
     _write_forecasts(evidence, folder / "forecasts.csv")
     for search in evidence.searches:
-        _write_trials(search, caveat, folder / "trials" / f"{search.file_name}.csv")
+        with (folder / "trials" / f"{search.file_name}.csv").open("w", encoding="utf-8", newline="") as file:
+            write_trials(search.design, search.steps, file)
 
     script = (_ASSETS / "hover.js").read_text("utf-8")
     templates = jinja2.Environment(
@@ -69,14 +69,6 @@ def write_report(evidence: Evidence, folder: Path) -> Path:
     )
     (folder / PAGE).write_text(page, "utf-8")
     return folder / PAGE
-
-
-def _write_trials(search: Search, caveat: str, path: Path) -> None:
-    rows = trial_rows(search.design, search.steps)
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(trial_columns(search.design) + ["caveat"] * bool(caveat))
-        writer.writerows(([*row, caveat] for row in rows) if caveat else rows)
 
 
 def _write_forecasts(evidence: Evidence, path: Path) -> None:

@@ -37,10 +37,14 @@ class Design:
     def task(self) -> str:
         """What is forecast. Only studies of one task are ranked together."""
         minutes = self.horizon_seconds / 60
-        ahead = f"{minutes / 60:g} h" if minutes >= 60 else f"{minutes:g} min"
-        return (
-            f"{self.source}: {self.target}, {ahead} ahead" + " (uses future values)" * self.uses_future_values
-        )
+        size, unit = (1440, "days") if minutes > 4320 else (60, "h") if minutes >= 60 else (1, "min")
+        task = f"{self.source}: {self.target}, {minutes / size:.4g} {unit} ahead"
+        return f"{task} ({self.caveat})" if self.caveat else task
+
+    @property
+    def caveat(self) -> str:
+        """What must stand beside the results wherever they appear."""
+        return "uses future values" if self.uses_future_values else ""
 
     def study_id(self, name: str | None) -> str:
         """A named study is one of its own, so that no unnamed run can change it."""

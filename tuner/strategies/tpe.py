@@ -6,7 +6,7 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
-from tuner.fits import Curve
+from tuner.fits import Curve, Params
 from tuner.metrics import Metric
 from tuner.space import Candidate, Space
 from tuner.space.dimensions import Choices, Dimension
@@ -65,15 +65,22 @@ class Tpe(Strategy):
         self._running.clear()
 
     def _decode(self, params: dict[str, Any]) -> Candidate:
-        point: dict[str, Any] = {
-            name: each.values[params[name]] if isinstance(each, Choices) else each.at(params[name])
-            for name, each in self._dimensions.items()
-        }
+        return self._candidate_at(
+            {
+                name: each.values[params[name]] if isinstance(each, Choices) else each.at(params[name])
+                for name, each in self._dimensions.items()
+            }
+        )
+
+    def _candidate_at(self, point: dict[str, Any]) -> Candidate:
         count = point.pop(self.space.family.count_parameter, self.space.counts[-1])
         return self.space.candidate(point, count)
 
+    def _point(self, candidate: Candidate) -> Params:
+        return candidate.points[0] | {self.space.family.count_parameter: candidate.counts[-1]}
+
     def _encode(self, candidate: Candidate) -> dict[str, Any]:
-        point = candidate.points[0] | {self.space.family.count_parameter: candidate.counts[-1]}
+        point = self._point(candidate)
         return {
             name: each.index(point[name]) if isinstance(each, Choices) else each.position(point[name])
             for name, each in self._dimensions.items()

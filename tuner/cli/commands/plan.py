@@ -2,9 +2,10 @@
 
 from dataclasses import asdict
 
-from tuner.cli.console import duration, notices, notify, print_json, results
+from tuner.cli.console import notices, notify, print_json, results
 from tuner.cli.options import Json, Model, SpaceFile, WorkerCount, with_data_options
 from tuner.data.options import DataOptions
+from tuner.report.text import duration
 
 
 @with_data_options

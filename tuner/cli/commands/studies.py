@@ -2,9 +2,10 @@
 
 from datetime import datetime
 
-from tuner.cli.console import duration, print_json, results
+from tuner.cli.console import print_json, results
 from tuner.cli.options import Json, Store
 from tuner.options import DEFAULT_STORE
+from tuner.report.text import duration
 
 
 def studies(store: Store = DEFAULT_STORE, as_json: Json = False) -> None:

@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
-from tuner.cli.console import duration, notify, print_json
+from tuner.cli.console import notify, print_json
 from tuner.cli.options import Json, Model, with_data_options, with_search_options
 from tuner.data.options import DataOptions
 from tuner.errors import InputError
 from tuner.options import SearchOptions
+from tuner.report.text import duration
 
 ExperimentFile = Annotated[
     Path | None, typer.Argument(metavar="[EXPERIMENT.yaml]", help="Default: the Sotavento study's design.")

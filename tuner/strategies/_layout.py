@@ -1,0 +1,60 @@
+"""A space as a unit cube: a place is a row with a position from 0 to 1 for each parameter."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from tuner.fits import Params
+from tuner.space.dimensions import Choices, Dimension
+from tuner.strategies._surrogate import Array
+
+# The typical length of a move along a range. A move along a list goes at least to the next value.
+STRIDE = 0.2
+# A range is treated as a list of so many values.
+RESOLUTION = 1000
+
+
+class Layout:
+    def __init__(self, dimensions: Mapping[str, Dimension], seed: int) -> None:
+        self._dimensions = dimensions
+        self._sizes = np.array(
+            [len(e.values) if isinstance(e, Choices) else RESOLUTION for e in dimensions.values()]
+        )
+        self._unordered = [isinstance(each, Choices) and not each.is_ordered for each in dimensions.values()]
+        self._generator = np.random.default_rng(seed)
+
+    def place(self, point: Params) -> Array:
+        return self._snap(np.array([each.position(point[name]) for name, each in self._dimensions.items()]))
+
+    def point(self, place: Array) -> Params:
+        return {
+            name: each.at(at)
+            for (name, each), at in zip(self._dimensions.items(), place.tolist(), strict=True)
+        }
+
+    def anywhere(self, count: int) -> Array:
+        return self._snap(self._generator.random((count, len(self._sizes))))
+
+    def near(self, centres: Sequence[Array] | Array, count: int, moves: float) -> Array:
+        """Each differs from one of `centres` in about `moves` parameters."""
+        places = np.array(centres)[self._generator.integers(len(centres), size=count)]
+        steps = self._generator.normal(0, STRIDE, places.shape)
+        steps = np.copysign(np.maximum(abs(steps), 1 / self._sizes), steps)
+        moved = np.where(self._unordered, self.anywhere(count), places + steps)
+        moving = self._generator.random(places.shape) < moves / max(int(sum(self._sizes > 1)), 1)
+        return self._snap(np.where(moving, moved, places))
+
+    def features(self, places: Array) -> Array:
+        """For a model. Values without an order are all equally far apart."""
+        columns = [np.empty((len(places), 0))]
+        for ranks, size, unordered in zip(
+            (places * self._sizes).astype(int).T, self._sizes, self._unordered, strict=True
+        ):
+            if size > 1:
+                columns.append(
+                    np.eye(size)[ranks] / 2 if unordered and size > 2 else ranks / max(size - 1, 2)
+                )
+        return np.column_stack(columns)
+
+    def _snap(self, places: Array) -> Array:
+        return (np.clip(np.floor(places * self._sizes), 0, self._sizes - 1) + 0.5) / self._sizes
