@@ -5,6 +5,8 @@ from pathlib import Path
 
 DEFAULT_STORE = Path("mlruns")
 DEFAULT_PARALLEL = 8
+MAX_WORKERS = 4096
+MAX_SEED = 2**31 - 1
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,9 @@ def test_trials_and_the_logged_model_match_fits_on_the_exported_table(project, m
     curve = mlflow.MlflowClient().get_metric_history(runs.loc["fit", "run_id"].iloc[0], "curve/val_nrmse")
     assert [point.step for point in curve] == [10, 30]
     served = mlflow.pyfunc.load_model(f"runs:/{runs.loc['tuned', 'run_id']}/model")
-    assert nrmse(served.predict, "test") == pytest.approx(result["tuned"]["test_nrmse"])
+    forecasts = served.predict(pd.read_csv(project.data)).set_index("time")["forecast"]
+    tested = forecasts[ranges["test"]["time"]].to_numpy()
+    assert nrmse(lambda _: tested, "test") == pytest.approx(result["tuned"]["test_nrmse"])
     assert {path.name for path in project.folder.iterdir()} == {
         "farm.csv",
         "space.yaml",

@@ -110,7 +110,10 @@ def test_a_copied_store_leaves_the_original_alone_and_works_without_it(recorded)
         study = ledger.study()
         expected = ledger.refit(ledger.reported(study.id)["tuned"].refit).forecasts
         table = ledger.table(study.design.table)
-    assert model.predict(table.frame[table.description["inputs"]].astype(float)) == pytest.approx(expected)
+    measured = table.series[["target", "wind_speed", "wind_direction"]].reset_index()
+    export = measured.rename(columns=table.description["columns"])
+    forecasts = model.predict(export).set_index("time")["forecast"]
+    assert forecasts[table.frame["time"]].to_numpy() == pytest.approx(expected)
 
 
 def test_the_dashboard_shows_each_fit_and_only_to_this_machine(recorded):

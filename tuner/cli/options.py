@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from tuner.data.options import DataOptions
-from tuner.options import DEFAULT_PARALLEL, DEFAULT_STORE, SearchOptions
+from tuner.options import DEFAULT_PARALLEL, DEFAULT_STORE, MAX_SEED, MAX_WORKERS, SearchOptions
 
 Command = Callable[..., None]
 
@@ -20,6 +20,16 @@ Model = Annotated[
 ]
 StudyName = Annotated[
     str | None, typer.Argument(metavar="[STUDY]", help="An id or a name. Default: the latest.")
+]
+NewData = Annotated[
+    list[Path], typer.Option("--data", metavar="FILE", help="An export like the study's own; repeatable.")
+]
+KnownFiles = Annotated[
+    list[Path] | None,
+    typer.Option("--known", metavar="FILE", help="Inputs known in advance, if the study had them."),
+]
+Newest = Annotated[
+    bool, typer.Option("--latest", help="The study's newest winner, and not the one that it serves.")
 ]
 
 
@@ -106,7 +116,9 @@ def _search(flag: str, metavar: str, text: str, **limits: Any) -> Any:
 
 
 SpaceFile = Annotated[Path | None, _search("--space", "FILE", "A space file. Default: the model's own.")]
-WorkerCount = Annotated[int | None, _search("--workers", "N", "Default: one per core.", min=1, max=4096)]
+WorkerCount = Annotated[
+    int | None, _search("--workers", "N", "Default: one per core.", min=1, max=MAX_WORKERS)
+]
 
 
 def _search_options(
@@ -119,7 +131,7 @@ def _search_options(
         int, _search("--parallel", "N", "Fits that auto and tpe propose ahead of their results.", min=1)
     ] = DEFAULT_PARALLEL,
     name: Annotated[str | None, _search("--name", "NAME", "A name to find the study by.")] = None,
-    seed: Annotated[int, _search("--seed", "N", "For the search and the models.", min=0, max=2**31 - 1)] = 0,
+    seed: Annotated[int, _search("--seed", "N", "For the search and the models.", min=0, max=MAX_SEED)] = 0,
     backend: Annotated[str, _search("--backend", "NAME", "Where fits run: local or ray.")] = "local",
     ray_address: Annotated[str | None, _search("--ray-address", "ADDRESS", "A Ray cluster to join.")] = None,
     fit_limit: Annotated[str | None, _search("--fit-limit", "TIME", "End a fit that takes longer.")] = None,

@@ -87,10 +87,18 @@ def matching(name: str, headers: Sequence[str]) -> list[str]:
     return [header for header in headers if header == name] or [header for header in headers if same(header)]
 
 
+class MissingColumn(InputError):
+    """Keeps its parts, since the advice differs once a model has settled the columns."""
+
+    def __init__(self, name: str, headers: Sequence[str], file: str, how_to_name: str) -> None:
+        super().__init__(f"{file}: no column '{name}'. Choose with {how_to_name}: {listed(headers)}.")
+        self.name, self.headers, self.file = name, headers, file
+
+
 def find_header(name: str, headers: Sequence[str], file: str, how_to_name: str) -> str:
     found = matching(name, headers)
     if len(found) > 1:
         raise InputError(f"{file}: several columns are headed '{name}'. Rename all but one.")
     if not found:
-        raise InputError(f"{file}: no column '{name}'. Choose with {how_to_name}: {listed(headers)}.")
+        raise MissingColumn(name, headers, file, how_to_name)
     return found[0]

@@ -5,22 +5,25 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
+import numpy as np
 import pandas as pd
 
 from tuner.data.cells import Source
 from tuner.data.cleaning import low_output, within
 from tuner.data.combining import SUMMED_OVER_TIME, farm, resample, steps_per_interval
-from tuner.data.durations import time_grid
+from tuner.data.durations import spell, time_grid
 from tuner.data.grid import Grid, build_grid
 from tuner.data.inputs import build_inputs, carried_forward
 from tuner.data.known import Advance, join_known, read_known
 from tuner.data.log import Log
 from tuner.data.readings import Sensor, read_readings
 from tuner.data.scale import Scale
-from tuner.data.settings import Duration, InputSet, Kind, Known, Preparation
+from tuner.data.settings import Duration, InputSet, Kind, Known, LowOutput, Preparation
 from tuner.data.smoothing import smooth
 from tuner.data.stuck import Patience, blank_stuck
 from tuner.errors import InputError
+
+FEW_ROWS = 3
 
 
 class Recipe(Preparation):
@@ -43,9 +46,23 @@ class Recipe(Preparation):
         return self.horizon // self.table_step + math.ceil(self.delay / self.table_step)
 
     @property
+    def history(self) -> int:
+        """How many steps of readings one forecast draws on."""
+        return max(term.reach for term in self.inputs)
+
+    @property
+    def low_output(self) -> LowOutput | None:
+        return self.cleaning.low_output if self.scale.wind_power else None
+
+    @property
     def normaliser(self) -> float:
         is_summed = self.series_kinds["target"] in SUMMED_OVER_TIME
         return self.scale.normaliser * (steps_per_interval(self, self.step) if is_summed else 1)
+
+    def issue_times(self, slots: pd.DatetimeIndex) -> pd.DatetimeIndex:
+        """On the clock of the file's stamps: a forecast uses no row that is stamped later."""
+        issued = slots.shift(-(self.horizon // self.table_step))
+        return issued + (self.table_step - self.step) if self.stamps == "start" else issued
 
 
 @dataclass(frozen=True)
@@ -64,6 +81,7 @@ def apply_recipe(recipe: Recipe, data: Sequence[Source], known: Sequence[Source]
         raise InputError(f"--known: this study {need} inputs known in advance.")
     log = Log()
     readings = read_readings(data, recipe, further_columns(recipe.inputs), log)
+    _refuse_longer_step(readings.rows["time"], recipe.step)
     grid = build_grid(readings, recipe, log)
     good = farm(
         blank_stuck(grid, readings.sensors, recipe.patience, recipe.cleaning.stuck, log),
@@ -76,6 +94,16 @@ def apply_recipe(recipe: Recipe, data: Sequence[Source], known: Sequence[Source]
     series = series.reindex(slots).assign(**flags)
     advance = read_known(known, recipe.known, recipe, log) if recipe.known else None
     return Prepared(series, inputs_of(series, recipe, advance), log)
+
+
+def _refuse_longer_step(times: pd.Series, step: timedelta) -> None:
+    """Carried forward, such rows would pass for complete inputs. A few rows may lie apart by chance."""
+    gaps = np.diff(np.unique(times.to_numpy("datetime64[us]")))
+    if len(gaps) > FEW_ROWS and (shortest := gaps.min().item()) > 1.5 * step:
+        raise InputError(
+            f"The data has a row every {spell(shortest)} at most, and the model needs one every "
+            f"{spell(step)}. Export it at that step."
+        )
 
 
 def further_columns(terms: InputSet) -> list[str]:
@@ -95,8 +123,7 @@ def cleaned_series(
         log.record(
             "abnormal_status", series["abnormal"] & series["target"].notna(), f"'{recipe.status.column}'"
         )
-    rule = recipe.cleaning.low_output if recipe.scale.wind_power else None
-    series["low_output"] = low_output(series, recipe.normaliser, rule, log)
+    series["low_output"] = low_output(series, recipe.normaliser, recipe.low_output, log)
     if recipe.smoothing:
         log.say(
             f"This experiment uses future values ({recipe.smoothing.label}), "

@@ -167,6 +167,11 @@ class Term(Settings):
         return self
 
     @property
+    def reach(self) -> int:
+        """How many steps of its source the inputs of one slot draw on."""
+        return self.lags + (len(self.weights) - 1) + (self.difference or 0) + (self.window or 1) - 1
+
+    @property
     def name(self) -> str:
         source = safe_code(self.series or self.calendar or self.column or "")
         steps = [

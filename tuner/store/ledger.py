@@ -100,12 +100,17 @@ class Ledger:
             about = {"description": table.description, "recipe": table.recipe}
             self._insert("tables", "INSERT OR IGNORE", digest=digest, **about, **frames)
 
+    def preparation(self, digest: str) -> tuple[dict[str, Any], dict[str, Any]]:
+        """A table's description and recipe, without the cost of its frames."""
+        row = self._db.execute("SELECT description, recipe FROM tables WHERE digest = ?", [digest]).fetchone()
+        return json.loads(row["description"]), json.loads(row["recipe"])
+
     def table(self, digest: str) -> StoredTable:
         import pandas as pd
 
-        row = self._db.execute("SELECT * FROM tables WHERE digest = ?", [digest]).fetchone()
-        frame, series = (pd.read_parquet(BytesIO(row[name])) for name in ("frame", "series"))
-        return StoredTable(json.loads(row["description"]), json.loads(row["recipe"]), frame, series)
+        row = self._db.execute("SELECT frame, series FROM tables WHERE digest = ?", [digest]).fetchone()
+        frame, series = (pd.read_parquet(BytesIO(each)) for each in row)
+        return StoredTable(*self.preparation(digest), frame, series)
 
     # Studies
 

@@ -1,37 +1,63 @@
-"""Log a study's winner as an MLflow model, from the library's own file."""
+"""Log a study's winner as an MLflow model that takes a raw export, as `tuner predict` does."""
 
-import json
 import tempfile
 from pathlib import Path
+from typing import Any
 
+from tuner.data.recipe import Recipe
+from tuner.data.stamps import JOIN
 from tuner.store.ledger import Ledger
+from tuner.store.model_folder import SavedModel
 from tuner.store.records import Reported, Study
 from tuner.store.tracking import import_mlflow
 
+KNOWN = "known."  # before the headers of inputs known in advance
+OUTPUTS = {
+    "time": "datetime",
+    "forecast": "double",
+    "issue_time": "datetime",
+    "status": "string",
+    **dict.fromkeys(["measured", "naive", "model_forecast"], "double"),
+}
+
 
 def log_model(ledger: Ledger, study: Study, row: Reported) -> None:
-    """Into the active run. `tuner.serving` reads it back."""
-    mlflow, trained = import_mlflow(), ledger.refit(row.refit)
-    assert trained is not None
-    inputs = ledger.table(study.design.table).description["inputs"]
-    columns = [mlflow.types.ColSpec("double", name) for name in inputs]
-    signature = mlflow.models.ModelSignature(
-        mlflow.types.Schema(columns), mlflow.types.Schema([mlflow.types.ColSpec("double")])
-    )
+    """Into the active run."""
+    mlflow, saved = import_mlflow(), SavedModel.recorded(ledger, study, row)
     with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary, "model")
-        folder.mkdir()
-        (folder / "model.bin").write_bytes(trained.model)
-        (folder / "model.json").write_text(json.dumps({"model": study.design.model, "inputs": inputs}))
+        saved.write(folder := Path(temporary, "model"))
         mlflow.pyfunc.log_model(
             name="model",
-            loader_module="tuner.serving",
+            loader_module="tuner.serving.pyfunc",
             data_path=str(folder),
-            signature=signature,
+            signature=_signature(mlflow, saved.card.recipe),
             # Named, because MLflow would otherwise load the model in another process to find out.
             pip_requirements=[
                 f"{name}=={version}"
-                for name, version in study.provenance["versions"].items()
+                for name, version in saved.card.versions.items()
                 if name not in ("python", "tuner", "ray")
             ],
         )
+
+
+def _signature(mlflow: Any, recipe: Recipe) -> Any:
+    types = mlflow.types
+    # Of any type, since MLflow refuses whole numbers as doubles, and an export may hold either, or text.
+    inputs = [types.ColSpec(types.schema.AnyType(), header) for header in _headers(recipe)]
+    outputs = [types.ColSpec(kind, name) for name, kind in OUTPUTS.items()]
+    return mlflow.models.ModelSignature(types.Schema(inputs), types.Schema(outputs))
+
+
+def _headers(recipe: Recipe) -> list[str]:
+    def given(*names: str | None) -> list[str]:
+        return [name for name in names if name and name != "none"]
+
+    def times(*names: str | None) -> list[str]:
+        return [header for name in given(*names) for header in name.split(JOIN)]
+
+    headers = times(recipe.columns.time) + given(recipe.columns.turbine, *recipe.kinds)
+    if recipe.status:
+        headers.append(recipe.status.column)
+    if known := recipe.known:
+        headers += [KNOWN + header for header in (*times(known.time, known.issued), *known.columns)]
+    return list(dict.fromkeys(headers))

@@ -82,7 +82,8 @@ CREATE TABLE IF NOT EXISTS reported (
 );
 
 -- What else is known of a study, as JSON: `report` (its folder in the store, and when it was written),
--- `reference_time` (what the winner would take in the library that our engine stands in for) and
+-- `reference_time` (what the winner would take in the library that our engine stands in for),
+-- `served` (the winner that forecasts come from) and
 -- `server HASH` (an MLflow server that the study was run with; the hash is of its address without credentials).
 CREATE TABLE IF NOT EXISTS facts (
     study TEXT NOT NULL REFERENCES studies,

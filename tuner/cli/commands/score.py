@@ -1,0 +1,65 @@
+"""`tuner score`."""
+
+import json
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tuner.cli.console import notify, print_json, results
+from tuner.cli.options import Json, KnownFiles, NewData, Newest, Store
+from tuner.options import DEFAULT_STORE
+
+if TYPE_CHECKING:
+    from tuner.serving.scoring import Score
+
+Source = Annotated[
+    str | None,
+    typer.Argument(metavar="[STUDY]", help="An id, a name or an exported folder. Default: the latest."),
+]
+Seen = Annotated[
+    bool, typer.Option("--include-seen", help="Also score the period that trained or chose the model.")
+]
+
+
+def score(
+    data: NewData,
+    study: Source = None,
+    known: KnownFiles = None,
+    include_seen: Seen = False,
+    latest: Newest = False,
+    store: Store = DEFAULT_STORE,
+    as_json: Json = False,
+) -> None:
+    """Rate a model on newer data, beside the naive forecast."""
+    from tuner.serving.finding import find_model
+    from tuner.serving.forecaster import Forecaster
+
+    forecaster = Forecaster(find_model(study, store, notify, latest=latest, serve=False), notify, notify)
+    card, found = forecaster.card, forecaster.score(data, known or (), include_seen=include_seen)
+    if found.slots_seen:
+        notify(f"{found.slots_seen:,} slots are not scored, as they trained or chose the model.")
+    if as_json:
+        period = {"start": found.start.isoformat(), "end": found.end.isoformat(), "slots": found.slots}
+        shares = {"share_forecast": found.share_forecast, "shares": found.shares.to_dict()}
+        rated = json.loads(found.errors.to_json(orient="index", double_precision=15))
+        print_json({"study": card.study, **period, "slots_seen": found.slots_seen, **shares, **rated})
+        return
+    results.print(f"{card.model}, study {card.name or card.study}")
+    _print_score(found)
+    results.print(f"Errors are in % of {card.recipe.normaliser:,.6g}. Measured rows include outages.")
+
+
+def _print_score(found: "Score") -> None:
+    results.print(f"{found.start:%Y-%m-%d %H:%M} to {found.end:%Y-%m-%d %H:%M} UTC\n")
+    results.print(
+        f"{'Rows':<9}{'Count':>9}{'nRMSE':>9}{'nMAE':>9}{'nMBE':>9}{'Naive nRMSE':>13}{'Skill':>11}"
+    )
+    for row in found.errors[found.errors["rows"] > 0].astype({"skill": float}).itertuples():
+        ours = f"{row.nrmse:9.4f}{row.nmae:9.4f}{row.nmbe:9.4f}"
+        gain = f"{row.skill:+9.2f} %" if row.naive_nrmse else ""
+        results.print(f"{row.Index:<9}{row.rows:9,}{ours}{row.naive_nrmse:13.4f}{gain}")
+    shares = ", ".join(f"{status} {share:.2f} %" for status, share in found.shares.items())
+    results.print(f"\nForecast: {found.share_forecast:.2f} % of {found.slots:,} slots\nStatus: {shares}")
+
+
+PLUGIN = score

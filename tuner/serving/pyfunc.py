@@ -1,0 +1,31 @@
+"""What `mlflow.pyfunc.load_model` calls for a model that tuner logged."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from tuner.serving.forecaster import Forecaster
+from tuner.store.logged_model import KNOWN
+from tuner.store.model_folder import SavedModel
+
+
+class ServedModel:
+    def __init__(self, folder: Path) -> None:
+        self._forecaster = Forecaster(SavedModel.read(folder))
+
+    def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """MLflow passes one frame, so inputs known in advance are further rows under headers of their own."""
+        is_known = rows.columns.str.startswith(KNOWN)
+        if not is_known.any():
+            return self._forecaster.predict(rows)
+        known = rows.loc[:, is_known].rename(columns=lambda header: header.removeprefix(KNOWN))
+        return self._forecaster.predict(_unstacked(rows.loc[:, ~is_known]), _unstacked(known))
+
+
+def _unstacked(part: pd.DataFrame) -> pd.DataFrame:
+    """The other part's rows left gaps, which turned whole numbers such as turbines' into fractions."""
+    return part.dropna(how="all").convert_dtypes(convert_string=False, convert_floating=False)
+
+
+def _load_pyfunc(folder: str) -> ServedModel:
+    return ServedModel(Path(folder))
