@@ -1,0 +1,35 @@
+"""A real search, with its ledger and its MLflow mirror, ended before the refits that no peer makes."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from tuner.data.table import Table
+from tuner.options import SearchOptions
+from tuner.space import Space
+from tuner.store.ledger import Ledger
+from tuner.store.records import Step
+from tuner.tuning import Observer, tune
+
+
+@dataclass(frozen=True)
+class Searched:
+    steps: list[Step]
+    seconds: float
+
+
+class _SearchOver(Exception):
+    pass
+
+
+class _SearchOnly(Observer):
+    def stage(self, activity: str) -> None:
+        if activity.startswith("Refitting"):
+            raise _SearchOver
+
+
+def search(table: Table, space: Space, options: SearchOptions) -> Searched:
+    with suppress(_SearchOver):
+        tune(table, space, options, _SearchOnly())
+    with Ledger(options.store) as ledger:
+        study = ledger.study()
+        return Searched(ledger.steps(study.id), study.search_seconds)
