@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import psutil
 
-from tests.farms import TUNER, Project
+from tests.farms import TUNER, Project, wait_for
 from tuner.data.options import DataOptions
 from tuner.data.table import load_table
 from tuner.fits import Fit, Job, at_counts
@@ -57,6 +57,12 @@ class WrappedProject(Project):
         )
         self.started.append(process)
         return process
+
+    def reach(self, table, rows):
+        """Wait for the latest command to write so many rows, or fail with what it said."""
+        command = self.started[-1]
+        wait_for(lambda: self.count(table) >= rows or command.poll() is not None)
+        assert self.count(table) >= rows, command.communicate()[1]
 
     def close(self):
         for process in self.started:

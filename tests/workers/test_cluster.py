@@ -6,7 +6,6 @@ from contextlib import closing
 
 import pytest
 
-from tests.farms import wait_for
 from tests.workers.machines import Cluster, assert_exact, free_port, kill_all, steps_of, worker_of
 from tuner.errors import InputError
 from tuner.workers.joined_ray import joined_ray
@@ -35,10 +34,17 @@ def search(project, cluster):
     return lambda *arguments: project.tune_arguments("--ray-address", cluster.address, *arguments)
 
 
+@pytest.fixture
+def other_lightgbm(tmp_path):
+    """Variables under which another version seems to be installed."""
+    (package := tmp_path / "packages" / "lightgbm-0.1.dist-info").mkdir(parents=True)
+    (package / "METADATA").write_text("Name: lightgbm\nVersion: 0.1\n")
+    return {"PYTHONPATH": str(package.parent)}
+
+
 def freeze_after_a_fit(project, node):
     """The node's worker then holds a fit, so the search cannot end."""
-    done = project.count("fits")
-    wait_for(lambda: project.count("fits") > done)
+    project.reach("fits", project.count("fits") + 1)
     worker = worker_of(node)
     worker.suspend()
     return worker
@@ -51,9 +57,10 @@ def read_until(process, words):
 def test_asha_survives_faults_resumes_and_reuses_fits(project, cluster, search):
     node, asha = cluster.nodes[0], search("--strategy", "asha", "--fits", 14)
     driver = project.start(*asha)
-    wait_for(lambda: project.count("fits") >= 2)
+    project.reach("fits", 2)
     worker_of(node).parent().kill()
-    wait_for(lambda: project.count("lost_attempts") and project.count("fits") >= 5)
+    project.reach("lost_attempts", 1)
+    project.reach("fits", 5)
     kill_all(driver)
 
     before = {step.key: step.trees for step in steps_of(project)}
@@ -71,14 +78,12 @@ def test_asha_survives_faults_resumes_and_reuses_fits(project, cluster, search):
     assert (again["fits_run"], again["fits_reused"]) == (0, 1)
 
 
-def test_nodes_join_die_and_are_refused_in_mid_search(project, cluster, search, tmp_path):
+def test_nodes_join_die_and_are_refused_in_mid_search(project, cluster, search, other_lightgbm):
     first = cluster.nodes[0]
     driver = project.start(*search("--strategy", "grid"))
     frozen = freeze_after_a_fit(project, first)
 
-    (other := tmp_path / "packages" / "lightgbm-0.1.dist-info").mkdir(parents=True)
-    (other / "METADATA").write_text("Name: lightgbm\nVersion: 0.1\n")
-    odd = cluster.add_node("odd", PYTHONPATH=str(other.parent))
+    odd = cluster.add_node("odd", **other_lightgbm)
     refusal = read_until(driver, "is refused")
     assert f"{odd.host} (odd)" in refusal
     assert "lightgbm 0.1" in refusal
@@ -102,6 +107,13 @@ def test_nodes_join_die_and_are_refused_in_mid_search(project, cluster, search, 
     _, notices = project.run(*search("--strategy", "asha"), status=2)
     assert "(odd) is refused" in notices
     kill_all(odd)
+
+
+def test_a_cluster_without_a_usable_node_is_refused(project, search, other_lightgbm):
+    project.environment |= other_lightgbm
+    _, notices = project.run(*search(), status=2)
+    assert "ours is lightgbm 0.1" in notices
+    assert "No other node can train" in notices
 
 
 def test_a_wrong_token_or_address_gets_one_message(project, search):

@@ -40,10 +40,9 @@ def test_a_crash_and_a_hang_each_cost_one_attempt_and_change_no_result(project):
         *project.tune_arguments("--strategy", "grid", "--workers", 1, "--fit-limit", "15s")
     )
     for lost, fault in enumerate([signal.SIGSEGV, signal.SIGSTOP], 1):
-        done = project.count("steps")
-        wait_for(lambda done=done: project.count("steps") > done)
+        project.reach("fits", project.count("fits") + 1)
         worker_of(driver).send_signal(fault)
-        wait_for(lambda lost=lost: project.count("lost_attempts") == lost)
+        project.reach("lost_attempts", lost)
     assert json.loads(driver.communicate()[0])["fits"] == 9
     with closing(sqlite3.connect(project.store / "ledger.db")) as ledger:
         crash, hang = (reason for (reason,) in ledger.execute("SELECT reason FROM lost_attempts"))
