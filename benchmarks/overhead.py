@@ -74,7 +74,10 @@ class Bench:
         command = [sys.executable, "-m", "tuner", *map(str, arguments), "--store", str(self.store)]
         environment = {name: value for name, value in os.environ.items() if name != "MLFLOW_TRACKING_URI"}
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        with psutil.Popen(command, cwd=self.folder, env=environment, text=True, **pipes) as process:
+        # A session each, as in separate terminals: Linux shares the cores between sessions.
+        with psutil.Popen(
+            command, cwd=self.folder, env=environment, text=True, start_new_session=True, **pipes
+        ) as process:
             try:
                 yield process
             finally:
@@ -124,7 +127,7 @@ class Bench:
                     " WITH RECURSIVE turns(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM turns LIMIT 1000)"
                     " SELECT run_uuid AS original, lower(hex(randomblob(16))) AS copy"
                     " FROM turns CROSS JOIN tags WHERE key = 'tuner.position' LIMIT ?",
-                    [runs - self.runs()],
+                    [max(runs - self.runs(), 0)],
                 )
                 for table in ("runs", "tags", "params", "metrics", "latest_metrics"):
                     names = [row[1] for row in database.execute(f"PRAGMA table_info({table})")]
@@ -189,6 +192,7 @@ def print_search(bench: Bench) -> None:
 def print_queries(bench: Bench, runs: int) -> None:
     mirrored = bench.runs()
     bench.grow(runs)
+    grown = bench.runs()
     (experiment,) = bench.read("mlflow.db", "SELECT DISTINCT experiment_id FROM runs")
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
@@ -197,13 +201,13 @@ def print_queries(bench: Bench, runs: int) -> None:
             raise RuntimeError(line)
         idle = {name: query_seconds(port, experiment, query) for name, query in QUERIES.items()}
         with bench.searching(seed=1) as search:
-            while bench.runs() < runs + 5 and search.poll() is None:
+            while bench.runs() < grown + 5 and search.poll() is None:
                 time.sleep(0.05)
             before = bench.runs()
             busy = {name: query_seconds(port, experiment, query) for name, query in QUERIES.items()}
             written = bench.runs() - before
     print(
-        f"\n`tuner ui` with {runs:,} runs in one experiment: {mirrored:,} written by the mirror, "
+        f"\n`tuner ui` with {grown:,} runs in one experiment: {mirrored:,} written by the mirror, "
         "the rest copied with SQL. Seconds for a page of 100, the slowest of three; the goal is 2.\n"
     )
     print(f"| Query | Idle | While a search wrote {written:,} runs |\n|---|---|---|")

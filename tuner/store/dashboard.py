@@ -1,6 +1,7 @@
 """Show a study in optuna-dashboard, on loopback. Optuna's state is rebuilt from the ledger, in memory."""
 
 import socket
+import warnings
 from datetime import datetime
 from typing import Any
 
@@ -22,7 +23,9 @@ def optuna_storage(study: Study, steps: list[Step]) -> optuna.storages.BaseStora
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     design, storage = study.design, optuna.storages.InMemoryStorage()
     shown = optuna.create_study(storage=storage, study_name=study.title, direction="minimize")
-    shown.set_user_attr("objective", f"val_n{design.metric} in %, {design.task}")
+    shown.set_user_attr("task", design.task)
+    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+        shown.set_metric_names([f"val_n{design.metric}"])
     steps = sorted(steps, key=lambda step: step.number)
     settings = [step.best_params(design) if len(step.scores) else step.points[0] for step in steps]
     distributions = {
@@ -66,7 +69,7 @@ def dashboard_app(storage: optuna.storages.BaseStorage) -> Any:
     except ImportError as error:
         raise TunerError("optuna-dashboard is not installed. Install tuner's 'dashboard' extra.") from error
     from starlette.middleware.trustedhost import TrustedHostMiddleware
-    from uvicorn.middleware.wsgi import WSGIMiddleware
+    from uvicorn.middleware.wsgi import WSGIMiddleware  # type: ignore[attr-defined]
 
     # Other host names are refused, or any web page could point its own at this port and read the study.
     app: Any = WSGIMiddleware(optuna_dashboard.wsgi(storage))

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from tuner.errors import TunerError
+
 # These must be set before MLflow is imported, in every process.
 PRIVATE = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -49,6 +51,8 @@ def import_mlflow() -> Any:
 
 def explain(error: Exception) -> str:
     """Why the mirror failed. A server's messages can quote credentials, so only their code is given."""
+    if isinstance(error, TunerError):  # the ledger's, which the search itself reports
+        return "the store cannot be used"
     if named_server():
         code = getattr(error, "error_code", type(error).__name__)
         answer = "did not answer" if code == "INTERNAL_ERROR" else f"could not be used ({code})"

@@ -48,8 +48,9 @@ def prepare(store: Path) -> str:
         if not ledger.studies():
             return ""
         design = ledger.study().design
-        order = urlencode({"orderByKey": f"metrics.`val_n{design.metric}`", "orderByAsc": "true"})
-        return f"#/experiments/{client.experiment(design.task)}/runs?{order}"
+        order = {"orderByKey": f"metrics.`val_n{design.metric}`", "orderByAsc": "true"}
+        view = urlencode(order | {"workflowType": "machine_learning"})
+        return f"#/experiments/{client.experiment(design.task)}/runs?{view}"
 
 
 def serve(store: Path, port: int, on_ready: Callable[[], None]) -> None:
