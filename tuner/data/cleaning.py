@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
 from tuner.data.headers import METRES_PER_SECOND
@@ -19,11 +20,13 @@ def blank_bad_readings(
     """The rules that need no scale. They run before turbines are combined, which would hide a code."""
     checked = {}
     for name, sensor in sensors.items():
-        is_code = values[name].round(3).isin(rules.missing_codes)  # rounded, for files in single precision
+        column = values[name]
+        # Rounded, for files in single precision.
+        is_code = np.isin(column.to_numpy().round(3), rules.missing_codes)
         if sensor.kind == "other" and name != "target":
-            is_code |= values[name].between(*ABSOLUTE_ZERO)
-        log.record("missing_codes", is_code, f"'{sensor.header}'")
-        checked[name] = within(values[name].mask(is_code), sensor.header, _limits(sensor, rules), log)
+            is_code |= column.between(*ABSOLUTE_ZERO).to_numpy()
+        column = _blanked(column, is_code, "missing_codes", f"'{sensor.header}'", log)
+        checked[name] = within(column, sensor.header, _limits(sensor, rules), log)
     return pd.DataFrame(checked)
 
 
@@ -39,14 +42,21 @@ def _limits(sensor: Sensor, rules: Cleaning) -> tuple[float, float]:
 
 def within(values: pd.Series, header: str, limits: tuple[float, float], log: Log) -> pd.Series:
     low, high = limits
-    outside = (values < low) | (values > high)
-    log.record("out_of_range", outside, f"'{header}' outside {low:,.6g} to {high:,.6g}")
-    return values.mask(outside)
+    outside = (values.to_numpy() < low) | (values.to_numpy() > high)
+    return _blanked(values, outside, "out_of_range", f"'{header}' outside {low:,.6g} to {high:,.6g}", log)
+
+
+def _blanked(values: pd.Series, hit: np.ndarray, rule: str, detail: str, log: Log) -> pd.Series:
+    if not hit.any():
+        return values
+    log.record(rule, pd.Series(hit, values.index), detail)
+    return values.mask(hit)
 
 
 def low_output(series: pd.DataFrame, normaliser: float, rule: LowOutput | None, log: Log) -> pd.Series:
     if not rule or "wind_speed" not in series:
         return pd.Series(False, index=series.index)
-    low = (series["target"] < rule.share * normaliser) & (series["wind_speed"] > rule.speed)
+    target, speed = series["target"].to_numpy(), series["wind_speed"].to_numpy()
+    low = pd.Series((target < rule.share * normaliser) & (speed > rule.speed), series.index)
     log.record("low_output", low, f"under {rule.share * normaliser:,.4g} at over {rule.speed:g} m/s")
     return low

@@ -138,8 +138,7 @@ def _with_ragged(
 ) -> pd.DataFrame:
     """A row that lost or gained a cell may have its values under the wrong headers, so it is left out."""
     advice = f"Quote any cell that holds {separator!r}, or export with another separator."
-    surplus = cells.iloc[:, headers:].dropna(how="all")
-    if len(surplus):
+    if cells.shape[1] > headers and len(surplus := cells.iloc[:, headers:].dropna(how="all")):
         raise InputError(f"{name}, line {surplus.index[0]}: more cells than the {headers} headers. {advice}")
     cells = cells.set_axis(range(cells.shape[1]), axis="columns").reindex(columns=range(headers))
     rows = {line: [cell or None for cell in _split(text, separator)] for line, text in ragged.items()}

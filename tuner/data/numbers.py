@@ -5,6 +5,7 @@ import contextlib
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tuner.data.cells import as_text
 from tuner.data.layout import NO_VALUE
@@ -21,7 +22,7 @@ def parse_numbers(cells: pd.DataFrame, decimal: str | None, log: Log) -> tuple[p
     """One file's columns as floats, and its decimal mark if it shows one. Broken cells are blanked."""
     stored = {header: _stored_numbers(column) for header, column in cells.items()}
     texts = {
-        header: as_text(column.mask(stored[header].notna()) if column.dtype == object else column)
+        header: as_text(column.mask(~np.isnan(stored[header])) if column.dtype == object else column)
         for header, column in cells.items()
         if not pd.api.types.is_numeric_dtype(column)
     }
@@ -29,17 +30,18 @@ def parse_numbers(cells: pd.DataFrame, decimal: str | None, log: Log) -> tuple[p
     numbers = {}
     for header, values in stored.items():
         if header in texts:
-            values = values.fillna(_convert(texts[header], decimal or "."))
-        numbers[header] = values.where(values.abs() < LARGEST)
-        if (broken := cells[header].notna() & numbers[header].isna()).any():
+            values = np.where(np.isnan(values), _convert(texts[header], decimal or "."), values)
+        usable = np.abs(values) < LARGEST
+        numbers[header] = np.where(usable, values, np.nan)
+        if not usable.all() and (broken := cells[header].notna() & ~usable).any():
             garbled = as_text(cells[header][broken]).loc[lambda text: ~text.str.fullmatch(NO_VALUE)]
-            if len(garbled) > numbers[header].count():
+            if len(garbled) > usable.sum():
                 raise InputError(
                     f"'{header}' does not hold numbers: {garbled.iloc[0][:40]!r} ({lines(garbled.notna())}). "
                     "Name another column, leave only the number in each cell, or check --decimal."
                 )
             log.record("broken_cells", broken, f"'{header}'")
-    return pd.DataFrame(numbers), decimal
+    return pd.DataFrame(numbers, cells.index), decimal
 
 
 def holds_numbers(column: pd.Series) -> bool:
@@ -47,13 +49,13 @@ def holds_numbers(column: pd.Series) -> bool:
     return bool((_is_number(text, ".") | _is_number(text, ",")).mean() > 0.5)
 
 
-def _stored_numbers(column: pd.Series) -> pd.Series:
+def _stored_numbers(column: pd.Series) -> np.ndarray:
     """What the file holds as numbers. A workbook may mix them with text."""
     if pd.api.types.is_numeric_dtype(column):
-        return column.astype(float)
+        return column.to_numpy(float, na_value=np.nan)
     if column.dtype == object:
-        return column.where(column.map(pd.api.types.is_number)).astype(float)
-    return pd.Series(np.nan, index=column.index)
+        return column.where(column.map(pd.api.types.is_number)).astype(float).to_numpy()
+    return np.full(len(column), np.nan)
 
 
 def _is_number(text: pd.Series, decimal: str) -> pd.Series:
@@ -62,10 +64,10 @@ def _is_number(text: pd.Series, decimal: str) -> pd.Series:
     return text.str.fullmatch(f"[-+\u2212]?{body}([eE][-+]?[0-9]{{1,3}})?")
 
 
-def _convert(text: pd.Series, decimal: str) -> pd.Series:
+def _convert(text: pd.Series, decimal: str) -> np.ndarray:
     if decimal == ".":
         with contextlib.suppress(pa.ArrowInvalid):  # a column of plain numbers needs no pattern
-            return _cast(text.where(text != ""))
+            return _cast(text)
     if (odd := ~_is_number(text, decimal) & (text != "")).any():
         text = text.copy()
         text[odd] = _usual_spelling(text[odd])
@@ -79,8 +81,9 @@ def _usual_spelling(text: pd.Series) -> pd.Series:
     return text.str.replace(r"^\((.+)\)$", r"-\1", regex=True).str.replace(r"^(.+)-$", r"-\1", regex=True)
 
 
-def _cast(text: pd.Series) -> pd.Series:
-    return pd.Series(pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False), index=text.index)
+def _cast(text: pd.Series) -> np.ndarray:
+    cells = pa.array(text.array)
+    return pc.if_else(pc.equal(cells, ""), None, cells).cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def _decimal_mark(columns: list[pd.Series]) -> str | None:

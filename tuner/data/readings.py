@@ -60,7 +60,9 @@ def read_readings(
     parts, marks, rows_read = [], set(), ragged
     for sheet, written, time, names in zip(sheets, stamps, times, turbine, strict=True):
         dated = time.notna().to_numpy()
-        rows_read += int(dated.sum() + written[~dated].astype(str).str.match(r"\d").sum())
+        rows_read += int(dated.sum())
+        if not dated.all():
+            rows_read += int(written[~dated].astype(str).str.match(r"\d").sum())
         headers = {name: _header_of(sensor, sheet) for name, sensor in sensors.items()}
         cells = sheet.cells[list(dict.fromkeys(headers.values()))]
         numbers, mark = parse_numbers(cells[dated], settings.decimal, log)

@@ -90,10 +90,15 @@ def apply_recipe(recipe: Recipe, data: Sequence[Source], known: Sequence[Source]
     )
     series = cleaned_series(good, grid, readings.sensors, recipe, log)
     slots = time_grid(series.index[0], len(series) + recipe.steps_back, recipe.table_step)
-    flags = series.select_dtypes(bool).reindex(slots, fill_value=False)
-    series = series.reindex(slots).assign(**flags)
+    series = pd.DataFrame(
+        {name: _extended(column, recipe.steps_back) for name, column in series.items()}, slots
+    )
     advance = read_known(known, recipe.known, recipe, log) if recipe.known else None
     return Prepared(series, inputs_of(series, recipe, advance), log)
+
+
+def _extended(column: pd.Series, steps: int) -> np.ndarray:
+    return np.append(column.to_numpy(), np.full(steps, False if column.dtype == bool else np.nan))
 
 
 def _refuse_longer_step(times: pd.Series, step: timedelta) -> None:

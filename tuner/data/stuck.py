@@ -59,26 +59,24 @@ def blank_stuck(
     for name in sorted(
         good.keys() & patience.keys(), key=lambda name: (sensors[name].kind == "direction", name)
     ):
-        values, kind = good[name], sensors[name].kind
+        values, kind = good[name].to_numpy(), sensors[name].kind
         if kind == "speed":
             excused = values < rule.calm_speed
         elif kind == "direction":
-            excused = good[anemometer] < rule.calm_speed if anemometer else values.isna()
+            excused = good[anemometer].to_numpy() < rule.calm_speed if anemometer else np.isnan(values)
         else:
-            top = pd.Series(patience[name].usual_top, index=values.columns, dtype=float)
-            excused = grid.abnormal | (values.abs() <= IDLE_SHARE * top) | (values >= PLATEAU_SHARE * top)
-        stuck = pd.DataFrame(
-            {
-                each: _is_stuck(values[each].to_numpy(), excused[each].to_numpy(), patience[name])
-                for each in values
-            },
-            index=values.index,
+            top = np.array([patience[name].usual_top.get(each, np.nan) for each in good[name]])
+            at_rest = (np.abs(values) <= IDLE_SHARE * top) | (values >= PLATEAU_SHARE * top)
+            excused = grid.abnormal.to_numpy() | at_rest
+        stuck = np.column_stack(
+            [_is_stuck(values[:, at], excused[:, at], patience[name]) for at in range(values.shape[1])]
         )
-        if (count := stuck.sum(axis="columns")).any():
+        if stuck.any():
+            count = pd.Series(stuck.sum(axis=1), good[name].index)
             log.record(
                 "stuck", count, f"'{sensors[name].header}', first at {count.gt(0).idxmax():%Y-%m-%d %H:%M}"
             )
-            good[name] = values.mask(stuck)
+            good[name] = good[name].mask(stuck)
     return good
 
 

@@ -37,9 +37,16 @@ def parse_stamps(stamps: pd.Series, date_format: str | None, log: Log) -> tuple[
         readings = {each: _read(texts, each) for each in ([date_format] if date_format else _formats(texts))}
         date_format = _clearly_best(readings, texts)
         times = (readings[date_format] + days_later).iloc[codes].set_axis(stamps.index)
-    lost = times.isna()
+    if (lost := times.isna()).any():
+        _note_unreadable(stamps, lost, date_format, log)
+    # Spreadsheets hold times as fractions of a day, which come back a few milliseconds out.
+    exact = times if times.dt.tz is None else times.dt.tz_convert("UTC")
+    return exact.dt.round("s"), date_format
+
+
+def _note_unreadable(stamps: pd.Series, lost: pd.Series, date_format: str, log: Log) -> None:
     garbled = stamps[lost].astype(str).fillna("").loc[lambda text: text != ""]
-    if too_many(len(garbled), len(times)) or lost.all():
+    if too_many(len(garbled), len(stamps)) or lost.all():
         example = f"{garbled.iloc[0][:40]!r}" if len(garbled) else "the empty cells"
         raise InputError(
             f"Cannot read {example} in '{stamps.name}' as a time in the format {date_format} "
@@ -47,9 +54,6 @@ def parse_stamps(stamps: pd.Series, date_format: str | None, log: Log) -> tuple[
             "in --date-format '%d/%m/%Y %H:%M', or name another column with --time."
         )
     log.record("unreadable_time", lost)
-    # Spreadsheets hold times as fractions of a day, which come back a few milliseconds out.
-    exact = times if times.dt.tz is None else times.dt.tz_convert("UTC")
-    return exact.dt.round("s"), date_format
 
 
 def _sample(texts: pd.Series) -> pd.Series:
