@@ -83,7 +83,7 @@ def run_peer(kind: type[Peer], table: Table, space: Space, seed: int, seconds: f
 
 
 def _work(pipe: Connection) -> None:
-    def stops(trees: int, error: float) -> bool:
+    def stops(trees: int, error: float, _: object) -> bool:
         pipe.send((trees, error))
         return pipe.recv()
 

@@ -134,7 +134,7 @@ def _search_options(
     seed: Annotated[int, _search("--seed", "N", "For the search and the models.", min=0, max=MAX_SEED)] = 0,
     backend: Annotated[str, _search("--backend", "NAME", "Where fits run: local or ray.")] = "local",
     ray_address: Annotated[str | None, _search("--ray-address", "ADDRESS", "A Ray cluster to join.")] = None,
-    fit_limit: Annotated[str | None, _search("--fit-limit", "TIME", "End a fit that takes longer.")] = None,
+    fit_limit: Annotated[str | None, _search("--fit-limit", "TIME", "End a longer fit. Default: 1h.")] = None,
     report: Annotated[bool, typer.Option(help="End with a report.", rich_help_panel="Search")] = True,
     store: Store = DEFAULT_STORE,
 ) -> SearchOptions:

@@ -1,11 +1,10 @@
 """A fit that pauses at rungs, where someone else decides whether it goes on."""
 
-import socket
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from tuner.fits import Fit, Outcome, Rows
-from tuner.workers.training import Trainer, _Scorer
+from tuner.fits import Curve, Fit, Outcome
+from tuner.workers.training import Trainer
 
 
 @dataclass(frozen=True)
@@ -23,17 +22,8 @@ class Paused:
     outcome: Outcome
 
 
-class Climber(Trainer):
-    def climb(self, climb: Climb, goes_on: Callable[[Paused], bool]) -> Outcome:
-        engine = self._family.engine(climb.fit.params)
+def run_climb(trainer: Trainer, climb: Climb, goes_on: Callable[[Paused], bool]) -> Outcome:
+    def ends_here(trees: int, _: float, curve: Callable[[], Curve]) -> bool:
+        return trees in climb.rungs and not goes_on(Paused(trainer.outcome(climb.fit, curve())))
 
-        def ends_here(trees: int, _: float) -> bool:
-            if trees not in climb.rungs:
-                return False
-            return not goes_on(Paused(Outcome(self._scorer.curve(), engine, socket.gethostname())))
-
-        return self.fit(climb.fit, ends_here)
-
-    def _train(self, fit: Fit, rows: Rows, scorer: _Scorer) -> None:
-        self._scorer = scorer
-        super()._train(fit, rows, scorer)
+    return trainer.fit(climb.fit, ends_here)

@@ -9,7 +9,8 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
-from tuner.workers.climbing import Climb, Climber
+from tuner.workers.climbing import Climb, run_climb
+from tuner.workers.training import Trainer
 
 
 def serve(driver: int) -> None:
@@ -31,9 +32,9 @@ def serve(driver: int) -> None:
             reply: object = None
             try:
                 if trainer is None:
-                    trainer = Climber(message)
+                    trainer = Trainer(message)
                 elif isinstance(message, Climb):
-                    reply = trainer.climb(message, answer)
+                    reply = run_climb(trainer, message, answer)
                 else:
                     reply = trainer.run(message)
             except Exception as error:

@@ -20,8 +20,8 @@ from tuner.metrics import Errors, Vector, errors, pooled
 # A space can have any number of binning settings, and each holds a copy of the data.
 MAX_PREPARED = 6
 
-# Given a scored tree count and its error, says whether to end the fit there.
-Interrupt = Callable[[int, float], bool]
+# Given a scored tree count, its error and a way to get the curve so far, says whether to end the fit there.
+Interrupt = Callable[[int, float, Callable[[], Curve]], bool]
 
 
 @dataclass
@@ -64,7 +64,8 @@ class _Scorer:
             return False
         self.clock.stop()
         self.score(self._trees, forecasts())
-        self.interrupted = bool(self._interrupt and self._interrupt(self._trees, self._errors[self._trees]))
+        if self._interrupt:
+            self.interrupted = self._interrupt(self._trees, self._errors[self._trees], self.curve)
         done = self.interrupted or self._fit.ends_at(self._errors, self._trees)
         self.clock.start()
         return done
@@ -114,6 +115,9 @@ class Trainer:
                 break
         if error is None and not (scorer and scorer.interrupted) and fit.cut(curve) is None:
             error = "the library ended the training early"
+        return self.outcome(fit, curve, error)
+
+    def outcome(self, fit: Fit, curve: Curve, error: str | None = None) -> Outcome:
         return Outcome(curve, self._family.engine(fit.params), socket.gethostname(), error)
 
     def refit(self, refit: Refit) -> Trained:
