@@ -28,8 +28,8 @@ def table_of(data):
     return load_table(DataOptions(data=(data,)))
 
 
-def tune_inline(table, store, parameters, **options):
-    space = parse_space({"model": "lightgbm", "parameters": parameters})
+def tune_inline(table, store, parameters, model="lightgbm", **options):
+    space = parse_space({"model": model, "parameters": parameters})
     with (
         patch.object(tuning, "open_workers", lambda job, *_, **__: nullcontext(InlineWorkers(job))),
         patch.object(tuning, "Mirroring", lambda *_: nullcontext()),

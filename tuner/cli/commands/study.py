@@ -29,6 +29,10 @@ def study(
     as_json: Json = False,
 ) -> None:
     """Tune every model on every input set of an experiment, and report default against tuned."""
+    from tuner.store.mirroring import start_early
+
+    start_early()
+
     from tuner.cli.progress import ProgressDisplay
     from tuner.cli.summary import print_comparison, print_report
     from tuner.comparing import grid_seconds, plan_parts, run_parts
