@@ -37,7 +37,15 @@ class Forecaster:
     def __init__(self, saved: SavedModel, note: Notice = logger.info, warn: Notice = logger.warning) -> None:
         refuse_future_values(saved)
         self.card, self._note, self._warn = saved.card, note, warn
-        self._predict = get_family(self.card.model).load(saved.native)
+        family = get_family(self.card.model)
+        try:
+            self._predict = family.load(saved.native)
+        except Exception as error:  # each library has its own
+            written = ", ".join(f"{name} {version}" for name, version in self.card.versions.items())
+            raise InputError(
+                f"{family.name} cannot load this model ({type(error).__name__}). Install the versions that "
+                f"wrote it: {written}."
+            ) from error
 
     def __repr__(self) -> str:
         return f"<Forecaster: {self.card.model} of study {self.card.name or self.card.study}>"
@@ -78,7 +86,7 @@ class Forecaster:
                 f"for one forecast, and the data spans {given}. Export a longer period."
             )
         for notice in prepared.log.notices:
-            self._note(notice)
+            self._note(re.sub(r"; --.*", ".", notice))  # without advice on the options of tuning
         return prepared
 
     def _forecast(self, prepared: Prepared) -> pd.DataFrame:

@@ -36,7 +36,7 @@ def predict(
     for name in ("time", "issue_time"):  # pandas would spell them one by one
         forecasts[name] = np.char.add(np.datetime_as_string(forecasts[name].to_numpy("M8[s]")), "+00:00")
     forecasts.to_csv(sys.stdout, index=False, lineterminator="\n")
-    gc.freeze()
+    gc.freeze()  # or the exit would look for it
 
 
 PLUGIN = predict
