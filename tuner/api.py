@@ -98,8 +98,8 @@ def tune(
             raise InputError("Name a model, as in tune('lightgbm', ...).")
         parsed = parse_space({"parameters": _plain(space)}, get_family(model))
     else:
-        given["space"] = Path(space) if space else None
-        parsed = load_space(model, given["space"])
+        parsed = load_space(model, file := Path(space) if space else None)
+        given |= {"space": file}
     sources = {"data": as_sources(data), "known": as_sources(known)}
     with tempfile.TemporaryDirectory() as folder:
         given |= {key: tuple(_as_file(each, Path(folder)) for each in sources[key]) for key in sources}

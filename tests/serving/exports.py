@@ -45,5 +45,5 @@ def tune(folder, model="lightgbm", *, export=None, settings="", name=None, **opt
     (make_export() if export is None else export).to_csv(folder / "farm.csv", index=False)
     (folder / "farm.yaml").write_text(f"data: farm.csv\ntimezone: {ZONE}\n{settings}")
     table = load_table(DataOptions(experiment=folder / "farm.yaml"))
-    space = {get_family(model).count_parameter: [30], "learning_rate": [0.2, 0.01]}
+    space = {get_family(model).count_parameter: [30], "learning_rate": [0.2, 0.9]}
     return table, tune_inline(table, folder / "store", space, model, name=name, **options).summary
