@@ -97,6 +97,24 @@ def test_times_say_where_and_how_they_were_taken(ledger, table):
     ]
 
 
+def test_a_search_time_that_leaves_out_reused_fits_says_so(ledger, table):
+    evidence = gather(ledger, [add_search(ledger, table, space=SMALL)])
+    (search,), caution = evidence.searches, "Search times leave out reused fits."
+    assert caution not in headlines(evidence)
+    again = replace(search, steps=[replace(step, reused=True) for step in search.steps])
+    assert caution in headlines(replace(evidence, searches=[again]))
+
+
+def test_a_difference_that_only_the_adjustment_rules_out_says_so(ledger, table):
+    evidence = gather(ledger, [add_search(ledger, table, space=SMALL)])
+    differences = compare(evidence)
+    for p_alone, explained in [(0.03, True), (0.06, False)]:
+        tuning = [replace(differences.tuning[0], p_alone=p_alone, p=2 * p_alone)]
+        detail = findings(evidence, replace(differences, tuning=tuning))[1].detail
+        assert "cannot be told apart" in detail
+        assert ("comparisons are allowed for" in detail) == explained
+
+
 def test_the_default_is_the_latest_study_or_else_the_latest_search(ledger, table, farm, tmp_path):
     def add(table, model, rows=COMPARED, **changes):
         return add_search(ledger, table, model, rows, SMALL, **changes)

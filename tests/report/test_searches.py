@@ -1,5 +1,6 @@
 """What is read off a search's trials."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -76,3 +77,10 @@ def test_only_an_end_of_an_ordered_range_is_an_edge():
     )
     winner = {"top": 9, "inside": 5, "pair": 1, "words": "c", "bottom": 0.01, "rate": 0.01}
     assert searches.edges(space, winner) == {"top": "highest", "bottom": "lowest"}
+
+
+def test_stopped_fits_do_not_lower_the_estimate_for_the_whole_grid(ledger, table):
+    (search,) = gather(ledger, [add_search(ledger, table)]).searches
+    stopped = replace(search, steps=[replace(step, scores=step.scores[:1]) for step in search.steps])
+    assert stopped.cost.separate < 0.3 * search.cost.separate
+    assert stopped.cost.whole_space == pytest.approx(search.cost.separate, rel=0.15)

@@ -7,6 +7,7 @@ from tuner.metrics import skill
 from tuner.report.differences import Difference, Differences
 from tuner.report.evidence import Evidence, Model
 from tuner.report.searches import edges
+from tuner.report.statistics import LEVEL
 from tuner.report.text import counted, duration, listed
 
 # "Good" is within this percentage of the best validation error.
@@ -119,6 +120,15 @@ def _cautions(evidence: Evidence) -> list[Finding]:
                 "allows it, a wider space may do better.",
             )
         )
+    steps = [step for each in evidence.searches for step in each.steps]
+    if reused := [step.seconds for step in steps if step.reused]:
+        found.append(
+            Finding(
+                "Search times leave out reused fits.",
+                f"The store already held {len(reused):,} of {counted(len(steps), 'fit')}. Training those "
+                f"took at least {duration(sum(reused))} on one thread.",
+            )
+        )
     if len(evidence.hosts) > 1:
         found.append(
             Finding(
@@ -142,11 +152,11 @@ def _on_test(difference: Difference) -> str:
     size = f"On the test range its error is {_relative(difference.gain)} that of {difference.other.name}"
     if math.isnan(difference.p):
         return f"{size}, but there are too few rows to tell whether that is chance."
-    ending = (
-        "the two cannot be told apart"
-        if difference.verdict == "cannot be told apart"
-        else "that is significant"
-    )
+    ending = "that is significant"
+    if difference.verdict == "cannot be told apart":
+        # Without the reason, an interval that excludes zero would seem to contradict the verdict.
+        reason = ", once all the report's comparisons are allowed for" * (difference.p_alone < LEVEL)
+        ending = f"the two cannot be told apart{reason}"
     if math.isnan(difference.low):
         return f"{size}: {ending}."
     return f"{size} (gain {difference.low:+.2f} to {difference.high:+.2f} %): {ending}."

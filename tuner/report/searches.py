@@ -119,14 +119,17 @@ class Cost:
 
     shared: float  # of the fits that the search used
     separate: float  # of its combinations, had each been fitted alone
-    whole_space: float | None  # the same for the whole grid, if the scored ones are typical of it
+    whole_space: float | None  # the same for the whole grid, if the time per tree is typical of it
 
 
 def cost(design: Design, steps: list[Step], trials: pd.DataFrame) -> Cost:
     # A stopped fit ran on past its last listed count.
     shared = sum(step.seconds * step.trees / step.counts[len(step.scores) - 1] for step in steps)
-    mean = float(trials["seconds"].mean())
-    return Cost(shared, mean * len(trials), design.combinations and mean * design.combinations)
+    mean = typical = float(trials["seconds"].mean())
+    # Stopped fits score their small tree counts only, and the grid has all counts equally often.
+    if listed := design.space["parameters"].get(design.count_parameter):
+        typical *= np.mean(listed["values"]) / trials[design.count_parameter].astype(int).mean()
+    return Cost(shared, mean * len(trials), design.combinations and typical * design.combinations)
 
 
 def _are_numbers(listed: list[Any]) -> bool:

@@ -137,7 +137,8 @@ def costs(evidence: Evidence) -> Table:
     note = (
         "The wall clock covers all workers, and a reused fit takes none of it. The other times are "
         "one-thread training, with the binning counted for every fit. A combination's time is read off the "
-        "fit that it shares with others. The whole grid is scaled up from the combinations that were scored."
+        "fit that it shares with others. The whole grid is scaled up from the time per tree of the "
+        "combinations that were scored, so it is too low if the search preferred quick settings."
     )
     return Table("search-costs", "What the searches cost", note, records)
 

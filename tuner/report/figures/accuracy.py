@@ -137,7 +137,10 @@ def _trace(evidence: Evidence, styles: dict[Model, str], search: str) -> Panel:
 
     seconds = steps * evidence.table.description["step_seconds"]
     span = "One day" if seconds == 86_400 else duration(seconds)
-    note = "A typical stretch of the test range: one in which the naive forecast has its median error."
+    note = (
+        f"From {times[0]:%Y-%m-%d %H:%M}. A typical stretch of the test range: one in which the naive "
+        "forecast has its median error."
+    )
     return Panel("trace", f"{span} of forecasts: {search}", note, draw, wide=True)
 
 

@@ -65,6 +65,8 @@ class CostAgainstAccuracy:
         keys = [key(model, color, "o") for model, color in models.items()]
         keys += [key("default", "white", "s", mec=INK), key("tuned", "white", "*", mec=INK, ms=11)]
         keys += [key("Pareto front", lw=1.2), key("naive", GREY, linestyle="--")]
+        if len({each.design.input_set for each in evidence.searches}) > 1:
+            keys.append(key("labels: input set", "none"))
         return keys + [key("other host", INK, _ELSEWHERE)] * (len(evidence.hosts) > 1)
 
     def _draw(self, axes: Axes) -> None:
@@ -122,15 +124,6 @@ class CostAgainstAccuracy:
         sets = [each.design.input_set for each in self.evidence.searches]
         if len(set(sets)) == 1:
             return
-        axes.text(
-            0.99,
-            0.99,
-            "labels give the input set",
-            ha="right",
-            va="top",
-            color=GREY,
-            transform=axes.transAxes,
-        )
         for point in self.marked.itertuples():
             label, place = canvas.short(sets[point.search], 10), (point.seconds, point.error)
             axes.annotate(label, place, (6, 4), textcoords="offset points", size=8, weight="bold", zorder=6)
