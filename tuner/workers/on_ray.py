@@ -93,9 +93,15 @@ class RayWorkers:
         self._actor_class = ray.remote(num_cpus=1)(NodeWorker)
         self._check = ray.remote(num_cpus=0, max_retries=0)(check_versions)
 
-        self._loop = self._stack.enter_context(asyncio.Runner(loop_factory=asyncio.new_event_loop)).get_loop()
+        runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._loop = runner.get_loop()
         managing = self._loop.create_task(self._manage())
-        thread = threading.Thread(target=self._loop.run_until_complete, args=(managing,), daemon=True)
+
+        def run() -> None:
+            with runner:  # closing runs the loop too, which a notebook's own thread cannot
+                self._loop.run_until_complete(managing)
+
+        thread = threading.Thread(target=run, daemon=True)
         thread.start()
         self._stack.callback(thread.join)
         self._stack.callback(lambda: self._loop.call_soon_threadsafe(managing.cancel))
