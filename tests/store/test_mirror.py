@@ -89,6 +89,23 @@ def test_a_server_keeps_stores_apart_and_gets_only_the_studies_meant_for_it(proj
     assert {run.data.tags["tuner.study"] for run in roles["study"]} == {study.id}
 
 
+def test_a_store_named_as_its_own_server_keeps_its_model(recorded, monkeypatch):
+    monkeypatch.chdir(recorded.folder)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{recorded.store.name}/mlflow.db")
+    assert counted(mirrored(recorded.store)[1]) == WHOLE
+    (model,) = recorded.folder.rglob("MLmodel")
+    assert model.is_relative_to(recorded.store / "artifacts")
+
+
+def test_a_model_takes_no_file_from_the_working_folder(recorded, monkeypatch):
+    monkeypatch.chdir(recorded.folder)
+    for name in ("pyproject.toml", "uv.lock"):
+        (recorded.folder / name).write_text('url = "https://someone:a-token@example.org"')
+    mirrored(recorded.store)
+    (model,) = recorded.store.rglob("MLmodel")
+    assert not any(b"a-token" in path.read_bytes() for path in model.parent.rglob("*") if path.is_file())
+
+
 def test_a_copied_store_leaves_the_original_alone_and_works_without_it(recorded):
     add_report(recorded.store, "original")
     mirrored(recorded.store)

@@ -1,5 +1,6 @@
 """The few things that the mirror asks of MLflow's public client."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -17,6 +18,9 @@ class Client:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._mlflow = tracking.import_mlflow()
+        # As a server, it would keep its artifacts in the working folder, where the store loses them.
+        if tracking.is_named(ledger.store / database.FILE):
+            del os.environ["MLFLOW_TRACKING_URI"]
         self._is_local = tracking.named_server() is None
         self._uri = tracking.named_server() or database.open_database(ledger)
         self.api = self._mlflow.MlflowClient(self._uri)

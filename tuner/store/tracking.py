@@ -4,7 +4,7 @@ import logging
 import os
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from tuner.errors import TunerError
 
@@ -14,6 +14,8 @@ PRIVATE = {
     "MLFLOW_MODEL_CATALOG_URI": "",
     "MLFLOW_ENABLE_AI_GATEWAY": "false",
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    # Or a model takes along the working folder's pyproject.toml and uv.lock, whose addresses may hold tokens.
+    "MLFLOW_UV_AUTO_DETECT": "false",
 }
 # A connection plans its queries by the statistics that it found on opening, and the tables grow.
 FRESH_CONNECTIONS = {"MLFLOW_SQLALCHEMYSTORE_POOL_RECYCLE": "10"}
@@ -22,6 +24,12 @@ FRESH_CONNECTIONS = {"MLFLOW_SQLALCHEMYSTORE_POOL_RECYCLE": "10"}
 def named_server() -> str | None:
     """May hold a password, so it is never shown or recorded."""
     return os.environ.get("MLFLOW_TRACKING_URI") or None
+
+
+def is_named(database: Path) -> bool:
+    """Whether MLFLOW_TRACKING_URI leads to this file, as it does after `mlflow.set_tracking_uri`."""
+    scheme, _, path = (named_server() or "").partition("?")[0].partition(":///")
+    return scheme == "sqlite" and Path(unquote(path)).resolve() == database.resolve()
 
 
 def server_fact() -> str | None:
