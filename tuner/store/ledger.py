@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 import sqlite3
 import time
 from collections.abc import Sequence
@@ -49,7 +50,9 @@ class Ledger:
         except (OSError, sqlite3.DatabaseError) as error:
             if _is_disk_failure(error):
                 raise self._unusable(error) from error
-            raise InputError(f"Cannot open the store {store}: {error}.") from error
+            is_read_only = self.path.is_file() and not os.access(self.store, os.W_OK)
+            advice = " Even reading it needs a writable folder, so copy it to one." * is_read_only
+            raise InputError(f"Cannot open the store {store}: {error}.{advice}") from error
 
     def _format(self) -> int:
         (found,) = self._db.execute("PRAGMA user_version").fetchone()
