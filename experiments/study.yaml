@@ -3,6 +3,7 @@
 models: [gbdt, xgboost, lightgbm, catboost]
 
 # Reported too, as name -> model -> input set -> parameters. These are the winners in that study's Table 7.
+# An experiment without settings of its own gets these.
 settings:
   paper:
     gbdt:

@@ -30,8 +30,8 @@ DEFAULT_EXPERIMENT = EXPERIMENTS / "study.yaml"
 MORE_SEEDS = 2
 # The library that an engine of ours stands in for takes minutes per model, so only its first trees are timed.
 REFERENCE_TREES = 3
-# As many tree counts are tried for the default as a shipped space lists.
-DEFAULT_COUNTS = 6
+# Tried for the default, up to the space's largest. Its high learning rate often does best with few trees.
+DEFAULT_COUNTS = (10, 20, 30, 50, 100, 200, 400)
 OWN_ROLES = re.compile(r"naive|study|fit|superseded|(default|tuned).*")
 
 
@@ -66,8 +66,12 @@ def plan_parts(data: DataOptions, search: SearchOptions, model: str | None, ever
 
 
 def _named_settings(table: Table, space: Space) -> dict[str, Params]:
+    """An experiment that names none reports the paper's."""
+    settings = (
+        table.experiment.settings or load_experiment(DataOptions(experiment=DEFAULT_EXPERIMENT)).settings
+    )
     named = {}
-    for name, by_model in table.experiment.settings.items():
+    for name, by_model in settings.items():
         if OWN_ROLES.fullmatch(name) or not re.fullmatch(r"\w+", name):
             raise InputError(f"settings.{name}: choose another name, of letters, digits and underscores.")
         if params := by_model.get(space.family.name, {}).get(table.input_set):
@@ -116,10 +120,10 @@ def _comparisons(part: Part, refitter: Refitter, winner: Reported) -> list[Repor
         seed = (design.seed + offset) % 2**31
         wanted |= {f"default_seed_{seed}": ({}, seed), f"tuned_seed_{seed}": (winner.params, seed)}
 
-    counts = space.counts[:: -max(1, len(space.counts) // DEFAULT_COUNTS)]
-    lengths: dict[str, tuple[Params, int]] = {
-        f"default_count_{count}": ({design.count_parameter: count}, design.seed) for count in counts
-    }
+    lengths: dict[str, tuple[Params, int]] = {"default": ({}, design.seed)}
+    for count in (*(count for count in DEFAULT_COUNTS if count < space.counts[-1]), space.counts[-1]):
+        if count != space.family.default_count:
+            lengths[f"default_count_{count}"] = {design.count_parameter: count}, design.seed
     rows = refitter.rows(wanted | lengths)
     best_length = min(rows[len(wanted) :], key=lambda row: row.scores[f"val_n{design.metric}"])
 

@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from tests.farms import make_farm
+from tuner.bundled import EXPERIMENTS
 from tuner.store.ledger import Ledger
 
 EXPERIMENT = """
@@ -72,3 +73,10 @@ def test_reproduce_agrees_and_then_names_what_changed(project):
             "UPDATE reported SET scores = json_set(scores, '$.test_nrmse', 1) WHERE role = 'tuned'"
         )
     assert reproduce(status=1) == (6, {"tuned"}, ["versions", "space", "data"])
+
+
+def test_a_replication_is_labelled_wherever_its_results_appear(project):
+    project.space("lightgbm", n_estimators=[5])
+    project.tune("--experiment", EXPERIMENTS / "replication-paper-mean.yaml")
+    for command in ("studies", "trials"):
+        assert "uses future values" in project.run(command, "--store", project.store)[0]

@@ -124,8 +124,8 @@ WorkerCount = Annotated[
 def _search_options(
     space: SpaceFile = None,
     strategy: Annotated[str, _search("--strategy", "NAME", "auto, grid, random, tpe or asha.")] = "auto",
-    budget: Annotated[str | None, _search("--budget", "TIME", "The study's total time, such as 90s.")] = None,
-    fits: Annotated[int | None, _search("--fits", "N", "The study's total number of fits.", min=1)] = None,
+    budget: Annotated[str | None, _search("--budget", "TIME", "A search's total time, such as 90s.")] = None,
+    fits: Annotated[int | None, _search("--fits", "N", "A search's total number of fits.", min=1)] = None,
     workers: WorkerCount = None,
     parallel: Annotated[
         int, _search("--parallel", "N", "Fits that auto and tpe propose ahead of their results.", min=1)

@@ -40,7 +40,8 @@ def studies(store: Store = DEFAULT_STORE, as_json: Json = False) -> None:
         study, design, tuned = summary.study, summary.study.design, summary.reported.get("tuned")
         table.add_row(
             f"{study.id} {study.name or ''}".strip(),
-            *(design.source, design.model, design.input_set, design.strategy),
+            f"{design.source} ({design.caveat})" if design.caveat else design.source,
+            *(design.model, design.input_set, design.strategy),
             f"{summary.fits:,}",
             duration(study.seconds),
             *(f"{tuned.scores[name]:.4f}" if tuned else "" for name in ("val_nrmse", "test_nrmse")),
