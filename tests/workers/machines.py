@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -49,7 +50,7 @@ class WrappedProject(Project):
         process = subprocess.Popen(
             [*map(str, self.prefix), *TUNER, *map(str, arguments)],
             cwd=self.folder,
-            env=self.environment,
+            env=self.environment | {"PYTHONFAULTHANDLER": "1"},
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
@@ -61,7 +62,10 @@ class WrappedProject(Project):
     def reach(self, table, rows):
         """Wait for the latest command to write so many rows, or fail with what it said."""
         command = self.started[-1]
-        wait_for(lambda: self.count(table) >= rows or command.poll() is not None)
+        try:
+            wait_for(lambda: self.count(table) >= rows or command.poll() is not None)
+        except AssertionError:
+            command.send_signal(signal.SIGABRT)  # it then prints where each of its threads is stuck
         assert self.count(table) >= rows, command.communicate()[1]
 
     def close(self):
