@@ -45,7 +45,7 @@ def test_what_could_leak_is_refused(load, farm, weather, options, message):
 
 
 def test_runs_issued_at_local_midnight_keep_their_zone(load, farm, weather):
-    daily = weather[weather["issue_time"].dt.hour == 0]
+    daily = weather[weather["issue_time"].dt.hour == 0].to_csv(index=False, date_format="%Y-%m-%d %H:%M")
     table = load(farm, "split: {train: 0.6, validation: 0.2}", daily, known_timezone="UTC-5")
     assert table.frame.set_index("time").loc["2021-03-03 01:00":].index[0] == pd.Timestamp(
         "2021-03-03 05:10Z"
@@ -68,3 +68,16 @@ def test_runs_whose_issue_time_is_not_recognised_are_not_mixed(load, farm, weath
 def test_a_file_that_ends_early_is_named(load, farm, weather):
     with pytest.raises(InputError, match=r"'known_wind\(T\)' is dead .* the test range"):
         load(farm, known=weather[weather["valid_time"] < pd.Timestamp("2021-03-08 03:00")])
+
+
+@pytest.mark.parametrize("headers", ["run_date,run_hour", "Issue date,Issue hour", "init_date,cycle"])
+def test_an_issue_date_is_joined_with_its_hour(load, farm, weather, headers):
+    (date, hour), issued = headers.split(","), weather["issue_time"]
+    apart = weather.drop(columns="issue_time").assign(**{date: issued.dt.date, hour: issued.dt.hour})
+    pd.testing.assert_frame_equal(load(farm, known=apart).frame, load(farm, known=weather).frame)
+
+
+def test_an_issue_date_without_its_hour_is_not_taken_for_midnight(load, farm, weather):
+    noon = weather[weather["issue_time"].dt.hour == 12]
+    with pytest.raises(InputError, match="'issue_time' holds dates without the hour"):
+        load(farm, known=noon.assign(issue_time=noon["issue_time"].dt.date))

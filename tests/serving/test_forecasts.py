@@ -109,6 +109,7 @@ def test_the_reason_for_a_fallback_is_told(study, export, caplog):
     assert "last measured value, as these inputs are missing: 'WD_sin(T-1)'" in caplog.text
     assert set(study.model.predict(export.loc[:100].query("Turbine == 1"))["status"]) == {"none"}
     assert "There is no forecast" in caplog.text
+    assert [each.levelname for each in caplog.records if "no turbine '2'" in each.message] == ["WARNING"]
 
 
 @pytest.mark.parametrize("missing", [[], [POWER], [SPEED], [POWER, SPEED]])

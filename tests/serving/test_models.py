@@ -155,3 +155,11 @@ def test_a_model_of_future_values_is_refused_everywhere(tmp_path, monkeypatch, c
         SavedModel.recorded(ledger, summary.study, summary.reported["tuned"]).write(Path("logged"))
     with pytest.raises(tuner.InputError, match="uses future values"):
         ServedModel(Path("logged"))
+
+
+def test_an_empty_folder_is_filled_and_not_replaced(copied, monkeypatch):
+    Path("here").mkdir()
+    monkeypatch.chdir("here")
+    tuner.export("live", ".", store=copied / "store")
+    assert sorted(path.name for path in Path().iterdir()) == ["model.json", "model.txt"]
+    assert tuner.load(Path.cwd()).card.name == "live"

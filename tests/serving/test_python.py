@@ -16,10 +16,13 @@ import pytest
 
 import tuner
 from tests.farms import make_farm
-from tests.serving.exports import DIRECTION, ZONE, make_weather
+from tests.serving.exports import DIRECTION, SPEED, ZONE, make_weather, tune
 from tuner.api import Options
 from tuner.data.options import DataOptions
 from tuner.options import SearchOptions
+from tuner.store.ledger import Ledger
+from tuner.store.logged_model import log_model
+from tuner.store.tracking import import_mlflow, sqlite_uri
 
 REGISTER_AND_FORECAST = """
 import mlflow, pandas as pd
@@ -117,3 +120,17 @@ def test_bad_arguments_are_refused_before_anything_is_written(tmp_path, argument
     with pytest.raises(tuner.InputError, match=message):
         tuner.tune("lightgbm", store=tmp_path / "store", **arguments)
     assert not (tmp_path / "store").exists()
+
+
+def test_a_model_is_logged_quietly_and_takes_headers_as_they_were_written(tmp_path, export, recwarn, request):
+    summary = tune(tmp_path, export=export.rename(columns={SPEED: " Wind  speed", DIRECTION: "WD "}))[1]
+    mlflow = import_mlflow()
+    request.addfinalizer(lambda: mlflow.set_tracking_uri(None))
+    mlflow.set_tracking_uri(sqlite_uri(tmp_path / "mlflow.db"))
+    experiment = mlflow.create_experiment("logged", (tmp_path / "artifacts").as_uri())
+    with Ledger(tmp_path / "store") as ledger, mlflow.start_run(experiment_id=experiment) as run:
+        log_model(ledger, summary.study, summary.reported["tuned"])
+    assert not [each for each in recwarn if "input example" in str(each.message)]
+    model = mlflow.pyfunc.load_model(f"runs:/{run.info.run_id}/model")
+    expected = tuner.load(store=tmp_path / "store").predict(tmp_path / "farm.csv")
+    pd.testing.assert_frame_equal(model.predict(pd.read_csv(tmp_path / "farm.csv")), expected)

@@ -13,6 +13,7 @@ import pyarrow.parquet
 
 from tuner.data import workbooks
 from tuner.data.delimited import check_size, read_delimited
+from tuner.data.headers import spellings, tidy
 from tuner.data.layout import Sheet
 from tuner.data.log import Log, places
 from tuner.errors import InputError
@@ -59,10 +60,12 @@ def _read(source: Source, name: str, sheet: str | None, log: Log) -> list[Sheet]
 
 
 def _from_frame(frame: pd.DataFrame, name: str) -> Sheet:
+    if isinstance(frame.columns, pd.MultiIndex):
+        frame = frame.set_axis([tidy(" ".join(map(str, levels))) for levels in frame.columns], axis="columns")
     is_data = isinstance(frame.index, pd.DatetimeIndex) or any(frame.index.names)
     cells = frame.reset_index(drop=not is_data or frame.index.name in frame.columns)
-    cells = cells.rename(columns=lambda header: " ".join(str(header).split()))
-    return Sheet(name, cells.set_axis(places(name, cells.index + 1)).dropna(how="all"))
+    cells = cells.set_axis(places(name, cells.index + 1)).dropna(how="all")
+    return Sheet(name, cells.rename(columns=tidy), spellings=spellings(cells.columns))
 
 
 def as_text(column: pd.Series) -> pd.Series:

@@ -50,7 +50,8 @@ def read_delimited(path: Path, name: str, log: Log) -> Sheet:
     del text
     cells, ragged = _parse(body, separator, width, above, name)
     cells = _with_ragged(cells, ragged, len(layout.headers), separator, name, log)
-    return layout.sheet(name, cells.set_axis(places(name, cells.index)))
+    written = next(csv.reader(sample[(0, *ends)[layout.header_at] :], delimiter=separator))
+    return layout.sheet(name, cells.set_axis(places(name, cells.index)), written)
 
 
 def _text(path: Path, name: str) -> str:

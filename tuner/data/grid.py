@@ -19,6 +19,8 @@ MAX_SLOTS = 5_000_000
 MAX_SPARSE_SLOTS = 500_000  # for a grid that is over 95 % empty
 MAX_CONFLICTS = 0.2
 JITTER = timedelta(seconds=10)
+LONG_STRETCH = 50  # rows
+STEADY = 0.8  # the share of equal gaps that tells another step from missing rows
 
 # For each sensor, a frame with a row for every slot and a column for every turbine.
 ByTurbine = dict[str, pd.DataFrame]
@@ -38,6 +40,8 @@ def build_grid(readings: Readings, settings: Preparation, log: Log) -> Grid:
     if step > 20 * JITTER and (steadied := _steadied(rows["time"])) is not None:
         log.say(f"Stamps within {spell(JITTER)} of a whole minute are moved to it.")
         rows, step = rows.assign(time=steadied), settings.step or commonest_step(steadied)
+    if not settings.step:
+        _refuse_change_of_step(rows["time"], step)
     rows = _on_grid(rows, step, log)
     turbines = pd.Index(readings.turbines or [""])
     slot, times = _slots(rows["time"], step, len(turbines) * len(readings.sensors))
@@ -65,6 +69,22 @@ def commonest_step(times: pd.Series) -> timedelta:
         raise InputError("Too few rows: the data has a single time stamp. Check --time, or export more.")
     step = gaps.mode().iloc[0]
     return MONTH if 28 <= step.round("D").days <= 31 else step.to_pytimedelta()
+
+
+def _refuse_change_of_step(times: pd.Series, step: timedelta) -> None:
+    """The longer part would choose the step for both, even if it is the test range."""
+    stamps = times.drop_duplicates().sort_values()
+    gaps = stamps.diff().iloc[1:]
+    edges = np.flatnonzero(np.diff((gaps != step).to_numpy(), prepend=False, append=False)).reshape(-1, 2)
+    for start, stop in edges[edges[:, 1] - edges[:, 0] >= LONG_STRETCH]:
+        shares = gaps.iloc[start:stop].value_counts(normalize=True)
+        if shares.iloc[0] >= STEADY:
+            other = shares.index[0].to_pytimedelta()
+            before, after, at = (step, other, start) if start else (other, step, stop)
+            raise InputError(
+                f"The step changes from {spell(before)} to {spell(after)} on {stamps.iloc[at].date()} "
+                f"({lines(times == stamps.iloc[at])}). Export the data at one step, or only one of the parts."
+            )
 
 
 def _steadied(times: pd.Series) -> pd.Series | None:

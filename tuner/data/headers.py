@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from tuner.data.log import listed
@@ -31,7 +31,17 @@ _SPEED_UNITS = {
     "mph": r"\bmph\b",
     "knots": r"\b(knots?|kts?|kn)\b",
 }
+_HOURS = re.compile(r"(?<=w)[ ·⋅.*-]?h(?:ours?|rs?)?(?![a-z\d])(?: ?/ ?(?:\d+ ?(?:min|h)|day)[a-z]*)?", re.I)
 _WATTS = re.compile(r"(?i:(?<![a-z])([kmg]wh?|wh)(?![a-z/]))|(kWh?|MWh?)(?![a-z/])|(?:^|[(\[])(W)(?:$|[)\]])")
+
+
+def tidy(header: object) -> str:
+    return " ".join(str(header).split())
+
+
+def spellings(written: Iterable[object]) -> dict[str, str]:
+    """The headers that tidying changes, each with its spelling in the file."""
+    return {tidy(header): str(header) for header in written if tidy(header) != str(header)}
 
 
 @lru_cache(maxsize=4096)
@@ -56,7 +66,8 @@ def suggests_wind_power(header: str) -> bool:
 
 def unit_in(text: str) -> str | None:
     """A unit of power, energy or speed, in its usual spelling."""
-    if found := _WATTS.search(text):
+    watts = re.sub(r"(?i)(?<=w)h ?/ ?h\b", "", _HOURS.sub("h", text))  # kW·h is kWh, and kWh/h is kW
+    if found := _WATTS.search(watts):
         return found[found.lastindex or 0].upper().replace("K", "k").replace("H", "h")
     return next((unit for unit, spelt in _SPEED_UNITS.items() if re.search(spelt, words(text))), None)
 
@@ -79,7 +90,7 @@ def matching(name: str, headers: Sequence[str]) -> list[str]:
     """The headers that a name means: itself, or else those that differ in case or an undecodable letter."""
 
     def same(header: str) -> bool:
-        one, other = " ".join(name.split()).casefold(), header.casefold()
+        one, other = tidy(name).lower(), header.lower()
         return len(one) == len(other) and all(
             a == b or "\ufffd" in (a, b) for a, b in zip(one, other, strict=True)
         )

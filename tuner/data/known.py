@@ -8,22 +8,25 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 
-from tuner.data.cells import Source, read_sheets
+from tuner.data.cells import Source, as_text, read_sheets
 from tuner.data.cleaning import blank_bad_readings
+from tuner.data.clocks import Times, read_times
 from tuner.data.durations import MONTH, spell
 from tuner.data.grid import commonest_step, without_conflicts
 from tuner.data.headers import find_header, suggests, words
 from tuner.data.inputs import PARTS
-from tuner.data.layout import Sheet
+from tuner.data.layout import DATE, Sheet
 from tuner.data.log import Log, listed
-from tuner.data.numbers import holds_numbers, parse_numbers
-from tuner.data.readings import Sensor, read_times
-from tuner.data.settings import MAX_INPUTS, Known, Preparation, safe_code
-from tuner.data.stamps import joined_stamps, time_candidates, time_headers
+from tuner.data.numbers import holds_numbers, parse_numbers, shared_mark
+from tuner.data.readings import Sensor
+from tuner.data.settings import MAX_INPUTS, Habits, Known, Preparation, safe_code
+from tuner.data.stamps import JOIN, joined_stamps, time_candidates, time_headers
 from tuner.data.zones import NO_OFFSET
 from tuner.errors import InputError
 
 _ISSUED = r"\b(issue|run\b|init|ref|creat|publi|origin|base|analysis|made|generated|available|as of|cycle)"
+_HOUR_OF_ISSUE = r"(?!.*\b(lead|since|after|from|step)\b).*\b(hour|hr|hh|time|cycle|run|init)( utc| z)?"
+_BARE_DATE = rf"(?:{DATE}|\d{{8}}|\d{{5}})"
 
 
 @dataclass(frozen=True)
@@ -32,9 +35,12 @@ class Advance:
     valid: pd.Series
     available: pd.Series  # from when each row could be used
     settings: Known  # with nothing left to infer
+    habits: Habits
 
 
-def read_known(sources: Sequence[Source], known: Known, settings: Preparation, log: Log) -> Advance:
+def read_known(
+    sources: Sequence[Source], known: Known, settings: Preparation, log: Log, *, off_utc: bool = False
+) -> Advance:
     sheets = read_sheets(sources, None, log)
     time, issued = _time_columns(sheets[0], known)
     if not issued and not known.lead:
@@ -48,11 +54,10 @@ def read_known(sources: Sequence[Source], known: Known, settings: Preparation, l
         directions = [
             find_header(each, columns, sheets[0].name, "known.directions") for each in known.directions
         ]
-    valid, date_format = _times(sheets, time, known.date_format, known, settings, log)
-    if issued:
-        made, issued_format = _times(sheets, issued, known.issued_format, known, settings, log)
-    else:
-        made, issued_format = valid - known.lead, None
+    formats = [(time, known.date_format), *([(issued, known.issued_format)] if issued else [])]
+    times = [_times(sheets, name, spelt, known, settings, log, off_utc) for name, spelt in formats]
+    valid = pd.concat(times[0].by_file)
+    made = pd.concat(times[1].by_file) if issued else valid - known.lead
     parsed = [
         parse_numbers(
             sheet.cells[_found(columns, sheet)].set_axis(columns, axis="columns"), known.decimal, log
@@ -74,19 +79,22 @@ def read_known(sources: Sequence[Source], known: Known, settings: Preparation, l
         )
     source = f"as issued in '{issued}'" if issued else f"taken as issued {spell(known.lead or step)} ahead"
     log.say(f"Known in advance, every {spell(step)}, {source}: {listed(columns)}.")
-    marks = {mark for _, mark in parsed} - {None}
     inferred = {
         "time": time,
         "issued": issued or "none",
         "columns": columns,
         "directions": directions,
-        "date_format": date_format,
-        "issued_format": issued_format,
-        "decimal": marks.pop() if len(marks) == 1 else None,
+        "date_format": times[0].date_format,
+        "issued_format": times[1].date_format if issued else None,
+        "decimal": shared_mark(mark for _, mark in parsed),
         "step": step,
     }
     resolved = Known.model_validate(known.model_dump(include=set(Known.model_fields)) | inferred)
-    return Advance(_as_inputs(values, directions), valid, made + known.delay, resolved)
+    habits = Habits(
+        off_utc=any(each.off_utc for each in times) and not any(each.bare for each in times),
+        spellings=sheets[0].spellings,
+    )
+    return Advance(_as_inputs(values, directions), valid, made + known.delay, resolved, habits)
 
 
 def join_known(advance: Advance, times: pd.DatetimeIndex, horizon: timedelta) -> pd.DataFrame:
@@ -130,11 +138,33 @@ def _time_columns(sheet: Sheet, known: Known) -> tuple[str, str | None]:
     if known.issued is None:
         named = [each for each in sheet.headers if re.search(_ISSUED, words(each)) and each != known.time]
         found = time_candidates(sheet, named)
-        issued = only(found, "issued") if found else None
+        issued = _with_its_hour(only(found, "issued"), named, sheet) if found else None
     used = time_headers(issued, sheet, "known.issued") if issued else []
     time = known.time or only(time_candidates(sheet, [h for h in sheet.headers if h not in used]), "time")
     time_headers(time, sheet, "known.time")
     return time, issued
+
+
+def _with_its_hour(issued: str, named: list[str], sheet: Sheet) -> str:
+    """A date taken for midnight would let a run be used hours before it was issued."""
+
+    def holds(cells: pd.Series, shape: str) -> bool:
+        return bool(as_text(cells.dropna()).str.fullmatch(shape).mean() > 0.9)
+
+    stamps = joined_stamps(sheet, issued)
+    if not holds(stamps, rf"{_BARE_DATE}([T ]0?0:00[-+:.0Z]*)?"):
+        return issued
+    hours = [h for h in named if h not in issued.split(JOIN) and re.fullmatch(_HOUR_OF_ISSUE, words(h))]
+    if len(hours) == 1 and holds(sheet.cells[hours[0]], r"([01]?\d|2[0-3])([0-5]\d)?(\.0)?"):
+        return JOIN.join([issued, hours[0]])
+    # A workbook holds a date as its midnight.
+    if hours or holds(stamps, _BARE_DATE) or sheet.cells[issued.split(JOIN)[0]].dtype == object:
+        raise InputError(
+            f"{sheet.name}: '{issued}' holds dates without the hour of issue. In an experiment file, set "
+            f"known.issued to '{issued} + HOUR', naming the column of hours, or to '{issued}' with "
+            "known.delay for the time from midnight until a run is issued."
+        )
+    return issued
 
 
 def _found(names: Sequence[str], sheet: Sheet) -> list[str]:
@@ -156,14 +186,21 @@ def _value_columns(sheet: Sheet, known: Known, times: list[str]) -> list[str]:
 
 
 def _times(
-    sheets: list[Sheet], name: str, date_format: str | None, known: Known, settings: Preparation, log: Log
-) -> tuple[pd.Series, str]:
+    sheets: list[Sheet],
+    name: str,
+    date_format: str | None,
+    known: Known,
+    settings: Preparation,
+    log: Log,
+    off_utc: bool,
+) -> Times:
     stamps = [joined_stamps(sheet, name) for sheet in sheets]
     clocks = [pd.Series("", index=each.index) for each in stamps]
     own = Log(log.counts)
-    times, date_format = read_times(stamps, clocks, date_format, known.timezone, own, dates_stay=False)
+    zones = [known.timezone] * len(sheets)
+    times = read_times(stamps, clocks, date_format, zones, own, dates_stay=False, off_utc=off_utc)
     # A wrong zone would let values be used before they were issued, so the data's own is not assumed.
-    if NO_OFFSET in own.notices and settings.timezone not in (None, "UTC"):
+    if times.bare and settings.timezone not in (None, "UTC"):
         raise InputError(
             f"The stamps of {sheets[0].name} carry no offset, and the data is in {settings.timezone}. Say "
             f"which they are in: --known-timezone UTC or --known-timezone {settings.timezone}."
@@ -174,7 +211,7 @@ def _times(
             if notice == NO_OFFSET
             else notice
         )
-    return pd.concat(times), date_format
+    return times
 
 
 def _as_inputs(values: pd.DataFrame, directions: list[str]) -> pd.DataFrame:

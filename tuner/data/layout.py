@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from tuner.data.headers import ROLE_WORDS, suggests
+from tuner.data.headers import ROLE_WORDS, spellings, suggests, tidy, unit_in
 from tuner.errors import InputError
 
 SAMPLE_ROWS = 2000
@@ -25,6 +25,7 @@ class Sheet:
     cells: pd.DataFrame
     units: dict[str, str] = field(default_factory=dict)
     timezone: str | None = None
+    spellings: dict[str, str] = field(default_factory=dict)
 
     @property
     def headers(self) -> list[str]:
@@ -36,28 +37,33 @@ class Layout:
     headers: list[str]
     units: dict[str, str]
     notes: dict[str, str]  # what the lines above the header say of the turbine and the time zone
+    header_at: int
     data_from: int
 
-    def sheet(self, name: str, cells: pd.DataFrame) -> Sheet:
+    def sheet(self, name: str, cells: pd.DataFrame, written: Sequence[str]) -> Sheet:
+        """`written` is the header's row with all its spaces."""
         cells = cells.set_axis(self.headers, axis="columns")
         if "turbine" in self.notes and not any(suggests(header, "turbine") for header in self.headers):
             cells = cells.assign(Turbine=self.notes["turbine"])
-        return Sheet(name, cells, self.units, self.notes.get("timezone"))
+        return Sheet(name, cells, self.units, self.notes.get("timezone"), spellings(written))
 
 
 def find_layout(rows: Sequence[Sequence[str]], width: int, name: str) -> Layout:
     """`rows` are a file's first, and `width` is the number of cells in its rows of data."""
     header_at = _header_position(rows, width, name)
-    names = [" ".join(cell.split()) for cell in rows[header_at]]
+    names = [tidy(cell) for cell in rows[header_at]]
     names[0] = names[0].lstrip("# ") or names[0]
     headers = [header or f"column {position}" for position, header in enumerate(names, start=1)]
     data_from = header_at + 1
     while data_from < len(rows) and not any(map(_is_value, _filled(rows[data_from]))):
         data_from += 1
-    unit_row = rows[header_at + 1] if data_from > header_at + 1 else []
-    units = {header: unit.strip() for header, unit in zip(headers, unit_row, strict=False) if unit.strip()}
-    notes = (_NOTE.fullmatch(" ".join(_filled(row))) for row in rows[:header_at])
-    return Layout(headers, units, {n[1].lower().replace(" ", ""): n[2] for n in notes if n}, data_from)
+    between = rows[header_at + 1 : data_from]
+    stated = [pair for row in between for pair in zip(headers, map(str.strip, row), strict=False) if pair[1]]
+    # Beside the units there may be a row of statistics or descriptions. The first real unit counts.
+    units = dict(reversed(stated)) | {header: cell for header, cell in reversed(stated) if unit_in(cell)}
+    found = (_NOTE.fullmatch(" ".join(_filled(row))) for row in rows[:header_at])
+    notes = {note[1].lower().replace(" ", ""): note[2] for note in found if note}
+    return Layout(headers, units, notes, header_at, data_from)
 
 
 def _filled(row: Sequence[str]) -> list[str]:

@@ -18,7 +18,7 @@ from tuner.data.readings import MEASUREMENTS, Readings, Sensor, read_readings
 from tuner.data.recipe import Recipe, cleaned_series, further_columns
 from tuner.data.roles import settled
 from tuner.data.scale import learn_scale
-from tuner.data.settings import Experiment, Preparation
+from tuner.data.settings import Experiment, Habits, Preparation
 from tuner.data.split import SplitDates, fix_split_dates
 from tuner.data.stuck import blank_stuck, learn_patience
 from tuner.errors import InputError
@@ -55,6 +55,8 @@ def learn(experiment: Experiment, input_set: str, log: Log) -> Learned:
     dates = fix_split_dates(measured, experiment.split, readings.inferred["timezone"])
     in_training = interval_of(grid.abnormal.index, experiment, grid.step) < dates.validation
     training = {name: values[in_training] for name, values in grid.checked.items()}
+    if not experiment.turbines:
+        _refuse_total_among_turbines(training["target"])
     sensors = _alive(readings.sensors, training, log)
     _describe_target(sensors["target"], grid.step, experiment, log)
     patience = learn_patience(
@@ -78,6 +80,7 @@ def learn(experiment: Experiment, input_set: str, log: Log) -> Learned:
         "patience": patience,
         "scale": scale,
         "known": advance and advance.settings,
+        "known_habits": advance.habits if advance else Habits(),
         "input_set": input_set,
         "inputs": experiment.sets[input_set],
     }
@@ -124,6 +127,18 @@ def _too_few(measured: int, readings: Readings, grid: Grid) -> str:
         f"Too few rows: '{readings.columns['target']}' is measured in {measured:,} time steps, and a table "
         f"needs at least {MIN_MEASURED}. {advice}"
     )
+
+
+def _refuse_total_among_turbines(target: pd.DataFrame) -> None:
+    """Rows under the farm's own name would double its output."""
+    total = target.sum(axis="columns", skipna=False)
+    running = total > total.max() / 10
+    is_half = (2 * target[running].div(total[running], axis="index") - 1).abs().lt(0.005).mean() > 0.9
+    if len(target.columns) > 2 and is_half.sum() == 1:
+        raise InputError(
+            f"'{is_half.idxmax()}' is the sum of the other turbines. Choose it with --turbine, or list the "
+            "others as turbines in an experiment file."
+        )
 
 
 def _alive(

@@ -36,10 +36,15 @@ RULES = {
 class Log:
     counts: Counter[str] = field(default_factory=lambda: Counter(dict.fromkeys(RULES, 0)))
     notices: list[str] = field(default_factory=list)
+    warnings: set[str] = field(default_factory=set)  # the notices that must be seen
 
     def say(self, notice: str) -> None:
         if notice not in self.notices:
             self.notices.append(notice)
+
+    def warn(self, notice: str) -> None:
+        self.say(notice)
+        self.warnings.add(notice)
 
     def record(self, rule: str, hit: pd.Series, detail: str = "") -> None:
         """Count the entries that a rule hit. Where they are lines of a file, name the first few."""

@@ -1,6 +1,7 @@
 """From cells to numbers, with either decimal mark."""
 
 import contextlib
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -42,6 +43,12 @@ def parse_numbers(cells: pd.DataFrame, decimal: str | None, log: Log) -> tuple[p
                 )
             log.record("broken_cells", broken, f"'{header}'")
     return pd.DataFrame(numbers, cells.index), decimal
+
+
+def shared_mark(marks: Iterable[str | None]) -> str | None:
+    """The decimal mark of several files, if all that show one agree."""
+    shown = set(marks) - {None}
+    return shown.pop() if len(shown) == 1 else None
 
 
 def holds_numbers(column: pd.Series) -> bool:
@@ -89,12 +96,30 @@ def _cast(text: pd.Series) -> np.ndarray:
 def _decimal_mark(columns: list[pd.Series]) -> str | None:
     """The mark under which more cells are numbers."""
     if not any(text.str.contains(",", regex=False).any() for text in columns):
-        return "." if any(text.str.contains(".", regex=False).any() for text in columns) else None
+        return _mark_without_commas([text for text in columns if text.str.contains(".", regex=False).any()])
     text = pd.concat(columns)
     as_point, as_comma = _is_number(text, "."), _is_number(text, ",")
     if as_point.sum() == as_comma.sum() and (unclear := text.str.contains(",", regex=False) & as_point).any():
-        raise InputError(
-            f"The comma in {text[unclear].iloc[0]!r} may mark decimals or thousands ({lines(unclear)}). "
-            "Give the decimal mark: --decimal ',' or --decimal '.'."
-        )
+        raise _unclear("comma", text, unclear)
     return "," if as_comma.sum() > as_point.sum() else "."
+
+
+def _mark_without_commas(dotted: list[pd.Series]) -> str | None:
+    """Beside 998, 1.214 may be over a thousand, unless any other point is plainly a decimal one."""
+    if not dotted:
+        return None
+    if any((text.str.contains(".", regex=False) & ~_is_number(text, ",")).any() for text in dotted):
+        return "."
+    for text in dotted:
+        if text.str.contains(r"\..*\.").any():
+            return ","
+        if (text.str.fullmatch(r"[1-9]\d\d") & (text != "999")).any():  # 999 is a missing-value code
+            raise _unclear("point", text, text.str.contains(".", regex=False))
+    return "."
+
+
+def _unclear(mark: str, text: pd.Series, cells: pd.Series) -> InputError:
+    return InputError(
+        f"The {mark} in {text[cells].iloc[0]!r} may mark decimals or thousands ({lines(cells)}). "
+        "Give the decimal mark: --decimal ',' or --decimal '.'."
+    )

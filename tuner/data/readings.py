@@ -1,5 +1,6 @@
 """From files to readings: a time, a turbine and the measurements of each line."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,22 +8,25 @@ from typing import Any
 import pandas as pd
 
 from tuner.data.cells import Source, as_text, read_sheets
-from tuner.data.headers import METRES_PER_SECOND, find_header, kind_of, unit_in
+from tuner.data.clocks import read_times
+from tuner.data.headers import METRES_PER_SECOND, find_header, kind_of, matching, tidy, unit_in
 from tuner.data.layout import Sheet
 from tuner.data.log import Log, lines, listed
-from tuner.data.numbers import parse_numbers
+from tuner.data.numbers import parse_numbers, shared_mark
 from tuner.data.roles import choose_columns, settled
-from tuner.data.settings import Kind, Preparation, Status
+from tuner.data.settings import Habits, Kind, Preparation
 from tuner.data.stamps import joined_stamps
-from tuner.data.times import ISO, is_iso, parse_stamps
-from tuner.data.zones import to_utc, zone
+from tuner.data.status import are_abnormal, check_status
+from tuner.data.zones import zone
 from tuner.errors import InputError
 
 MEASUREMENTS = ("target", "wind_speed", "wind_direction")
 FURTHER = "column:"  # before a further column's name, so that it cannot clash with a role
 _KIND_OF_ROLE: dict[str, Kind] = {"wind_speed": "speed", "wind_direction": "direction"}
-# YAML turns these words into true and false, so both sides of a comparison are brought to one spelling.
-_SWITCHES = dict.fromkeys(("true", "yes", "on"), "1") | dict.fromkeys(("false", "no", "off"), "0")
+_TOTAL = re.compile(
+    r"(?i)\D*\b(total[es]?|sum(me)?|gesamt\w*)\b\D*"
+    r"|all( turbines)?|(wind ?)?(farm|park)|plant|site|average|mean"
+)
 
 
 @dataclass(frozen=True)
@@ -45,91 +49,83 @@ class Readings:
 
 
 def read_readings(
-    sources: Sequence[Source], settings: Preparation, further: Sequence[str], log: Log
+    sources: Sequence[Source],
+    settings: Preparation,
+    further: Sequence[str],
+    log: Log,
+    habits: Habits | None = None,
 ) -> Readings:
+    """`habits` are those of the study's files, if these are later ones."""
     sheets = read_sheets(sources, settings.sheet, log)
     ragged = log.counts["ragged_rows"]
     columns = choose_columns(sheets[0], settings.columns)
     log.say("Columns: " + ", ".join(f"{r.replace('_', ' ')} '{name}'" for r, name in columns.items()) + ".")
     sensors = _sensors(sheets[0], columns, further, settings)
-    timezone = settings.timezone or _stated_zone(sheets[0], log)
+    by_file = not settings.timezone or (habits and habits.states_zone)
+    stated = [_stated_zone(sheet, log) if by_file else None for sheet in sheets]
+    timezone = settings.timezone or next(filter(None, stated), None)
     found = [choose_columns(sheet, settled(columns)) for sheet in sheets]
     stamps = [joined_stamps(sheet, each["time"]) for sheet, each in zip(sheets, found, strict=True)]
     turbine = [_turbine_names(sheet, each) for sheet, each in zip(sheets, found, strict=True)]
-    times, date_format = read_times(stamps, turbine, settings.date_format, timezone, log, dates_stay=True)
+    zones, off_utc = [each or timezone for each in stated], bool(habits and habits.off_utc)
+    times = read_times(stamps, turbine, settings.date_format, zones, log, dates_stay=True, off_utc=off_utc)
     parts, marks, rows_read = [], set(), ragged
-    for sheet, written, time, names in zip(sheets, stamps, times, turbine, strict=True):
+    for sheet, written, time, names in zip(sheets, stamps, times.by_file, turbine, strict=True):
         dated = time.notna().to_numpy()
         rows_read += int(dated.sum())
+        headers = {name: _header_of(sensor, sheet) for name, sensor in sensors.items()}
         if not dated.all():
             rows_read += int(written[~dated].astype(str).str.match(r"\d").sum())
-        headers = {name: _header_of(sensor, sheet) for name, sensor in sensors.items()}
+            _refuse_other_header(sheet.cells[~dated], list(headers.values()))
         cells = sheet.cells[list(dict.fromkeys(headers.values()))]
         numbers, mark = parse_numbers(cells[dated], settings.decimal, log)
         part = {name: numbers[header].array for name, header in headers.items()}
         part |= {"time": time.array[dated], "turbine": names.array[dated]}
-        part["abnormal"] = _abnormal(sheet, settings.status).array[dated]
         parts.append(pd.DataFrame(part, index=numbers.index))
         marks.add(mark)
     rows = pd.concat(parts) if len(parts) > 1 else parts[0]
     turbines = _turbines(rows, columns, settings.turbines, log)
-    marks -= {None}
+    rows["abnormal"], status = False, settings.status
+    if status:
+        named = [find_header(status.column, sheet.headers, sheet.name, "status.column") for sheet in sheets]
+        states = pd.concat(
+            as_text(sheet.cells[header])[time.notna().to_numpy()]
+            for sheet, header, time in zip(sheets, named, times.by_file, strict=True)
+        )
+        status = status.model_copy(update={"column": named[0]})
+        rows["abnormal"] = are_abnormal(states, status).array
+        if not habits:  # a later file may well lack a value
+            check_status(states, status, log)
     inferred = {
-        "date_format": date_format,
+        "date_format": times.date_format,
         "timezone": timezone,
-        "decimal": marks.pop() if len(marks) == 1 else None,
+        "decimal": shared_mark(marks),
+        "status": status,
+        "habits": Habits(
+            off_utc=times.off_utc and not times.bare, states_zone=any(stated), spellings=sheets[0].spellings
+        ),
     }
-    if settings.turbines:
-        rows = rows[rows["turbine"].isin(turbines)]
+    if turbines and not (chosen := rows["turbine"].isin(turbines)).all():
+        rows = rows[chosen]
     return Readings(rows, rows_read, columns, sensors, turbines, inferred)
 
 
-def read_times(
-    stamps: list[pd.Series],
-    clocks: list[pd.Series],
-    date_format: str | None,
-    timezone: str | None,
-    log: Log,
-    *,
-    dates_stay: bool,
-) -> tuple[list[pd.Series], str]:
-    """Each file's stamps in UTC, and their format. With `dates_stay`, bare dates get no zone."""
-    # Files that need a format are read together, since a single day cannot tell its day from its month.
-    plain = [is_iso(each) for each in stamps]
-    together = [at for at, iso in enumerate(plain) if not iso]
-    groups = [[at] for at, iso in enumerate(plain) if iso] + [together] * bool(together)
-    times, used = {}, ISO
-    for group in groups:
-        joined, clock = (pd.concat([each[at] for at in group]) for each in (stamps, clocks))
-        declared = ISO if together and group is not together else date_format
-        local, used = parse_stamps(joined.rename(stamps[0].name), declared, log)
-        _refuse_12_hour_clock(local.rename(stamps[0].name), clock)
-        utc = to_utc(local, "UTC" if dates_stay and _are_dates(local) else timezone, clock, log)
-        for at in group:
-            times[at], utc = utc.iloc[: len(stamps[at])], utc.iloc[len(stamps[at]) :]
-    return [times[at] for at in range(len(stamps))], used
-
-
-def _are_dates(times: pd.Series) -> bool:
-    """Days and months are no moments: a zone would make their steps uneven."""
-    return bool(times.min() < times.max() and not (times > times.dt.normalize()).any())
-
-
-def _refuse_12_hour_clock(times: pd.Series, turbines: pd.Series) -> None:
-    hours = times.dt.hour
-    if times.dt.tz is None and (hours.min(), hours.max()) == (1, 12):
-        repeats = pd.DataFrame({"time": times.array, "turbine": turbines.array}).duplicated()
-        if repeats.mean() > 0.1:
+def _refuse_other_header(undated: pd.DataFrame, used: list[str]) -> None:
+    """Exports that were pasted together may repeat their header, but not change it."""
+    headers = list(undated.columns)
+    for (file, line), row in undated[as_text(undated[used[0]]).str.contains(r"^[^-+\d]")].iterrows():
+        names = row.dropna().map(lambda cell: tidy(cell).lstrip('#\ufeff "').rstrip('"'))
+        moved = [header for header in used if header in names and not matching(names[header], [header])]
+        if moved and names.isin(headers).sum() > 1:
             raise InputError(
-                f"The times in '{times.name}' run only from {times.dropna().dt.time.min():%H:%M} to "
-                f"{times.dropna().dt.time.max():%H:%M}, so stamps occur twice: a 12-hour clock without AM "
-                f"and PM ({lines(repeats.set_axis(times.index))}). Export again with a 24-hour time."
+                f"{file}, line {line}: a second header has '{names[moved[0]]}' where the first has "
+                f"'{moved[0]}'. Save the two parts as separate files, and give both."
             )
 
 
 def _stated_zone(sheet: Sheet, log: Log) -> str | None:
     if sheet.timezone and zone(sheet.timezone):
-        log.say(f"The file gives its time zone as {sheet.timezone}.")
+        log.say(f"A file gives its time zone as {sheet.timezone}.")
         return sheet.timezone
     if sheet.timezone:
         log.say(f"The file's time zone, '{sheet.timezone}', is not one that is known; --timezone names it.")
@@ -175,19 +171,6 @@ def _turbine_names(sheet: Sheet, columns: dict[str, str]) -> pd.Series:
     return pd.Series("", index=sheet.cells.index)
 
 
-def _abnormal(sheet: Sheet, status: Status | None) -> pd.Series:
-    """An empty status says nothing against its row."""
-    if not status:
-        return pd.Series(False, index=sheet.cells.index)
-
-    def plain(values: pd.Series) -> pd.Series:
-        return as_text(values).str.lower().str.replace(r"[.,]0+$", "", regex=True).replace(_SWITCHES)
-
-    found = plain(sheet.cells[find_header(status.column, sheet.headers, sheet.name, "status.column")])
-    is_listed = found.isin(plain(pd.Series(status.normal or status.abnormal)))
-    return ~is_listed & (found != "") if status.normal else is_listed
-
-
 def _turbines(
     rows: pd.DataFrame, columns: dict[str, str], wanted: tuple[str, ...], log: Log
 ) -> tuple[str, ...]:
@@ -205,12 +188,16 @@ def _turbines(
             f"'{columns['turbine']}' names no turbine ({lines(rows['turbine'] == '')}). Fill it in."
         )
     spelt = {name.casefold(): name for name in present} | {name: name for name in present}
-    turbines = sorted({spelt.get(name, spelt.get(name.casefold(), name)) for name in wanted}) or present
+    turbines = sorted({spelt.get(name, spelt.get(name.casefold(), name)) for name in wanted})
+    if not turbines:
+        turbines = [name for name in present if not _TOTAL.fullmatch(name)] or present
+        if totals := [name for name in present if name not in turbines]:
+            log.say(f"The rows of {listed(totals)} are left out, as that is no turbine.")
     if absent := [name for name in turbines if name not in present]:
         # A few absent turbines leave the farm's total missing, which the steps after this one report.
         message = f"there is no turbine {listed(absent)} in the data. It has: {listed(present)}."
         if absent == turbines:
             raise InputError(f"--turbine: {message}")
-        log.say(f"The farm's total is missing, as {message}")
+        log.warn(f"The farm's total is missing, as {message}")
     log.say(f"{'Turbines, combined' if len(turbines) > 1 else 'Turbine'}: {listed(turbines)}.")
     return tuple(turbines)

@@ -18,7 +18,7 @@ from tuner.data.known import Advance, join_known, read_known
 from tuner.data.log import Log
 from tuner.data.readings import Sensor, read_readings
 from tuner.data.scale import Scale
-from tuner.data.settings import Duration, InputSet, Kind, Known, LowOutput, Preparation
+from tuner.data.settings import Duration, Habits, InputSet, Kind, Known, LowOutput, Preparation
 from tuner.data.smoothing import smooth
 from tuner.data.stuck import Patience, blank_stuck
 from tuner.errors import InputError
@@ -35,6 +35,8 @@ class Recipe(Preparation):
     known: Known | None
     input_set: str
     inputs: InputSet
+    habits: Habits = Habits()
+    known_habits: Habits = Habits()
 
     @property
     def table_step(self) -> timedelta:
@@ -80,7 +82,7 @@ def apply_recipe(recipe: Recipe, data: Sequence[Source], known: Sequence[Source]
         need = "needs its file of" if recipe.known else "was tuned without"
         raise InputError(f"--known: this study {need} inputs known in advance.")
     log = Log()
-    readings = read_readings(data, recipe, further_columns(recipe.inputs), log)
+    readings = read_readings(data, recipe, further_columns(recipe.inputs), log, recipe.habits)
     _refuse_longer_step(readings.rows["time"], recipe.step)
     grid = build_grid(readings, recipe, log)
     good = farm(
@@ -93,7 +95,8 @@ def apply_recipe(recipe: Recipe, data: Sequence[Source], known: Sequence[Source]
     series = pd.DataFrame(
         {name: _extended(column, recipe.steps_back) for name, column in series.items()}, slots
     )
-    advance = read_known(known, recipe.known, recipe, log) if recipe.known else None
+    off_utc = recipe.known_habits.off_utc
+    advance = read_known(known, recipe.known, recipe, log, off_utc=off_utc) if recipe.known else None
     return Prepared(series, inputs_of(series, recipe, advance), log)
 
 

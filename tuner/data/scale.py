@@ -17,6 +17,7 @@ from tuner.errors import InputError
 SPIKE_RATIO_WIND = 2
 SPIKE_RATIO_OTHER = 10
 MIN_WIND_CORRELATION = 0.3
+COUNTER_RATIO = 8  # output falls about as often as it rises; a counter only when it is reset
 MIN_SHARE_REACHED = 0.2  # above 1/6, which is what a capacity in kW gives against kWh per 10 minutes
 MIN_SHARE_REACHED_OTHER = 0.01
 _WATTS = {"w": 1.0, "kw": 1e3, "mw": 1e6, "gw": 1e9}
@@ -41,9 +42,11 @@ def learn_scale(
         )
     if target.max() <= 0:
         raise InputError(f"'{header}' is never positive in the training range. Reverse its sign.")
-    if sensor.kind == "energy" and (target.diff() < 0).mean() < 0.02:
-        log.say(
-            f"'{header}' hardly ever falls. If it is a running total, export the energy per step instead."
+    rises, falls = (target.diff() > 0).sum(), (target.diff() < 0).sum()
+    if sensor.kind == "energy" and rises > COUNTER_RATIO * (falls + 1):
+        raise InputError(
+            f"'{header}' is a running total: in the training range it rises {rises:,} times and falls "
+            f"{falls:,}. Export the energy per step instead, or name another column with --target."
         )
     wind_power = _is_wind_power(training, sensor) if settings.wind_power is None else settings.wind_power
     ratio = SPIKE_RATIO_WIND if wind_power else SPIKE_RATIO_OTHER

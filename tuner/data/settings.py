@@ -236,6 +236,14 @@ class KnownFiles(Known):
     data: tuple[Path, ...]
 
 
+class Habits(Settings):
+    """What a study's files showed of the way they are written, which a later file is held to."""
+
+    off_utc: bool = False  # so stamps without an offset cannot be taken for UTC
+    states_zone: bool = False  # so a file's own line counts, and `timezone` only stands in for it
+    spellings: dict[str, str] = {}  # of the headers that have outer or doubled spaces
+
+
 class Preparation(Settings):
     """The settings that say how to read and clean a file, wherever it is."""
 

@@ -22,6 +22,9 @@ _CLOCK = r"\d\d?:\d\d"
 # Workbooks give a bare time one of these dates.
 _TIME_ALONE = rf"(?:1899-12-3\d |1900-01-0\d )?{_CLOCK}(?!.*(?:{DATE}))"
 _MIDNIGHT = r"[T ]0?0:00(:00)?$"
+_MOMENT = rf"{_CLOCK}\S*(?: [AaPp][Mm])?"
+_INTERVAL = f"({_MOMENT})(?: - | to | ?\u2013 ?)" + rf"(?:\S+ )?\S*{_MOMENT}"
+_INTERVAL_OR_OFFSET = r"(\d\d?):(\d\d)(?::00)?-(\d\d?):(\d\d)(?::00)?$"
 
 
 def time_candidates(sheet: Sheet, free: list[str]) -> list[str]:
@@ -56,16 +59,33 @@ def joined_stamps(sheet: Sheet, name: str) -> pd.Series:
     headers = time_headers(name, sheet)
     if len(headers) == 1:
         column = sheet.cells[headers[0]]
-        return (column if pd.api.types.is_datetime64_any_dtype(column) else _whole(column)).rename(name)
-    parts = [_whole(sheet.cells[header]) for header in headers]
-    if len(parts) >= 3 and parts[0].str.fullmatch(r"\d{4}").mean() > 0.5:
-        date, clock = parts[0] + "-" + parts[1].str.zfill(2) + "-" + parts[2].str.zfill(2), parts[3:]
+        return (column if pd.api.types.is_datetime64_any_dtype(column) else _starts(_whole(column))).rename(
+            name
+        )
+    parts = [_starts(_whole(sheet.cells[header])) for header in headers]
+    if parts[0].str.fullmatch(r"\d{4}").mean() > 0.5:
+        day = parts[2].str.zfill(2) if parts[2:] else "01"
+        date, clock = parts[0] + "-" + parts[1].str.zfill(2) + "-" + day, parts[3:]
     else:
         date, clock = parts[0].str.replace(_MIDNIGHT, "", regex=True), parts[1:]
         if (is_serial := date.str.fullmatch(r"[3-5]\d{4}")).any():  # a spreadsheet's count of days
             days = pd.to_datetime(date.where(is_serial).astype(float), unit="D", origin="1899-12-30")
             date = date.mask(is_serial, days.dt.strftime("%Y-%m-%d"))
     return (date + " " + _time_of_day(clock) if clock else date).rename(name)
+
+
+def _starts(text: pd.Series) -> pd.Series:
+    """Of an interval, its start. In 00:00-01:00 an end moves with the start, and an offset does not."""
+    first = text.iloc[:2000].drop_duplicates()
+    if first.str.count(_INTERVAL).any():
+        return text.str.replace(_INTERVAL, r"\1", regex=True)
+    if not first.str.count(_INTERVAL_OR_OFFSET).any():
+        return text
+    clocks = first.str.extract(_INTERVAL_OR_OFFSET).dropna().astype(int).drop_duplicates()
+    minutes = (clocks @ [-60, -1, 60, 1]) % 1440
+    if len(minutes) > 1 and minutes.value_counts(normalize=True).iloc[0] > 0.8:
+        return text.str.replace(rf"-{_CLOCK}(:00)?$", "", regex=True)
+    return text
 
 
 def _time_of_day(parts: list[pd.Series]) -> pd.Series:

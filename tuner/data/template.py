@@ -31,7 +31,7 @@ def experiment_text(table: Table, folder: Path) -> str:
     recipe, declared = table.recipe, table.experiment.model_dump(mode="json")
     target = recipe["columns"]["target"]
     shares = {key: declared["split"][key] for key in ("train", "validation", "folds")}
-    known = table.experiment.known
+    known, zone = table.experiment.known, recipe["timezone"] or "Europe/Paris"
     ahead = {"data": _relative(known.data, folder)} | recipe["known"] if known else None
     parts = [
         "# Written by `tuner init`. Remove a leading # to use a setting; docs/experiments.md has them all.",
@@ -51,7 +51,7 @@ def experiment_text(table: Table, folder: Path) -> str:
         _line("decimal", recipe["decimal"], "the decimal mark", "."),
         "",
         _line("date_format", recipe["date_format"], "in strptime codes"),
-        _line("timezone", recipe["timezone"], "of stamps without an offset; by default UTC", "Europe/Paris"),
+        _line("timezone", declared["timezone"], "of stamps without an offset; by default UTC", zone),
         _line("stamps", None, "whether a stamp is its interval's start or end", "start"),
         _line("resample", declared["resample"], f"the data's own step is {recipe['step']}", "1h"),
         _line("horizon", declared["horizon"], "by default one step", recipe["horizon"]),

@@ -11,6 +11,7 @@ from tuner.errors import InputError
 
 ISO = "ISO8601"
 SAMPLE = 25
+YEARS = (1000, 9000)  # databases write 0001-01-01 and 9999-12-31 for no date
 # Times as counts: their shape, their unit in seconds, and the count at the start of 1970.
 _COUNTS = {
     "epoch_seconds": (r"1\d{9}(\.\d+)?", 1, 0),
@@ -23,8 +24,22 @@ _SHORT_YEAR = re.compile(r"^(\d\d?[-/. ]\w{1,3}[-/. ])(\d\d)\b(?!:)")
 _ZONE_HOURS = {"UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
 
 
-def is_iso(stamps: pd.Series) -> bool:
-    return bool(_sample(stamps).astype(str).str.fullmatch(_ISO_SHAPE).mean() > 0.5)
+def style_of(stamps: pd.Series) -> str:
+    """ISO, or else the mark between the parts of a date. Files of one style share a format."""
+    sample = _sample(stamps).astype(str).fillna("")
+    if sample.str.fullmatch(_ISO_SHAPE).mean() > 0.5:
+        return ISO
+    return str(sample.map(style_of_format).mode().iloc[0])
+
+
+def style_of_format(date_format: str) -> str:
+    return ISO if date_format == ISO else "".join(re.findall(r"[-/.]", date_format)[:1])
+
+
+def are_off_utc(stamps: pd.Series) -> bool:
+    """Whether the stamps carry an offset other than zero."""
+    texts = _regular(stamps.iloc[:: max(1, len(stamps) // 500)].astype(str).fillna(""))[0]
+    return bool((texts.str.contains(_OFFSET) & ~texts.str.contains(r"(?:Z|[-+]00(?::?00)?)$")).any())
 
 
 def parse_stamps(stamps: pd.Series, date_format: str | None, log: Log) -> tuple[pd.Series, str]:
@@ -37,6 +52,7 @@ def parse_stamps(stamps: pd.Series, date_format: str | None, log: Log) -> tuple[
         readings = {each: _read(texts, each) for each in ([date_format] if date_format else _formats(texts))}
         date_format = _clearly_best(readings, texts)
         times = (readings[date_format] + days_later).iloc[codes].set_axis(stamps.index)
+    times = times.where(times.dt.year.between(*YEARS))
     if (lost := times.isna()).any():
         _note_unreadable(stamps, lost, date_format, log)
     # Spreadsheets hold times as fractions of a day, which come back a few milliseconds out.

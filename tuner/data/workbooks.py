@@ -49,9 +49,9 @@ def _first_rows(grid: pd.DataFrame) -> list[list[str]]:
 
 def _sheet(grid: pd.DataFrame, name: str) -> Sheet:
     grid = grid.dropna(axis="columns", how="all")
-    layout = find_layout(_first_rows(grid), grid.shape[1], name)
+    layout = find_layout(rows := _first_rows(grid), grid.shape[1], name)
     cells = grid.iloc[layout.data_from :].dropna(how="all")
-    return layout.sheet(name, cells.set_axis(places(name, cells.index + 1)))
+    return layout.sheet(name, cells.set_axis(places(name, cells.index + 1)), rows[layout.header_at])
 
 
 def _check_unpacked_size(path: Path, name: str) -> None:

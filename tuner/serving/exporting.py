@@ -12,7 +12,7 @@ from tuner.folds import matrix
 from tuner.serving.finding import winner
 from tuner.serving.forecaster import refuse_future_values
 from tuner.store.ledger import Ledger, StoredTable
-from tuner.store.model_folder import Card, SavedModel
+from tuner.store.model_folder import CARD, Card, SavedModel
 from tuner.store.provenance import provenance
 from tuner.workers.training import Trainer
 
@@ -50,8 +50,13 @@ def _refitted(card: Card, table: StoredTable) -> SavedModel:
 
 
 def _write_whole(saved: SavedModel, out: Path) -> None:
-    """A reader finds the whole folder or none."""
+    """A reader finds a whole model or none. A folder that exists is kept, as a shell may be in it."""
     out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.parent) as aside:
-        saved.write(draft := Path(aside, "model"), get_family(saved.card.model).model_file)
-        draft.replace(out)
+    exists, file = out.exists(), get_family(saved.card.model).model_file
+    with tempfile.TemporaryDirectory(dir=out if exists else out.parent) as aside:
+        saved.write(draft := Path(aside, "model"), file)
+        if exists:
+            for name in (file, CARD):
+                (draft / name).replace(out / name)
+        else:
+            draft.replace(out)

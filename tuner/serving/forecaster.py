@@ -31,7 +31,8 @@ logger = logging.getLogger("tuner")
 class Forecaster:
     """A model with its study's preparation. `card` describes both.
 
-    `note` hears what was read and cleaned, and `warn` why the latest forecast is not the model's.
+    `note` hears what was read and cleaned, and `warn` a missing turbine and why the latest forecast is not
+    the model's.
     """
 
     def __init__(self, saved: SavedModel, note: Notice = logger.info, warn: Notice = logger.warning) -> None:
@@ -86,7 +87,8 @@ class Forecaster:
                 f"for one forecast, and the data spans {given}. Export a longer period."
             )
         for notice in prepared.log.notices:
-            self._note(re.sub(r"; --.*", ".", notice))  # without advice on the options of tuning
+            tell = self._warn if notice in prepared.log.warnings else self._note
+            tell(re.sub(r"; --.*", ".", notice))  # without advice on the options of tuning
         return prepared
 
     def _forecast(self, prepared: Prepared) -> pd.DataFrame:

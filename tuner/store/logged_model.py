@@ -1,6 +1,7 @@
 """Log a study's winner as an MLflow model that takes a raw export, as `tuner predict` does."""
 
 import tempfile
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,8 @@ OUTPUTS = {
 def log_model(ledger: Ledger, study: Study, row: Reported) -> None:
     """Into the active run."""
     mlflow, saved = import_mlflow(), SavedModel.recorded(ledger, study, row)
-    with tempfile.TemporaryDirectory() as temporary:
+    with tempfile.TemporaryDirectory() as temporary, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s).*input example")  # one would put the user's rows in the model
         saved.write(folder := Path(temporary, "model"))
         mlflow.pyfunc.log_model(
             name="model",
@@ -58,6 +60,8 @@ def _headers(recipe: Recipe) -> list[str]:
     headers = times(recipe.columns.time) + given(recipe.columns.turbine, *recipe.kinds)
     if recipe.status:
         headers.append(recipe.status.column)
+    headers = [recipe.habits.spellings.get(header, header) for header in headers]
     if known := recipe.known:
-        headers += [KNOWN + header for header in (*times(known.time, known.issued), *known.columns)]
+        ahead = (*times(known.time, known.issued), *known.columns)
+        headers += [KNOWN + recipe.known_habits.spellings.get(header, header) for header in ahead]
     return list(dict.fromkeys(headers))
