@@ -1,5 +1,6 @@
 """Files that look as if they could be read one way, and mean another."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
@@ -164,3 +165,14 @@ def test_stamps_that_lost_their_offset_are_not_taken_for_utc(load, farm, weather
 def test_bare_stamps_do_where_the_zone_is_known(load, farm, offset, options):
     table = load(text(farm, date_format=f"%Y-%m-%dT%H:%M{offset}"), **options)
     assert apply_recipe(Recipe.model_validate(table.recipe), [farm]).series.index[0] == table.series.index[0]
+
+
+def test_headers_may_state_the_clock_and_unusual_units(load, farm):
+    unusual = {
+        "Time (UTC+01:00)": farm["Time"] + pd.Timedelta("1h"),
+        "Power (kW)": farm["Power (kW)"],
+        "Gen speed": 100 * farm["Wind speed"],
+        "Wind speed (ft/s)": farm["Wind speed"] / 0.3048,
+        "Wind direction (rad)": np.radians(farm["Wind direction"]),
+    }
+    assert_frame_equal(load(pd.DataFrame(unusual)).frame, load(farm).frame, atol=1e-6)

@@ -9,7 +9,7 @@ import pandas as pd
 from tuner.data.cleaning import blank_bad_readings
 from tuner.data.delimited import MAX_CELLS
 from tuner.data.durations import MONTH, spell, time_grid
-from tuner.data.headers import METRES_PER_SECOND
+from tuner.data.headers import METRES_PER_SECOND, is_in_radians
 from tuner.data.log import MAX_LOST, Log, lines
 from tuner.data.readings import Readings
 from tuner.data.settings import Preparation
@@ -53,6 +53,9 @@ def build_grid(readings: Readings, settings: Preparation, log: Log) -> Grid:
     factors = {"wind_speed": METRES_PER_SECOND[speed.unit]} if speed and speed.unit else {}
     if speed and speed.unit != "m/s":
         log.say(f"'{speed.header}' is converted from {speed.unit} to m/s.")
+    if (direction := readings.sensors.get("wind_direction")) and is_in_radians(direction.header):
+        factors["wind_direction"] = 180 / np.pi
+        log.say(f"'{direction.header}' is converted to degrees.")
 
     def spread(column: pd.Series) -> pd.DataFrame:
         cells = np.full(len(times) * len(turbines), np.nan)

@@ -22,13 +22,14 @@ ROLE_WORDS = {
 _LOOKALIKES = re.compile(
     r"\b(std|stdev|stddev|sd|deviation|min|minimum|max|maximum|gust|theoretical|curve|reactive|apparent|factor"
     r"|forecast|expected|potential|possible|available|rated|setpoint|limit|lost|rotor|rpm|yaw|zone|status)\b"
-    r"|generator speed|nacelle direction|blindleistung|\bdirect\b"
+    r"|\bgen(erator)? speed|nacelle direction|blindleistung|\bdirect\b"
 )
-METRES_PER_SECOND = {"m/s": 1.0, "km/h": 1 / 3.6, "mph": 0.44704, "knots": 0.514444}
+METRES_PER_SECOND = {"m/s": 1.0, "km/h": 1 / 3.6, "mph": 0.44704, "knots": 0.514444, "ft/s": 0.3048}
 _SPEED_UNITS = {
     "m/s": r"\b(m s|mps|met(re|er)s( per)? second)\b",
     "km/h": r"\b(km hr?|kmh|kph)\b",
     "mph": r"\bmph\b",
+    "ft/s": r"\b(ft s|fps)\b",
     "knots": r"\b(knots?|kts?|kn)\b",
 }
 _HOURS = re.compile(r"(?<=w)[ ·⋅.*-]?h(?:ours?|rs?)?(?![a-z\d])(?: ?/ ?(?:\d+ ?(?:min|h)|day)[a-z]*)?", re.I)
@@ -70,6 +71,16 @@ def unit_in(text: str) -> str | None:
     if found := _WATTS.search(watts):
         return found[found.lastindex or 0].upper().replace("K", "k").replace("H", "h")
     return next((unit for unit, spelt in _SPEED_UNITS.items() if re.search(spelt, words(text))), None)
+
+
+def offset_in(header: str) -> str | None:
+    """The fixed clock that a header such as 'Time (UTC+01:00)' names."""
+    found = re.search(r"(?:UTC|GMT) ?[-+]\d\d?(?::?\d\d)?", header)
+    return found[0] if found else None
+
+
+def is_in_radians(header: str) -> bool:
+    return bool(re.search(r"\brad(ians?)?\b", words(header)))
 
 
 def kind_of(header: str, unit: str | None) -> Kind:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tuner.data.cells import Source, as_text, read_sheets
 from tuner.data.clocks import read_times
-from tuner.data.headers import METRES_PER_SECOND, find_header, kind_of, matching, tidy, unit_in
+from tuner.data.headers import METRES_PER_SECOND, find_header, kind_of, matching, offset_in, tidy, unit_in
 from tuner.data.layout import Sheet
 from tuner.data.log import Log, lines, listed
 from tuner.data.numbers import parse_numbers, shared_mark
@@ -62,7 +62,10 @@ def read_readings(
     log.say("Columns: " + ", ".join(f"{r.replace('_', ' ')} '{name}'" for r, name in columns.items()) + ".")
     sensors = _sensors(sheets[0], columns, further, settings)
     by_file = not settings.timezone or (habits and habits.states_zone)
-    stated = [_stated_zone(sheet, log) if by_file else None for sheet in sheets]
+    stated = [
+        _stated_zone(sheet.timezone or offset_in(columns["time"]), log) if by_file else None
+        for sheet in sheets
+    ]
     timezone = settings.timezone or next(filter(None, stated), None)
     found = [choose_columns(sheet, settled(columns)) for sheet in sheets]
     stamps = [joined_stamps(sheet, each["time"]) for sheet, each in zip(sheets, found, strict=True)]
@@ -123,12 +126,12 @@ def _refuse_other_header(undated: pd.DataFrame, used: list[str]) -> None:
             )
 
 
-def _stated_zone(sheet: Sheet, log: Log) -> str | None:
-    if sheet.timezone and zone(sheet.timezone):
-        log.say(f"A file gives its time zone as {sheet.timezone}.")
-        return sheet.timezone
-    if sheet.timezone:
-        log.say(f"The file's time zone, '{sheet.timezone}', is not one that is known; --timezone names it.")
+def _stated_zone(name: str | None, log: Log) -> str | None:
+    if name and zone(name):
+        log.say(f"A file gives its time zone as {name}.")
+        return name
+    if name:
+        log.say(f"The file's time zone, '{name}', is not one that is known; --timezone names it.")
     return None
 
 
