@@ -8,7 +8,7 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks._peers import PEERS, Peer, Trial
+from benchmarks._peers import Peer, Trial, UnprunedOptuna
 from benchmarks._racing import Trace, error_at, time_to
 from benchmarks._searching import search
 from benchmarks._setting import CORES, farm, print_header, print_row
@@ -19,15 +19,18 @@ from tuner.options import SearchOptions
 from tuner.space import Space, load_space
 from tuner.workers.training import Trainer
 
+# Each takes six minutes, so only the strongest runs live. `replay` races them all.
+LIVE_PEERS = [UnprunedOptuna]
+
 
 def main(quick: bool) -> None:
     if quick:
-        compare(["xgboost"], PEERS[1:2], range(1), 18)
+        compare(["xgboost"], range(1), 24)
     else:
-        compare(["xgboost", "catboost"], PEERS, range(3), 60)
+        compare(["xgboost", "catboost"], range(3), 60)
 
 
-def compare(models: list[str], peers: list[type[Peer]], seeds: range, seconds: float) -> None:
+def compare(models: list[str], seeds: range, seconds: float) -> None:
     logging.disable(logging.WARNING)
     table = farm()
     print(f"Validation nRMSE in %, the median of {len(seeds)} seeds.\n")
@@ -35,7 +38,7 @@ def compare(models: list[str], peers: list[type[Peer]], seeds: range, seconds: f
     for model in models:
         space = load_space(model)
         ours = [run_ours(table, space, seed, seconds / 3) for seed in seeds]
-        for peer in peers:
+        for peer in LIVE_PEERS:
             error = error_at([run_peer(peer, table, space, seed, seconds) for seed in seeds], seconds)
             reached = time_to(ours, error)
             after = f"{reached:.1f} s" if math.isfinite(reached) else "not in our time"

@@ -74,8 +74,8 @@ class Gbdt(Family):
         depth = min(params.get("max_depth", 3) or 20, 20)
         drawn = params.get("max_features") or 1.0
         share = drawn if isinstance(drawn, float) else 0.3  # a count or a name: the inputs are unknown here
-        cost = (0.55 + 0.08 * depth**2) * (0.3 + 0.7 * params.get("subsample", 1)) * (0.5 + 0.5 * share)
-        return 200 * cost if params.keys() & _SCIKIT_LEARN_ONLY else cost
+        cost = (0.88 + 0.128 * depth**2) * (0.3 + 0.7 * params.get("subsample", 1)) * (0.5 + 0.5 * share)
+        return 125 * cost if params.keys() & _SCIKIT_LEARN_ONLY else cost
 
     def load_library(self) -> None:
         from tuner.exact import warm_up
