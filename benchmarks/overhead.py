@@ -216,6 +216,7 @@ def print_queries(bench: Bench, runs: int) -> None:
 
 
 def main(quick: bool) -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # or a background job's children ignore it
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), learning_rates=2 if quick else 56)
         print_search(bench)
