@@ -15,6 +15,7 @@ from tuner.tuning import Observer, tune
 class Searched:
     steps: list[Step]
     seconds: float
+    training_seconds: float  # summed over the workers
 
 
 class _SearchOver(Exception):
@@ -32,4 +33,7 @@ def search(table: Table, space: Space, options: SearchOptions) -> Searched:
         tune(table, space, options, _SearchOnly())
     with Ledger(options.store) as ledger:
         study = ledger.study()
-        return Searched(ledger.steps(study.id), study.search_seconds)
+        steps = ledger.steps(study.id)
+        # From the first tree on: each curve also carries the binning, which a worker does only once.
+        times = (outcome.curve["seconds"] for step in steps for _, outcome in ledger.fits(step.key))
+        return Searched(steps, study.search_seconds, sum(float(each[-1] - each[0]) for each in times))

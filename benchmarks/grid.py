@@ -1,4 +1,4 @@
-"""`grid` beside GridSearchCV, and what orchestration costs it."""
+"""`grid` beside GridSearchCV."""
 
 import random
 import time
@@ -31,21 +31,18 @@ SLOW_FRACTION = 100
 
 def main(quick: bool) -> None:
     table = farm()
-    print_header(
-        "Model", "Combinations", "Ours", "GridSearchCV", "Ratio", "Scores differ by", "Workers training"
-    )
-    searches = {}
+    print_header("Model", "Combinations", "Ours", "GridSearchCV", "Ratio", "Scores differ by")
     for model in ["lightgbm"] if quick else GRIDS:
-        trees = range(10, 61, 10) if quick else range(100, 601, 100)
-        space = small_space(model, trees, learning_rate=RATES[:1] if quick else RATES, **GRIDS[model])
+        space = grid_of(model, quick)
         ours = run_ours(table, space, CORES)
-        searches[model] = space, ours
         theirs, difference = run_theirs(table, space, ours.steps)
-        busy = sum(step.scores["seconds"][-1] for step in ours.steps) / (CORES * ours.seconds)
         times = f"{ours.seconds:.1f} s", f"{theirs:,.0f} s", f"{theirs / ours.seconds:.2f}x"
-        print_row(model, space.combinations, *times, difference, f"{busy:.1%}")
-    space, ours = searches["lightgbm"]
-    print(f"\nlightgbm: {CORES} workers give {run_ours(table, space, 1).seconds / ours.seconds:.2f}x of one.")
+        print_row(model, space.combinations, *times, difference)
+
+
+def grid_of(model: str, quick: bool) -> Space:
+    trees = range(10, 61, 10) if quick else range(100, 601, 100)
+    return small_space(model, trees, learning_rate=RATES[:1] if quick else RATES, **GRIDS[model])
 
 
 def run_ours(table: Table, space: Space, workers: int) -> Searched:
