@@ -4,6 +4,7 @@ import logging
 import math
 import multiprocessing
 import time
+import warnings
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -90,6 +91,7 @@ def _work(pipe: Connection) -> None:
         pipe.send((trees, error))
         return pipe.recv()
 
+    warnings.simplefilter("ignore")
     trainer = Trainer(pipe.recv())
     while True:
         pipe.send(trainer.fit(pipe.recv(), stops))

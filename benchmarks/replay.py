@@ -1,4 +1,4 @@
-"""`auto` against the peers on recorded curves. Recording whole grids takes hours at first; it resumes."""
+"""`auto` against the peers on recorded curves. The first run records whole grids; it resumes."""
 
 import logging
 import math
@@ -14,11 +14,12 @@ from benchmarks._setting import STORE, farm, print_header, print_row, small_spac
 from tuner.data.table import Table
 from tuner.fits import identity
 from tuner.options import SearchOptions
-from tuner.space import Space, load_space
+from tuner.space import Space
 from tuner.store.ledger import Ledger
 from tuner.tuning import Observer, tune
 
 SEEDS = range(5)
+BUDGETS = (60, 180)
 NEAR_BEST = 1.001
 
 
@@ -41,14 +42,17 @@ class Race:
 
 
 def main(quick: bool) -> None:
+    compare(users_tasks(quick), (1.5, 4.5) if quick else BUDGETS, STORE / "time-to-quality.png")
+
+
+def compare(tasks: list[Task], budgets: tuple[float, ...], picture: Path) -> None:
     logging.disable(logging.WARNING)
-    budgets = (1.5, 4.5) if quick else (60, 180)
-    races = [run(task, budgets[-1]) for task in tasks(quick)]
+    races = [run(task, budgets[-1]) for task in tasks]
     print_races(races, budgets)
-    plot(races, budgets[-1], STORE / "time-to-quality.png")
+    plot(races, budgets[-1], picture)
 
 
-def tasks(quick: bool) -> list[Task]:
+def users_tasks(quick: bool) -> list[Task]:
     noisy = farm()
     if quick:
         space = small_space("gbdt", [25, 50, 100], learning_rate=[0.05, 0.1, 0.2, 0.4], max_depth=[2, 3, 4],
@@ -56,11 +60,10 @@ def tasks(quick: bool) -> list[Task]:
         return [Task("gbdt, tiny space", space, noisy)]
     smooth = farm(smooth=True)
     return [
-        Task("gbdt, shipped space", load_space("gbdt"), noisy),
-        Task("lightgbm, shipped space", load_space("lightgbm"), noisy),
-        Task("xgboost, a user's space", users_space("xgboost"), noisy),
-        Task("catboost, a user's space", users_space("catboost"), noisy),
-        Task("lightgbm, a user's space, smooth series", users_space("lightgbm"), smooth),
+        Task("gbdt", users_space("gbdt"), noisy),
+        Task("xgboost", users_space("xgboost"), noisy),
+        Task("catboost", users_space("catboost"), noisy),
+        Task("lightgbm, smoothed series", users_space("lightgbm"), smooth),
     ]
 
 
@@ -109,9 +112,9 @@ def _seconds(seconds: float) -> str:
 def plot(races: list[Race], seconds: float, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    columns = min(len(races), 3)
+    columns = min(len(races), 2)
     rows = math.ceil(len(races) / columns)
-    figure = Figure((4 * columns + 1, 3.2 * rows + 0.6), layout="constrained")
+    figure = Figure((4.5 * columns + 1, 3.2 * rows + 0.6), layout="constrained")
     moments = np.geomspace(seconds / 180, seconds, 120)
     for place, each in enumerate(races, 1):
         axes = figure.add_subplot(rows, columns, place, xscale="log", title=each.task, xlabel="Seconds")
@@ -123,6 +126,6 @@ def plot(races: list[Race], seconds: float, path: Path) -> None:
         if math.isfinite(margin) and margin > each.best:
             axes.set_ylim(each.best - (margin - each.best) / 20, margin)
         axes.set_ylabel("Validation nRMSE so far (%)")
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=columns + 1)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2 * columns)
     figure.savefig(path, dpi=110)
     print(f"\nThe plot is {path}.")
