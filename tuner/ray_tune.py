@@ -9,8 +9,10 @@ import warnings
 from collections import deque
 from collections.abc import Callable
 from typing import Any
+from unittest.mock import patch
 
 from ray import tune
+from ray.tune.execution import class_cache
 from ray.tune.search import Searcher
 
 from tuner.budget import Budget
@@ -57,7 +59,14 @@ class TuneSearch:
             self._strategy.restore(pending.proposal, pending.curve)
         if self._books.is_spent():
             return
-        with tempfile.TemporaryDirectory() as folder, environment(SETTINGS), warnings.catch_warnings():
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            environment(SETTINGS),
+            warnings.catch_warnings(),
+            # Tune would send our AWS keys to every node. And an actor with variables of its own starts
+            # through a shell, which never succeeds if Python's path has a space.
+            patch.multiple(class_cache, DEFAULT_ENV_VARS={}, ENV_VARS_TO_PROPAGATE=()),
+        ):
             warnings.simplefilter("ignore")
             tune.Tuner(
                 tune.with_parameters(Climbing, arguments=self._workers.worker_arguments()),

@@ -56,8 +56,10 @@ def read_until(process, words):
 
 def test_asha_survives_faults_resumes_and_reuses_fits(project, cluster, search):
     node, asha = cluster.nodes[0], search("--strategy", "asha", "--fits", 14)
+    project.environment["AWS_SECRET_ACCESS_KEY"] = "the driver's secret"
     driver = project.start(*asha)
     project.reach("fits", 2)
+    assert "the driver's secret" not in worker_of(node).environ().values()
     worker_of(node).parent().kill()
     project.reach("lost_attempts", 1)
     project.reach("fits", 5)
