@@ -16,6 +16,7 @@ from benchmarks._setting import CORES, farm, print_header, print_row
 from tuner.data.table import Table
 from tuner.fits import Job, Outcome
 from tuner.folds import search_folds
+from tuner.metrics import percent
 from tuner.options import SearchOptions
 from tuner.space import Space, load_space
 from tuner.workers.training import Trainer
@@ -50,7 +51,9 @@ def run_ours(table: Table, space: Space, seed: int, seconds: float) -> Trace:
     with TemporaryDirectory() as store:
         steps = search(table, space, SearchOptions(budget=f"{seconds}s", seed=seed, store=Path(store))).steps
     return [
-        (step.search_seconds, 100 * step.best_error / table.normaliser) for step in steps if len(step.scores)
+        (step.search_seconds, percent(step.best_error, table.normaliser))
+        for step in steps
+        if len(step.scores)
     ]
 
 
@@ -76,7 +79,7 @@ def run_peer(kind: type[Peer], table: Table, space: Space, seed: int, seconds: f
                 trial.seconds = float(message.curve["seconds"][-1])
                 peer.tell(running.pop(pipe))
                 idle.append(pipe)
-                trace.append((time.perf_counter() - began, 100 * trial.score / table.normaliser))
+                trace.append((time.perf_counter() - began, percent(trial.score, table.normaliser)))
             else:
                 trees, trial.errors[trees] = message
                 pipe.send(peer.stops(trial, trees))
