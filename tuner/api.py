@@ -68,7 +68,7 @@ class Result:
     study: str
     name: str | None
     params: Params  # the winner's
-    scores: pd.DataFrame  # a row each for naive, default and tuned; errors in percent
+    scores: pd.DataFrame  # a row each for naive, mean, mix, default and tuned; errors in percent
     report: Path | None  # its folder
 
 
@@ -85,6 +85,7 @@ def tune(
     """Search a model's space, as `tuner tune` does. `space` is a file, or its parameters as a dict."""
     from tuner import tuning
     from tuner.data.table import load_table
+    from tuner.default_spaces import default_space
     from tuner.families import get_family
     from tuner.space import load_space, parse_space
 
@@ -105,6 +106,8 @@ def tune(
         given |= {key: tuple(_as_file(each, Path(folder)) for each in sources[key]) for key in sources}
         table = load_table(asked := _group(DataOptions, given))
         from_files = not any(Path(folder).iterdir())
+    if not isinstance(space, Mapping) and not space:
+        parsed = default_space(parsed.family.name, table.experiment)
     for notice in (*table.notices, *parsed.notes):
         logger.info(notice)
     tuned = tuning.tune(
@@ -138,8 +141,8 @@ def trials(study: str | None = None, *, store: Location = DEFAULT_STORE) -> pd.D
     """A row per combination that a study scored, as in `tuner trials`."""
     with Ledger(Path(store)) as ledger:
         found = ledger.study(study)
-        rows = list(trial_rows(found.design, ledger.steps(found.id)))
-    return pd.DataFrame(rows, columns=trial_columns(found.design))
+        design, steps = found.design, ledger.steps(found.id)
+    return pd.DataFrame(list(trial_rows(design, steps)), columns=trial_columns(design, steps))
 
 
 def load(

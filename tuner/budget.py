@@ -8,6 +8,8 @@ from tuner.errors import InputError
 
 # In the unit of Family.work: about so many seconds of one core on the bundled farm.
 DEFAULT_WORK = 130.0
+# Its tables are over twice as wide, which the formulas leave out.
+FORMULATED_WORK = 45.0
 
 _UNITS = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 _TERM = re.compile(r"(\d+(?:\.\d+)?)\s*(sec|min|[smhd])\s*")
@@ -25,6 +27,10 @@ class Budget:
         """The share that is gone: 1 or more means stop."""
         pairs = [(fits, self.fits), (seconds, self.seconds), (work, self.work)]
         return max(spent / (limit or math.inf) for spent, limit in pairs)
+
+
+def default_work(is_formulated: bool) -> float:
+    return FORMULATED_WORK if is_formulated else DEFAULT_WORK
 
 
 def parse_duration(text: str) -> float:

@@ -1,25 +1,34 @@
 """A whole experiment: every model on every input set, default against tuned, and one report."""
 
+import itertools
 import re
 import socket
 import time
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tuner.blending import mix
 from tuner.bundled import EXPERIMENTS
+from tuner.data.durations import spell
 from tuner.data.experiment import load_experiment
 from tuner.data.options import DataOptions
+from tuner.data.settings import Experiment
 from tuner.data.table import Table, load_table
+from tuner.default_spaces import default_space
 from tuner.errors import InputError
 from tuner.fits import Params
 from tuner.folds import search_folds
+from tuner.formulations import pose
 from tuner.options import SearchOptions
 from tuner.planning import estimate
-from tuner.refitting import Refitter
+from tuner.refitting import Refitter, untuned
 from tuner.report.publishing import publish
+from tuner.report.summary import Summary, blend_document
 from tuner.space import Space, load_space, parse_space
+from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
 from tuner.store.mirroring import Mirroring
 from tuner.store.records import Reported
@@ -28,11 +37,12 @@ from tuner.tuning import Observer, Tuned, tune
 
 DEFAULT_EXPERIMENT = EXPERIMENTS / "study.yaml"
 MORE_SEEDS = 2
+BLENDS_LINEAR = "linear"
 # The library that an engine of ours stands in for takes minutes per model, so only its first trees are timed.
 REFERENCE_TREES = 3
 # Tried for the default, up to the space's largest. Its high learning rate often does best with few trees.
 DEFAULT_COUNTS = (10, 20, 30, 50, 100, 200, 400)
-OWN_ROLES = re.compile(r"naive|study|fit|superseded|(default|tuned).*")
+OWN_ROLES = re.compile(r"naive|mean|mix|blend|study|fit|superseded|(default|tuned).*")
 
 
 @dataclass(frozen=True)
@@ -43,26 +53,77 @@ class Part:
     table: Table
     space: Space
     named: dict[str, Params]
+    is_for_blend: bool = False  # the linear model that was added to those asked for
 
 
-def plan_parts(data: DataOptions, search: SearchOptions, model: str | None, every_set: bool) -> list[Part]:
-    """Everything is read and checked here, before any training."""
+@dataclass(frozen=True)
+class Compared:
+    results: list[Tuned]
+    for_blend: list[Tuned]
+    blend: Blend | None
+    report: Path | None
+
+    @property
+    def summaries(self) -> dict[str, Summary]:
+        return {each.summary.study.id: each.summary for each in (*self.results, *self.for_blend)}
+
+    def document(self) -> dict[str, Any]:
+        """For JSON."""
+        return {
+            "studies": [each.document() for each in self.results],
+            "blend": self.blend and blend_document(self.blend, self.summaries),
+            "report": self.report and str(self.report),
+        }
+
+
+def plan_parts(data: DataOptions, search: SearchOptions, model: str | None) -> list[Part]:
+    """Everything is read and checked here, before any training. Horizons come one after the other."""
     data = replace(data, experiment=data.experiment or DEFAULT_EXPERIMENT)
     experiment = load_experiment(data)
     models = [model] if model or search.space else dict.fromkeys(experiment.models)
-    spaces = [load_space(name, search.space) for name in models]
-    for space in spaces:
+    given = [load_space(name, search.space) for name in models]
+    for space in given:
         get_strategy(search.strategy)(space, search.seed)
-    sets = [replace(data, input_set=name) for name in experiment.sets] if every_set else [data]
-    tables = [(each, load_table(each)) for each in sets]
-    try:
-        return [
-            Part(each, table, space, _named_settings(table, space))
-            for space in spaces
-            for each, table in tables
+
+    parts = []
+    by_horizon = _scenarios(data, experiment)
+    for scenarios in by_horizon:
+        tables = [(each, load_table(each)) for each in scenarios]
+        own = []
+        try:
+            for shipped, (each, table) in itertools.product(given, tables):
+                space = shipped if search.space else default_space(shipped.family.name, table.experiment)
+                own.append(Part(each, table, space, _named_settings(table, space)))
+        except InputError as error:
+            raise InputError(f"{data.experiment}: {error}") from error
+        is_one_plain_search = len(by_horizon) == len(own) == 1 and not own[0].table.candidates
+        if experiment.blend and not is_one_plain_search and not any(each.family.is_linear for each in given):
+            each, table = tables[0]
+            parts.append(Part(each, table, default_space(BLENDS_LINEAR, table.experiment), {}, True))
+        parts += own
+    return parts
+
+
+def _scenarios(data: DataOptions, experiment: Experiment) -> list[list[DataOptions]]:
+    """The tables to search, grouped by horizon."""
+    sets = [experiment.set] if experiment.set else list(experiment.sets)
+    pairs = list(itertools.product(sets, experiment.horizons or [experiment.horizon]))
+    if experiment.scenarios and not data.horizon:
+        listed = [
+            (each.set, each.horizon)
+            for each in experiment.scenarios
+            if each.set in sets or not experiment.set
         ]
-    except InputError as error:
-        raise InputError(f"{data.experiment}: {error}") from error
+        pairs = list(listed) or pairs
+    horizons = sorted({horizon for _, horizon in pairs}, key=lambda horizon: horizon or timedelta(0))
+    return [
+        [
+            replace(data, input_set=name, horizon=None if horizon is None else spell(horizon))
+            for name, own in dict.fromkeys(pairs)
+            if own == horizon
+        ]
+        for horizon in horizons
+    ]
 
 
 def _named_settings(table: Table, space: Space) -> dict[str, Params]:
@@ -87,43 +148,65 @@ def _named_settings(table: Table, space: Space) -> dict[str, Params]:
 
 def grid_seconds(parts: list[Part], workers: int) -> float:
     """An estimate for all the grids, from an empty store."""
-    return sum(estimate(part.space, search_folds(part.table), workers).grid_seconds or 0 for part in parts)
+    return sum(estimate(part.space, part.table, workers).grid_seconds or 0 for part in parts)
 
 
-def run_parts(
-    parts: list[Part], search: SearchOptions, observer: Observer
-) -> tuple[list[Tuned], Path | None]:
-    """Returns each part's result, and the report on them all."""
-    results = []
+def run_parts(parts: list[Part], search: SearchOptions, observer: Observer) -> Compared:
+    several_horizons = len({_horizon(part) for part in parts}) > 1
+    done: list[tuple[Part, Tuned]] = []
     for number, part in enumerate(parts, 1):
         model, input_set = part.space.family.name, part.table.input_set
-        observer.notice(f"Search {number} of {len(parts)}: {model}, set {input_set}")
-        options = replace(search, report=False, name=search.name and f"{search.name}-{model}-{input_set}")
-        results.append(
-            tune(part.table, part.space, options, observer, partial(_comparisons, part), part.data)
+        horizon = [_horizon(part)] * several_horizons
+        observer.notice(
+            ", ".join([f"Search {number} of {len(parts)}: {model}", f"set {input_set}", *horizon])
         )
-    if not search.report:
-        return results, None
-    observer.stage("Writing the report")
+        name = search.name and "-".join([search.name, model, input_set, *horizon])
+        options = replace(search, report=False, name=name)
+        if part.is_for_blend:
+            options = replace(options, strategy="grid", space=None)
+        comparisons = None if part.is_for_blend else partial(_comparisons, part)
+        done.append((part, tune(part.table, part.space, options, observer, comparisons, part.data)))
+
     with Ledger(search.store) as ledger:
-        studies = [ledger.study(result.summary.study.id) for result in results]
-        report = publish(ledger, studies)
-        with Mirroring(ledger.store, studies[-1].id, observer.notice):
-            observer.stage("Attaching the report in MLflow")
-    return results, report
+        groups = [list(group) for _, group in itertools.groupby(done, lambda each: _horizon(each[0]))]
+        studies = [[ledger.study(tuned.summary.study.id) for _, tuned in group] for group in groups]
+        blend = report = None
+        if parts[0].table.experiment.blend and len(parts) > 1:
+            observer.stage("Blending the winners")
+            mixtures = (
+                mix(ledger, own, group[0][0].table) for own, group in zip(studies, groups, strict=True)
+            )
+            ledger.add_blend(blend := Blend(name=search.name, mixtures=tuple(mixtures)))
+        if search.report:
+            observer.stage("Writing the report")
+            report = publish(ledger, [study for own in studies for study in own])
+        if blend or report:
+            with Mirroring(ledger.store, studies[-1][-1].id, observer.notice):
+                observer.stage("Writing to MLflow")
+    return Compared(
+        [tuned for part, tuned in done if not part.is_for_blend],
+        [tuned for part, tuned in done if part.is_for_blend],
+        blend,
+        report,
+    )
+
+
+def _horizon(part: Part) -> str:
+    return str(part.table.recipe["horizon"])
 
 
 def _comparisons(part: Part, refitter: Refitter, winner: Reported) -> list[Reported]:
     design, space = refitter.study.design, part.space
-    wanted = {name: (params, design.seed) for name, params in part.named.items()}
+    default = untuned(winner.params)
+    wanted = {name: (default | params, design.seed) for name, params in part.named.items()}
     for offset in range(1, MORE_SEEDS + 1):
         seed = (design.seed + offset) % 2**31
-        wanted |= {f"default_seed_{seed}": ({}, seed), f"tuned_seed_{seed}": (winner.params, seed)}
+        wanted |= {f"default_seed_{seed}": (default, seed), f"tuned_seed_{seed}": (winner.params, seed)}
 
-    lengths: dict[str, tuple[Params, int]] = {"default": ({}, design.seed)}
+    lengths: dict[str, tuple[Params, int]] = {"default": (default, design.seed)}
     for count in (*(count for count in DEFAULT_COUNTS if count < space.counts[-1]), space.counts[-1]):
         if count != space.family.default_count:
-            lengths[f"default_count_{count}"] = {design.count_parameter: count}, design.seed
+            lengths[f"default_count_{count}"] = default | space.family.counted(count), design.seed
     rows = refitter.rows(wanted | lengths)
     best_length = min(rows[len(wanted) :], key=lambda row: row.scores[f"val_n{design.metric}"])
 
@@ -136,14 +219,15 @@ def _time_reference(part: Part, refitter: Refitter, winner: Reported) -> None:
     if refitter.ledger.facts(study.id).get("reference_time", {}).get("refit") == winner.refit:
         return
     fact: dict[str, Any] = {"refit": winner.refit, "host": socket.gethostname()}
-    for role, params in [("default", {}), ("tuned", winner.params)]:
-        trees: Any = params.get(family.count_parameter, family.default_count)
+    posed = pose(part.table.inputs, part.table.candidates, winner.params)
+    for role, params in [("default", {}), ("tuned", posed.params)]:
+        trees: Any = params.get(family.count_parameter or "", family.default_count)
         timed = min(trees, REFERENCE_TREES)
-        reference = family.reference({**params, family.count_parameter: timed}, study.design.seed)
+        reference = family.reference(params | family.counted(timed), study.design.seed)
         if reference is None:
             return
         fact["library"], estimator = reference
-        folds, began = search_folds(part.table), time.perf_counter()
+        folds, began = [rows.posed(posed) for rows in search_folds(part.table)], time.perf_counter()
         for rows in folds:
             estimator.fit(rows.x_train, rows.y_train)
         seconds = (time.perf_counter() - began) * trees / timed

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tuner.formulations import Candidates, Posed
 from tuner.metrics import Metric, Vector
 
 Value = bool | int | float | str | None
@@ -55,6 +56,13 @@ class Rows:
     y_train: Vector
     x_validation: Matrix
     y_validation: Vector
+    inputs: tuple[str, ...] = ()  # the columns' names
+
+    def posed(self, posed: Posed) -> "Rows":
+        (x_train, before), (x_validation, after) = (
+            split_off(x, self.inputs, posed) for x in (self.x_train, self.x_validation)
+        )
+        return Rows(x_train, self.y_train - before, x_validation, self.y_validation - after, posed.inputs)
 
     @cached_property
     def digest(self) -> str:
@@ -67,6 +75,14 @@ class Rows:
         return min(filter(None, varying), default=0)
 
 
+def split_off(x: Matrix, columns: tuple[str, ...], posed: Posed) -> tuple[Matrix, Vector]:
+    """A model's inputs, and the baseline that its forecasts are added to."""
+    baseline = x[:, columns.index(posed.baseline)].astype(float) if posed.baseline else np.zeros(len(x))
+    if posed.inputs == columns:
+        return x, baseline
+    return x.take([columns.index(name) for name in posed.inputs], axis=1), baseline
+
+
 @dataclass(frozen=True)
 class Job:
     """What every worker of a search is given once. A score pools the validation rows of all `folds`."""
@@ -74,6 +90,7 @@ class Job:
     model: str
     folds: tuple[Rows, ...]
     seed: int
+    candidates: Candidates | None = None  # if so, each fit names a formulation among its parameters
 
 
 def outlook(errors: Mapping[int, float], trees: int, end: int) -> float:

@@ -4,9 +4,12 @@ import itertools
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from tuner.budget import DEFAULT_WORK
+from tuner.budget import default_work
+from tuner.data.table import Table
 from tuner.errors import TunerError
-from tuner.fits import Fit, Job, Rows
+from tuner.fits import Fit, Job
+from tuner.folds import search_folds
+from tuner.formulations import FORMULATION, pose
 from tuner.space import Space
 from tuner.strategies import get_strategy
 from tuner.workers.training import Trainer
@@ -25,8 +28,11 @@ class Estimate:
     grid_seconds: float | None
 
 
-def estimate(space: Space, folds: tuple[Rows, ...], workers: int) -> Estimate:
-    family = space.family
+def estimate(space: Space, table: Table, workers: int) -> Estimate:
+    family, folds = space.family, search_folds(table)
+    if table.candidates:
+        posed = pose(table.inputs, table.candidates, {FORMULATION: table.first_formulation})
+        folds = tuple(rows.posed(posed) for rows in folds)
     proposals = iter(get_strategy("random")(space, 0).ask, None)
     sample = [proposal.fit for proposal in itertools.islice(proposals, SAMPLED_FITS)]
     trainer = Trainer(Job(family.name, folds, 0))
@@ -46,11 +52,11 @@ def estimate(space: Space, folds: tuple[Rows, ...], workers: int) -> Estimate:
 
     fit_seconds = seconds / work * fmean(family.work(fit.params, fit.counts[-1]) for fit in sample)
     grid = space.fits * fit_seconds / min(workers, space.fits) if space.fits else None
-    default = seconds / work * DEFAULT_WORK / workers
+    default = seconds / work * default_work(bool(table.candidates)) / workers
     return Estimate(fit_seconds, min(default, grid or default), grid)
 
 
-def _shortened(fit: Fit, count_parameter: str) -> Fit:
+def _shortened(fit: Fit, count_parameter: str | None) -> Fit:
     trees = min(fit.counts[-1], TIMED_TREES)
-    params = fit.params | {count_parameter: trees} if count_parameter in fit.params else fit.params
+    params = {name: trees if name == count_parameter else value for name, value in fit.params.items()}
     return replace(fit, params=params, counts=(trees,))

@@ -7,7 +7,6 @@ import itertools
 import tempfile
 import warnings
 from collections import deque
-from collections.abc import Callable
 from typing import Any
 from unittest.mock import patch
 
@@ -15,11 +14,8 @@ from ray import tune
 from ray.tune.execution import class_cache
 from ray.tune.search import Searcher
 
-from tuner.budget import Budget
 from tuner.errors import InputError
-from tuner.search import Books, Pending, Progress
-from tuner.store.ledger import Ledger
-from tuner.store.records import Study
+from tuner.search import Books, Pending
 from tuner.strategies import Proposal
 from tuner.strategies.asha import Asha
 from tuner.workers import WorkerLost
@@ -41,18 +37,19 @@ SETTINGS = {
 class TuneSearch:
     """Resuming is seeding: the strategy takes in the recorded fits, and goes on from there."""
 
-    def __init__(self, strategy: Asha, window: int, books: Books, workers: RayWorkers) -> None:
-        self._strategy, self._window, self._books, self._workers = strategy, window, books, workers
+    def __init__(self, strategy: Asha, window: int | None, books: Books, workers: RayWorkers) -> None:
+        self._strategy, self._window, self._books, self._workers = strategy, window or 1, books, workers
         self._running: dict[str, Pending] = {}
         self._lost: deque[Pending] = deque()
         taken = {step.number for step in books.earlier.values()}
         self._numbers = (number for number in itertools.count() if number not in taken)
 
     def run(self) -> None:
-        for step in self._books.earlier.values():
+        space = self._strategy.space
+        for step in self._books.to_restore():
             if self._books.is_spent():
                 return
-            candidate = self._strategy.space.candidate(step.points[0], step.counts[-1])
+            candidate = space.candidate({name: step.points[0][name] for name in space.axes}, step.counts[-1])
             pending = self._books.charge(Proposal(candidate))
             self._books.settle(pending, None if step.error else step.scores)
             self._books.refund(pending)
@@ -134,20 +131,6 @@ class TuneSearch:
     def __reduce__(self) -> tuple[Any, ...]:
         """Tune pickles its searcher and callbacks for a resumption of its own, which we never use."""
         return object, ()
-
-
-def run_on_tune(
-    study: Study,
-    strategy: Asha,
-    budget: Budget,
-    ledger: Ledger,
-    workers: RayWorkers,
-    on_progress: Callable[[Progress], None],
-) -> int:
-    """Returns how many fits this call ran."""
-    books = Books(study, strategy, budget, ledger, on_progress)
-    TuneSearch(strategy, study.design.parallel or 1, books, workers).run()
-    return books.close().fits_run
 
 
 class _Proposing(Searcher):

@@ -3,14 +3,19 @@
 import math
 import time
 from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 
+from tuner.data.recipe import Recipe
 from tuner.data.table import Table
 from tuner.errors import TunerError
 from tuner.fits import Params, Refit
 from tuner.folds import matrix
+from tuner.formulations import FORMULATION
+from tuner.intervals import DEFAULT_QUANTILES, fit_intervals, rate_quantiles, table_conditions
 from tuner.metrics import Vector, errors, percent
+from tuner.references import references
 from tuner.search import MAX_ATTEMPTS
 from tuner.store.ledger import Ledger
 from tuner.store.records import Reported, Study, best_step
@@ -25,13 +30,14 @@ class Refitter:
         self.ledger, self.study, self.table, self._workers = ledger, study, table, workers
 
     def headline(self) -> list[Reported]:
-        """Naive, default and tuned. The winner's refit also checks its recorded score."""
+        """The references, default and tuned. The winner's refit also checks its recorded score."""
         design, steps = self.study.design, self.ledger.steps(self.study.id)
         winner = best_step(steps)
         if winner is None:
             raise TunerError(f"All {len(steps)} fits failed. The first reason: {steps[0].error}")
+        params = winner.best_params(design)
         default, tuned = self.rows(
-            {"default": ({}, design.seed), "tuned": (winner.best_params(design), design.seed)}
+            {"default": (untuned(params), design.seed), "tuned": (params, design.seed)}
         )
         recorded, refitted = percent(winner.best["rmse"], design.normaliser), tuned.scores["val_nrmse"]
         if not is_exact(recorded, refitted):
@@ -39,11 +45,8 @@ class Refitter:
                 f"The winner {tuned.params} scored {recorded:.7f} % in the search but {refitted:.7f} % when "
                 f"fitted on its own, so study {self.study.id} reports no result. Its fits are kept."
             )
-        return [
-            Reported("naive", {}, self._scores(self.table.frame["naive"].to_numpy())),
-            default,
-            tuned,
-        ]
+        plain = references(self.table.frame).items()
+        return [*(Reported(role, about, self._scores(made)) for role, (about, made) in plain), default, tuned]
 
     def rows(self, wanted: Mapping[str, tuple[Params, int]]) -> list[Reported]:
         """For each role, its parameters trained with its seed, unless the ledger has that."""
@@ -55,6 +58,10 @@ class Refitter:
             assert trained is not None
             rows.append(Reported(role, wanted[role][0], self._scores(trained.forecasts), key))
         return rows
+
+    def add_intervals(self, row: Reported) -> None:
+        if self.ledger.intervals(self.study.id, row) is None and (trained := self.ledger.refit(row.refit)):
+            self.ledger.add_intervals(self.study.id, row, *rated_intervals(self.table, trained.forecasts))
 
     def _scores(self, forecasts: Vector) -> dict[str, float]:
         return scores(self.table.frame, self.table.normaliser, forecasts)
@@ -81,8 +88,29 @@ class Refitter:
             )
 
 
+def untuned(winner: Params) -> Params:
+    """The library's defaults, on the winner's formulation if it has one."""
+    return {name: value for name, value in winner.items() if name == FORMULATION}
+
+
 def is_exact(recorded: float, refitted: float) -> bool:
     return math.isclose(recorded, refitted, rel_tol=EXACT_WITHIN, abs_tol=1e-9)
+
+
+def rated_intervals(table: Table, forecasts: Vector) -> tuple[dict[str, Any], dict[str, float]]:
+    """An `Intervals` as JSON, and scores such as `test_coverage`."""
+    frame = table.frame
+    now = table_conditions(frame, table.series, Recipe.model_validate(table.recipe))
+    intervals = fit_intervals(frame, now, forecasts)
+    quantiles = intervals.quantiles(forecasts, now, DEFAULT_QUANTILES)
+    found: dict[str, float] = {}
+    for split in ("validation", "test"):
+        rows = frame["split"].eq(split).to_numpy()
+        rated = rate_quantiles(
+            frame["target"].to_numpy()[rows], quantiles[rows], DEFAULT_QUANTILES, table.normaliser
+        )
+        found |= {f"{SCORE_PREFIXES[split]}_{name}": value for name, value in rated.items()}
+    return intervals.model_dump(), found
 
 
 def scores(frame: pd.DataFrame, normaliser: float, forecasts: Vector) -> dict[str, float]:

@@ -8,8 +8,10 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from tuner.data.experiment import load_experiment
 from tuner.data.options import DataOptions
 from tuner.data.table import load_table
+from tuner.default_spaces import default_space
 from tuner.errors import InputError
 from tuner.families import get_family
 from tuner.fits import Job, Params, Refit
@@ -66,14 +68,17 @@ def refit_and_compare(ledger: Ledger, study: Study, trials: int, options: Search
     )
     for step in generator.sample(scored, min(trials, len(scored))):
         row = step.scores[generator.randrange(len(step.scores))]
-        params = generator.choice(step.points) | {design.count_parameter: int(row["trees"])}
+        params = design.combination(generator.choice(step.points), int(row["trees"]))
         expected[f"fit {step.number}"] = params, {"val_nrmse": percent(row["rmse"], design.normaliser)}
     if not expected:
         raise InputError(f"Study {study.id} has no result to reproduce.")
 
     table = ledger.table(design.table)
-    x = matrix(table.frame, table.description["inputs"])
-    job = Job(design.model, cut_folds(x, table.frame, study.provenance["folds"]), design.seed)
+    inputs, candidates = table.description["inputs"], table.description.get("candidates")
+    x = matrix(table.frame, inputs)
+    job = Job(
+        design.model, cut_folds(table.frame, inputs, study.provenance["folds"]), design.seed, candidates
+    )
     checks = []
     with open_workers(job, options) as workers:
         running = {
@@ -94,17 +99,24 @@ def changes(study: Study) -> Iterator[Change]:
         if now.get(name) != then:
             yield Change("versions", f"{name} was {then} and is {now.get(name, 'not installed')}", False)
 
+    def asked() -> DataOptions:
+        return TypeAdapter(DataOptions).validate_python(record["data_options"])
+
     def space_differs() -> str | None:
         file = record["space_file"]
         then = design.space["parameters"]
-        found = load_space(design.model, file and Path(file)).document()["parameters"]
+        if file or record["data_options"] is None:
+            space = load_space(design.model, file and Path(file))
+        else:
+            space = default_space(design.model, load_experiment(asked()))
+        found = space.document()["parameters"]
         names = [name for name in then | found if then.get(name) != found.get(name)]
         return f"{file or 'the shipped space'} now differs in {', '.join(names)}" if names else None
 
     def data_differs() -> str | None:
         if record["data_options"] is None:
             raise InputError("it was not read from files")
-        table = load_table(TypeAdapter(DataOptions).validate_python(record["data_options"]))
+        table = load_table(asked())
         return f"{design.source} now gives another table" if table_digest(table) != design.table else None
 
     for what, differs in [("space", space_differs), ("data", data_differs)]:

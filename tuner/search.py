@@ -4,10 +4,11 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tuner.budget import Budget
 from tuner.fits import Curve, Outcome
+from tuner.formulations import FORMULATION
 from tuner.store.ledger import Ledger
 from tuner.store.records import Step, Study
 from tuner.strategies import Proposal, Strategy
@@ -28,9 +29,9 @@ class Progress:
     best_error: float | None = None
     share_done: float = 0
 
-    def add(self, step: Step) -> None:
-        self.fits += 1
-        self.combinations += step.combinations
+    def add(self, step: Step, replaced: Step | None = None) -> None:
+        self.fits += replaced is None
+        self.combinations += step.combinations - (replaced.combinations if replaced else 0)
         if len(step.scores) and (self.best_error is None or step.best_error < self.best_error):
             self.best_error = step.best_error
 
@@ -64,10 +65,22 @@ class Books:
         # told. Both happen at fixed places in the sequence, so the search ends at the same proposal.
         self._charged = self._work_running = self._work_done = 0.0
         self.proposed = 0
+        self._formulation: str | None = None
+        self._charged_keys: set[str] = set()
         self.earlier = {step.key: step for step in ledger.steps(study.id)}
         self.progress = Progress()
         for step in self.earlier.values():
             self.progress.add(step)
+
+    def settle_on(self, formulation: str) -> None:
+        """For every later proposal, which may repeat a fit that this command has recorded."""
+        self._formulation = formulation
+        self.earlier = {step.key: step for step in self._ledger.steps(self._study.id)}
+
+    def to_restore(self) -> list[Step]:
+        """The steps that a strategy made, for one that cannot replay them."""
+        own = (step for step in self.earlier.values() if step.key not in self._charged_keys)
+        return [step for step in own if step.points[0].get(FORMULATION) == self._formulation]
 
     def is_spent(self) -> bool:
         return self.out_of_time() or self._budget.used(fits=self.proposed, work=self._charged) >= 1
@@ -77,11 +90,13 @@ class Books:
         return self.progress.fits > 0 and self._budget.used(seconds=self._seconds()) >= 1
 
     def charge(self, proposal: Proposal) -> Pending:
-        work = self._work(proposal)
+        proposal = replace(proposal, formulation=proposal.formulation or self._formulation)
+        work, key = self._work(proposal), self._study.design.fit_key(proposal.fit.params)
+        self._charged_keys.add(key)
         self._charged += work
         self._work_running += work
         self.proposed += 1
-        return Pending(self.proposed - 1, proposal, self._study.design.fit_key(proposal.candidate.params))
+        return Pending(self.proposed - 1, proposal, key)
 
     def refund(self, told: Pending) -> None:
         self._charged -= self._work(told.proposal) - self._work(told.proposal, told.curve)
@@ -101,19 +116,19 @@ class Books:
         self, pending: Pending, fit: int | Outcome | None, curve: Curve | None, error: str | None
     ) -> None:
         """`fit` is a stored fit's id, a fresh outcome, or None if every attempt was lost."""
-        candidate = pending.proposal.candidate
+        proposal = pending.proposal
         step = self._ledger.add_step(
             self._study.id,
             pending.key,
-            (candidate.params, fit) if isinstance(fit, Outcome) else fit,
+            (proposal.fit.params, fit) if isinstance(fit, Outcome) else fit,
             number=pending.number,
-            points=candidate.points,
-            counts=candidate.counts,
+            points=proposal.points,
+            counts=proposal.candidate.counts,
             trees=0 if curve is None else int(curve["trees"][-1]),
             error=error if curve is None else None,
             search_seconds=self._seconds(),
         )
-        self.progress.add(step)
+        self.progress.add(step, self.earlier.get(step.key))
         self.progress.fits_run += not step.reused
         self.settle(pending, curve)
 
@@ -161,14 +176,22 @@ class Search:
         while self._running:
             self._collect()
 
+    def tell_the_rest(self) -> None:
+        """After `run`, for a strategy whose last results matter."""
+        while self._untold:
+            self._tell_next()
+
+    def _tell_next(self) -> None:
+        while not self._untold[0].done:
+            self._collect()
+        told = self._untold.popleft()
+        self._strategy.tell(told.proposal, told.curve)
+        self._books.refund(told)
+
     def _make_room(self) -> None:
         """Proposal n sees exactly the results up to n - window, whatever order they came in."""
         while self._window and len(self._untold) >= self._window:
-            while not self._untold[0].done:
-                self._collect()
-            told = self._untold.popleft()
-            self._strategy.tell(told.proposal, told.curve)
-            self._books.refund(told)
+            self._tell_next()
         # One fit waits behind each running one, so that no worker waits for the driver.
         while self._running and len(self._running) >= 2 * self._workers.size:
             self._collect()
@@ -206,17 +229,3 @@ class Search:
             else:
                 self._books.record(pending, outcome, fit.cut(outcome.curve), outcome.error)
         self._books.report()
-
-
-def run_search(
-    study: Study,
-    strategy: Strategy,
-    budget: Budget,
-    ledger: Ledger,
-    workers: Workers,
-    on_progress: Callable[[Progress], None],
-) -> int:
-    """Returns how many fits this call ran."""
-    books = Books(study, strategy, budget, ledger, on_progress)
-    Search(strategy, study.design.parallel, books, workers).run()
-    return books.close().fits_run

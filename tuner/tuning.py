@@ -10,23 +10,26 @@ import pandas as pd
 from filelock import Timeout
 from pydantic import TypeAdapter
 
-from tuner.budget import DEFAULT_WORK, Budget, parse_duration
+from tuner.budget import Budget, default_work, parse_duration
 from tuner.data.options import DataOptions
 from tuner.data.table import Table
 from tuner.fits import Job, digest
 from tuner.folds import search_folds
+from tuner.formulating import sweep
+from tuner.formulations import AUTO
 from tuner.metrics import Metric
 from tuner.options import SearchOptions
 from tuner.refitting import Refitter
 from tuner.report.publishing import publish
 from tuner.report.summary import Summary, summarise
-from tuner.search import Progress, run_search
+from tuner.search import Books, Progress, Search
 from tuner.space import Space
 from tuner.store.ledger import Ledger, StoredTable
 from tuner.store.mirroring import Mirroring
 from tuner.store.provenance import provenance
 from tuner.store.records import Design, Reported, Study
 from tuner.strategies import Strategy, get_strategy
+from tuner.workers import Workers
 from tuner.workers.backends import open_workers
 
 # More rows for a study to report, given its winner.
@@ -71,7 +74,7 @@ def tune(
     metric: Metric = "mae" if table.experiment.metric == "nmae" else "rmse"
     strategy = get_strategy(options.strategy)(space, options.seed, metric)
     budget = _budget(options, table, strategy)
-    job = Job(space.family.name, search_folds(table), options.seed)
+    job = Job(space.family.name, search_folds(table), options.seed, table.candidates)
     design = _design(table, job, options, strategy)
 
     with (
@@ -87,18 +90,22 @@ def tune(
             with _marking_failure(ledger, study):
                 if study.status != "finished" or study.budget != budget:
                     _notice_idle_workers(design, workers.size, observer)
-                    observer.stage("Searching")
                     if strategy.owns_loop:
                         study = replace(study, repeatable=False)
                     ledger.begin_search(study, budget)
-                    fits_run = _loop(strategy)(
-                        study, strategy, budget, ledger, workers, lambda now: observer.progress(now, design)
-                    )
+                    books = Books(study, strategy, budget, ledger, lambda now: observer.progress(now, design))
+                    if table.candidates:
+                        observer.stage("Trying formulations")
+                        books.settle_on(_formulation(table, strategy, books, workers, ledger, study))
+                    observer.stage("Searching")
+                    _loop(strategy)(strategy, design.parallel, books, workers).run()
+                    fits_run = books.close().fits_run
                     if ledger.study(study.id).budget != budget:
                         observer.notice("This study has already had a larger budget, and reports all of it.")
                 observer.stage("Refitting the default and the winner")
                 refitter = Refitter(ledger, study, table, workers)
-                ledger.finish_study(study.id, rows := refitter.headline())
+                refitter.add_intervals((rows := refitter.headline())[-1])
+                ledger.finish_study(study.id, rows)
             if comparisons:
                 observer.stage("Fitting the comparisons")
                 ledger.finish_study(study.id, rows + comparisons(refitter, rows[-1]))
@@ -110,13 +117,25 @@ def tune(
         return Tuned(summarise(ledger, ledger.study(study.id)), fits_run, report)
 
 
-def _loop(strategy: Strategy) -> Callable[..., int]:
+def _formulation(
+    table: Table, strategy: Strategy, books: Books, workers: Workers, ledger: Ledger, study: Study
+) -> str:
+    if table.input_set != AUTO:
+        return table.first_formulation
+    assert table.candidates
+    found = sweep(table.candidates, strategy.space, strategy.metric, books, workers)
+    if len(found.tried) >= len(ledger.facts(study.id).get("formulations", {}).get("tried", ())):
+        ledger.set_fact(study.id, "formulations", {"chosen": found.chosen.name, "tried": found.tried})
+    return found.chosen.name
+
+
+def _loop(strategy: Strategy) -> Callable[..., Any]:
     """Ray Tune may be imported only once Ray runs, as it does after `workers.size`."""
     if not strategy.owns_loop:
-        return run_search
-    from tuner.ray_tune import run_on_tune
+        return Search
+    from tuner.ray_tune import TuneSearch
 
-    return run_on_tune
+    return TuneSearch
 
 
 def _record(table: Table, space: Space, options: SearchOptions, data: DataOptions | None) -> dict[str, Any]:
@@ -136,7 +155,7 @@ def _budget(options: SearchOptions, table: Table, strategy: Strategy) -> Budget:
     fits, time = table.experiment.fits, table.experiment.budget
     if fits or time:
         return Budget(fits, time.total_seconds() if time else None)
-    return Budget() if strategy.exhaustive else Budget(work=DEFAULT_WORK)
+    return Budget() if strategy.exhaustive else Budget(work=default_work(bool(table.candidates)))
 
 
 def table_digest(table: Table) -> str:
@@ -151,7 +170,7 @@ def _design(table: Table, job: Job, options: SearchOptions, strategy: Strategy) 
         model_version=space.family.version,
         space=space.document(),
         count_parameter=space.family.count_parameter,
-        combinations=space.combinations,
+        combinations=None if table.candidates else space.combinations,
         fits=space.fits,
         strategy=options.strategy.lower(),
         seed=options.seed,

@@ -35,7 +35,9 @@ def test_the_sample_is_even_in_error():
 
 def test_trials_slices_and_costs_agree_with_the_exported_trials(ledger, table):
     (search,) = gather(ledger, [add_search(ledger, table)]).searches
-    exported = pd.DataFrame(trial_rows(search.design, search.steps), columns=trial_columns(search.design))
+    exported = pd.DataFrame(
+        trial_rows(search.design, search.steps), columns=trial_columns(search.design, search.steps)
+    )
     assert search.trials["error"].tolist() == pytest.approx(exported["val_nrmse"].tolist())
     assert search.trials["rate"].tolist() == exported["rate"].map(str).tolist()
     assert search.levels["depth"].cat.categories.tolist() == ["2", "3", "4", "None"]

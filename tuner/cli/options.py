@@ -16,7 +16,7 @@ Command = Callable[..., None]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Store = Annotated[Path, typer.Option("--store", metavar="DIR", help="Where results are kept.")]
 Model = Annotated[
-    str | None, typer.Option("--model", metavar="NAME", help="gbdt, xgboost, lightgbm or catboost.")
+    str | None, typer.Option("--model", metavar="NAME", help="gbdt, xgboost, lightgbm, catboost, ...")
 ]
 StudyName = Annotated[
     str | None, typer.Argument(metavar="[STUDY]", help="An id or a name. Default: the latest.")
@@ -61,8 +61,10 @@ def _data_options(
         list[Path] | None, _data("--data", "FILE", "Your export; repeatable. Default: the bundled farm.")
     ] = None,
     target: Annotated[str | None, _data("--target", "COLUMN", "The series to forecast.")] = None,
-    input_set: Annotated[str, _data("--set", "NAME", "The input set. Default: 1.")] = "1",
-    horizon: Annotated[str | None, _data("--horizon", "TIME", "How far ahead. Default: one step.")] = None,
+    input_set: Annotated[str | None, _data("--set", "NAME", "The inputs: 1, 2 or auto. Default: 1.")] = None,
+    horizon: Annotated[
+        str | None, _data("--horizon", "TIME", "How far ahead; a study takes 10min,1h. Default: one step.")
+    ] = None,
     experiment: Annotated[Path | None, _data("--experiment", "FILE", "An experiment file.")] = None,
     time: Annotated[str | None, _data("--time", "COLUMN", "The stamps, or 'Date+Time'.")] = None,
     speed: Annotated[str | None, _data("--speed", "COLUMN", "The wind speed.")] = None,

@@ -1,7 +1,10 @@
 """The table that ends a search."""
 
 import json
+import shlex
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.table import Table as Grid
@@ -9,9 +12,14 @@ from rich.table import Table as Grid
 from tuner.cli.console import results
 from tuner.data.table import Table
 from tuner.metrics import skill
+from tuner.references import REFERENCES
 from tuner.report.summary import Summary
 from tuner.report.text import duration
 from tuner.tuning import Tuned
+
+if TYPE_CHECKING:
+    from tuner.comparing import Compared
+    from tuner.store.blends import Mixture
 
 
 def print_summary(tuned: Tuned, table: Table) -> None:
@@ -21,7 +29,10 @@ def print_summary(tuned: Tuned, table: Table) -> None:
         f"\n{design.model}, set {design.input_set}, study {study.name or study.id}\n{design.task}\n"
     )
     results.print(_scores(summary))
-    results.print(f"\nErrors are in % of {design.normaliser:,.6g}. Skill is how far nRMSE is below naive's.")
+    results.print(
+        f"\nErrors are in % of {design.normaliser:,.6g}. Skill is against {REFERENCES[summary.reference]}."
+    )
+    results.print(_intervals(summary.interval_scores))
     if removed := table.description["cleaning"].get("low_output"):
         results.print(f"{removed:,} rows of low output in strong wind were removed as targets.")
     if summary.default_wins:
@@ -41,27 +52,60 @@ def print_report(path: Path) -> None:
     results.print(f"Report: {shown}", soft_wrap=True)
 
 
-def print_comparison(summaries: list[Summary]) -> None:
-    """The table that ends a whole experiment."""
-    results.print(f"\n{summaries[0].study.design.task}\n")
+def print_comparison(compared: "Compared") -> None:
+    """The tables that end a whole experiment, one for each horizon."""
+    by_task: dict[str, list[Summary]] = {}
+    for summary in compared.summaries.values():
+        by_task.setdefault(summary.study.design.task, []).append(summary)
+    mixtures = compared.blend.mixtures if compared.blend else [None] * len(by_task)
+    for (task, summaries), mixture in zip(by_task.items(), mixtures, strict=True):
+        results.print(f"\n{task}\n")
+        results.print(_ranking(summaries, mixture))
+        results.print(f"\nErrors are nRMSE in %. Skill is against {REFERENCES[summaries[0].reference]}.")
+        if mixture:
+            designs = {each.study.id: each.study.design for each in summaries}
+            members = [(each.weight, designs[each.study]) for each in mixture.members]
+            terms = (f"{weight:.2f} {design.model} ({design.input_set})" for weight, design in members)
+            results.print(f"Blend: {' + '.join(terms)}.\n{_intervals(mixture.scores)}")
+    if blend := compared.blend:
+        results.print(
+            f"\nForecast with the blend: tuner predict {shlex.quote(blend.name or blend.id)} --data FILE"
+        )
+    if compared.report:
+        print_report(compared.report)
+
+
+def _ranking(summaries: list[Summary], mixture: "Mixture | None") -> Grid:
     grid = _grid(["Model", "Set"], ["Default", "Tuned", "Default", "Tuned", "Skill", "Training", "Search"])
     for column, title in zip(grid.columns[2:7], ["Val", "Val", "Test", "Test", "Test"], strict=True):
         column.header = f"{title}\n{column.header}"
-    naive = summaries[0].reported["naive"].scores
-    scores = ("val_nrmse", "test_nrmse")
-    grid.add_row("naive", "", *(cell for name in scores for cell in (f"{naive[name]:.4f}", "")))
+    first = summaries[0]
+
+    def errors(default: Mapping[str, float], tuned: Mapping[str, float]) -> list[str]:
+        names = ("val_nrmse", "test_nrmse")
+        return [f"{scores[name]:.4f}" if scores else "" for name in names for scores in (default, tuned)]
+
+    def gain(scores: Mapping[str, float], training: float | None, search: float) -> list[str]:
+        reference = first.reported[first.reference].scores["test_nrmse"]
+        return [_skill(scores["test_nrmse"], reference), f"{training:.2f} s", duration(search)]
+
+    for role in REFERENCES:
+        grid.add_row(role, "", *errors(first.reported[role].scores, {}))
     for summary in summaries:
         design, default, tuned = summary.study.design, summary.reported["default"], summary.reported["tuned"]
-        grid.add_row(
-            design.model,
-            design.input_set,
-            *(f"{row.scores[name]:.4f}" for name in scores for row in (default, tuned)),
-            _skill(tuned.scores["test_nrmse"], naive["test_nrmse"]),
-            f"{tuned.train_seconds:.2f} s",
-            duration(summary.study.search_seconds),
-        )
-    results.print(grid)
-    results.print("\nErrors are nRMSE in %. Skill over naive and training time are the tuned model's.")
+        costs = gain(tuned.scores, tuned.train_seconds, summary.study.search_seconds)
+        grid.add_row(design.model, design.input_set, *errors(default.scores, tuned.scores), *costs)
+    if mixture:
+        costs = gain(mixture.scores, mixture.train_seconds, mixture.search_seconds)
+        grid.add_row("blend", "", *errors({}, mixture.scores), *costs)
+    return grid
+
+
+def _intervals(scores: Mapping[str, float]) -> str:
+    return (
+        f"P10 to P90 covers {scores['test_coverage']:.1f} % of the test range; "
+        f"the pinball loss is {scores['test_pinball']:.4f} %."
+    )
 
 
 def _grid(labels: list[str], figures: list[str]) -> Grid:
@@ -71,23 +115,23 @@ def _grid(labels: list[str], figures: list[str]) -> Grid:
     return grid
 
 
-def _skill(error: float, naive: float) -> str:
-    gain = skill(error, naive)
+def _skill(error: float, reference: float) -> str:
+    gain = skill(error, reference)
     return "" if gain is None else f"{gain:+.2f} %"
 
 
 def _scores(summary: Summary) -> Grid:
     grid = _grid(["Range", "Model"], ["nRMSE", "nMAE", "nMBE", "Skill", "Training"])
-    naive = summary.reported["naive"].scores
+    reference = summary.reported[summary.reference].scores
     for title, prefix in [("validation", "val"), ("test", "test")]:
         for row in summary.reported.values():
-            is_naive = row.train_seconds is None
+            is_reference = row.train_seconds is None
             grid.add_row(
-                title if is_naive else "",
+                title if row.role == "naive" else "",
                 row.role,
                 *(f"{row.scores[f'{prefix}_{name}']:.4f}" for name in ("nrmse", "nmae", "nmbe")),
-                "" if is_naive else _skill(row.scores[f"{prefix}_nrmse"], naive[f"{prefix}_nrmse"]),
-                "" if is_naive or prefix == "test" else f"{row.train_seconds:.2f} s",
+                "" if is_reference else _skill(row.scores[f"{prefix}_nrmse"], reference[f"{prefix}_nrmse"]),
+                "" if is_reference or prefix == "test" else f"{row.train_seconds:.2f} s",
             )
     return grid
 

@@ -20,6 +20,11 @@ def bearing(east: pd.Series, north: pd.Series) -> pd.Series:
     return np.degrees(np.arctan2(east, north)) % 360
 
 
+def of_turbine(sensor: str, turbine: str) -> str:
+    """The name of one turbine's own series."""
+    return f"{sensor}@{turbine}"
+
+
 def farm(by_turbine: ByTurbine, sensors: Mapping[str, Sensor], log: Log) -> pd.DataFrame:
     """A column for each sensor. A total is missing, not smaller, when a turbine is missing."""
     combined = {}

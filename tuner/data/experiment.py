@@ -11,12 +11,14 @@ from tuner.data.options import DataOptions
 from tuner.data.settings import Experiment, Term
 from tuner.documents import read_yaml
 from tuner.errors import InputError, suggestion
+from tuner.formulations import AUTO, Formulation
 
 # Folds exist to span seasons, which a tenth of the data does not. The test range stays where it was.
 SPLIT_WITH_FOLDS = {"train": 0.5, "validation": 0.4}
 
 _KEYS = {
     "data": "data",
+    "input_set": "set",
     "time": "columns.time",
     "target": "columns.target",
     "speed": "columns.wind_speed",
@@ -48,16 +50,29 @@ def load_experiment(options: DataOptions) -> Experiment:
         declared = _merged(declared, layer)
     if isinstance(declared["sets"], dict):
         declared["sets"] = {name: terms for name, terms in declared["sets"].items() if terms is not None}
+    horizon = declared.pop("horizon", None)
+    horizons = horizon.split(",") if isinstance(horizon, str) else horizon
+    if isinstance(horizons, list) and len(horizons) > 1:
+        declared["horizons"] = horizons
+    elif horizon is not None:
+        declared |= {
+            "horizon": horizons[0] if isinstance(horizons, list) and horizons else horizon,
+            "horizons": [],
+        }
     try:
         experiment = Experiment.model_validate(declared)
     except ValidationError as error:
         raise InputError(_explain(error, list(given), options.experiment)) from error
-    if options.input_set not in experiment.sets:
-        raise InputError(
-            f"--set: there is no input set '{options.input_set}'. "
-            f"{suggestion(options.input_set, experiment.sets)}"
-        )
+    for name in filter(None, [experiment.set, *(each.set for each in experiment.scenarios)]):
+        check_set(name, experiment)
     return experiment
+
+
+def check_set(name: str, experiment: Experiment) -> None:
+    if name not in (known := [*experiment.sets, AUTO]):
+        if "+" not in name:
+            raise InputError(f"--set: there is no input set '{name}'. {suggestion(name, known)}")
+        Formulation.parse(name)
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -96,7 +111,7 @@ def _explain(error: ValidationError, given: list[str], file: Path | None) -> str
     # A misspelt key also makes the right one missing; the misspelling is the one to report.
     fault = min(error.errors(), key=lambda each: each["type"] not in ("extra_forbidden", "invalid_key"))
     path = fault["loc"]
-    key = ".".join(map(str, path))
+    key = "horizon" if path[:1] == ("horizons",) else ".".join(map(str, path))
     options = [f"--{name}".replace("_", "-") for name in given if _KEYS[name] == key]
     place = options[0] if options else f"{file}: {key}"
     if fault["type"] in ("extra_forbidden", "invalid_key"):

@@ -41,9 +41,9 @@ def build_inputs(
             inputs |= {f"{term.name}{suffix}(T)": part(angle) for suffix, part in PARTS.items()}
         elif source in values:
             for suffix, series in _parts(values[source].to_numpy(), term, source in directions).items():
-                derived = _derived(series, term)
+                made = derived(series, term)
                 for lag in range(steps_back, steps_back + term.lags):
-                    inputs[f"{term.name}{suffix}(T-{lag})"] = _earlier(derived, lag)
+                    inputs[f"{term.name}{suffix}(T-{lag})"] = earlier(made, lag)
     return pd.DataFrame({name: np.float32(column) for name, column in inputs.items()}, index=values.index)
 
 
@@ -56,27 +56,27 @@ def _parts(values: np.ndarray, term: Term, is_direction: bool) -> dict[str, np.n
     )
 
 
-def _earlier(values: np.ndarray, steps: int) -> np.ndarray:
+def earlier(values: np.ndarray, steps: int) -> np.ndarray:
     return np.concatenate([np.full(steps, np.nan), values])[: len(values)]
 
 
-def _derived(values: np.ndarray, term: Term) -> np.ndarray:
-    values = np.asarray(sum(weight * _earlier(values, back) for back, weight in enumerate(term.weights)))
+def derived(values: np.ndarray, term: Term) -> np.ndarray:
+    values = np.asarray(sum(weight * earlier(values, back) for back, weight in enumerate(term.weights)))
     if term.difference:
-        values = values - _earlier(values, term.difference)
+        values = values - earlier(values, term.difference)
     if not term.window:
         return values
     # Each window is summed afresh: a running sum's rounding would depend on where the file begins.
     window = range(term.window)
     if term.rolling in ("min", "max"):
         return reduce(
-            np.minimum if term.rolling == "min" else np.maximum, (_earlier(values, b) for b in window)
+            np.minimum if term.rolling == "min" else np.maximum, (earlier(values, b) for b in window)
         )
-    mean = reduce(np.add, (_earlier(values, back) for back in window)) / term.window
+    mean = reduce(np.add, (earlier(values, back) for back in window)) / term.window
     if term.rolling == "mean":
         return mean
     return np.sqrt(
-        reduce(np.add, ((_earlier(values, back) - mean) ** 2 for back in window)) / (term.window - 1)
+        reduce(np.add, ((earlier(values, back) - mean) ** 2 for back in window)) / (term.window - 1)
     )
 
 

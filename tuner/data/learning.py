@@ -7,6 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from tuner.data.auto import begin_auto, power_curve, turbine_columns
+from tuner.data.candidates import REQUIRED
 from tuner.data.combining import SUMMED_OVER_TIME, farm, interval_of, resample
 from tuner.data.durations import spell
 from tuner.data.grid import Grid, build_grid
@@ -38,9 +40,12 @@ class Learned:
     rows_read: int
 
 
-def learn(experiment: Experiment, input_set: str, log: Log) -> Learned:
+def learn(experiment: Experiment, log: Log) -> Learned:
+    if experiment.horizons:
+        raise InputError("Several horizons need tuner study; it takes --model too. Here, give one --horizon.")
     every_term = tuple(term for terms in experiment.sets.values() for term in terms)
-    readings = read_readings(experiment.data, experiment, further_columns(every_term), log)
+    look_for = turbine_columns if experiment.is_formulated else None
+    readings = read_readings(experiment.data, experiment, further_columns(every_term), log, look_for=look_for)
     if absent := sorted(set(readings.turbines) - set(readings.rows["turbine"].unique())):
         raise InputError(
             f"turbines: there is no turbine {listed(absent)} in the data. Remove it from the list."
@@ -68,6 +73,12 @@ def learn(experiment: Experiment, input_set: str, log: Log) -> Learned:
         role: name for role, name in readings.columns.items() if role in sensors or role not in MEASUREMENTS
     }
     advance = _advance(experiment, readings, log)
+    kinds, auto = {name: sensor.kind for name, sensor in sensors.items()}, None
+    if experiment.is_formulated:
+        auto = begin_auto(
+            sensors, readings.turbines, readings.found, int((measured < dates.validation).sum())
+        )
+        kinds = {name: kinds.get(name) or "other" for fleet in auto.fleets for name in fleet} | kinds
     inferred: dict[str, Any] = readings.inferred | {
         "columns": settled(columns),
         "kinds": {sensor.header: sensor.kind for sensor in sensors.values()},
@@ -76,18 +87,22 @@ def learn(experiment: Experiment, input_set: str, log: Log) -> Learned:
         "step": grid.step,
         "horizon": _horizon(experiment, grid.step, len(as_read)),
         "wind_power": scale.wind_power,
-        "series_kinds": {name: sensor.kind for name, sensor in sensors.items()},
+        "series_kinds": kinds,
         "patience": patience,
         "scale": scale,
         "known": advance and advance.settings,
         "known_habits": advance.habits if advance else Habits(),
-        "input_set": input_set,
-        "inputs": experiment.sets[input_set],
+        "input_set": experiment.input_set,
+        "inputs": REQUIRED if auto else experiment.sets[experiment.input_set],
+        "auto": auto,
     }
     recipe = Recipe.model_validate(experiment.model_dump(include=set(Preparation.model_fields)) | inferred)
     if recipe.normaliser != scale.normaliser:
         log.say(f"Over {spell(recipe.table_step)}, that is {recipe.normaliser:,.6g}.")
     series = cleaned_series(good, grid, sensors, recipe, log)
+    if auto and scale.wind_power and "wind_speed" in sensors:
+        curve = power_curve(series[series.index < dates.validation])
+        recipe = recipe.model_copy(update={"auto": auto.model_copy(update={"curve": curve})})
     return Learned(
         recipe, series, as_read[list(sensors)], sensors, columns, dates, advance, readings.rows_read
     )
@@ -96,7 +111,8 @@ def learn(experiment: Experiment, input_set: str, log: Log) -> Learned:
 def for_one_set(learned: Learned) -> Recipe:
     """Without the columns that only other input sets use, so that a new file need not have them."""
     recipe = learned.recipe
-    used = {*MEASUREMENTS, *map(source_of, recipe.inputs)}
+    fleets = recipe.auto.fleets if recipe.auto else ()
+    used = {*MEASUREMENTS, *map(source_of, recipe.inputs), *(name for fleet in fleets for name in fleet)}
     headers = [sensor.header for name, sensor in learned.sensors.items() if name in used]
 
     def by_series(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from pathlib import Path
 class DataOptions:
     data: tuple[Path, ...] = ()
     target: str | None = None
-    input_set: str = "1"
+    input_set: str | None = None
     horizon: str | None = None
     experiment: Path | None = None
     time: str | None = None

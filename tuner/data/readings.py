@@ -1,7 +1,7 @@
 """From files to readings: a time, a turbine and the measurements of each line."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,6 +45,7 @@ class Readings:
     columns: dict[str, str]
     sensors: dict[str, Sensor]
     turbines: tuple[str, ...]
+    found: list[str]  # the further columns that were looked for
     inferred: dict[str, Any]  # the settings that the file left to be worked out
 
 
@@ -54,13 +55,16 @@ def read_readings(
     further: Sequence[str],
     log: Log,
     habits: Habits | None = None,
+    look_for: Callable[[Sheet, dict[str, str]], list[str]] | None = None,
 ) -> Readings:
-    """`habits` are those of the study's files, if these are later ones."""
+    """`habits` are those of the study's files, if these are later ones. `look_for` finds further columns."""
     sheets = read_sheets(sources, settings.sheet, log)
     ragged = log.counts["ragged_rows"]
     columns = choose_columns(sheets[0], settings.columns)
     log.say("Columns: " + ", ".join(f"{r.replace('_', ' ')} '{name}'" for r, name in columns.items()) + ".")
-    sensors = _sensors(sheets[0], columns, further, settings)
+    more = look_for(sheets[0], columns) if look_for else []
+    more = [header for header in more if all(header in sheet.headers for sheet in sheets)]
+    sensors = _sensors(sheets[0], columns, [*further, *more], settings)
     by_file = not settings.timezone or (habits and habits.states_zone)
     stated = [
         _stated_zone(sheet.timezone or offset_in(columns["time"]), log) if by_file else None
@@ -110,7 +114,7 @@ def read_readings(
     }
     if turbines and not (chosen := rows["turbine"].isin(turbines)).all():
         rows = rows[chosen]
-    return Readings(rows, rows_read, columns, sensors, turbines, inferred)
+    return Readings(rows, rows_read, columns, sensors, turbines, more, inferred)
 
 
 def _refuse_other_header(undated: pd.DataFrame, used: list[str]) -> None:

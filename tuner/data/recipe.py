@@ -7,10 +7,12 @@ from datetime import timedelta
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
+from tuner.data.candidates import Auto, with_candidates
 from tuner.data.cells import Source
 from tuner.data.cleaning import low_output, within
-from tuner.data.combining import SUMMED_OVER_TIME, farm, resample, steps_per_interval
+from tuner.data.combining import SUMMED_OVER_TIME, farm, of_turbine, resample, steps_per_interval
 from tuner.data.durations import spell, time_grid
 from tuner.data.grid import Grid, build_grid
 from tuner.data.inputs import build_inputs, carried_forward
@@ -22,6 +24,7 @@ from tuner.data.settings import Duration, Habits, InputSet, Kind, Known, LowOutp
 from tuner.data.smoothing import smooth
 from tuner.data.stuck import Patience, blank_stuck
 from tuner.errors import InputError
+from tuner.formulations import Membership
 
 FEW_ROWS = 3
 
@@ -37,6 +40,8 @@ class Recipe(Preparation):
     inputs: InputSet
     habits: Habits = Habits()
     known_habits: Habits = Habits()
+    # A study's identity hashes its recipe, so a key that format 1 lacks is left out while it is unused.
+    auto: Auto | None = Field(None, exclude_if=lambda value: value is None)
 
     @property
     def table_step(self) -> timedelta:
@@ -50,7 +55,7 @@ class Recipe(Preparation):
     @property
     def history(self) -> int:
         """How many steps of readings one forecast draws on."""
-        return max(term.reach for term in self.inputs)
+        return self.auto.reach if self.auto else max(term.reach for term in self.inputs)
 
     @property
     def low_output(self) -> LowOutput | None:
@@ -82,7 +87,8 @@ def apply_recipe(recipe: Recipe, data: Sequence[Source], known: Sequence[Source]
         need = "needs its file of" if recipe.known else "was tuned without"
         raise InputError(f"--known: this study {need} inputs known in advance.")
     log = Log()
-    readings = read_readings(data, recipe, further_columns(recipe.inputs), log, recipe.habits)
+    further = further_columns(recipe.inputs) + (recipe.auto.further_columns if recipe.auto else [])
+    readings = read_readings(data, recipe, further, log, recipe.habits)
     _refuse_longer_step(readings.rows["time"], recipe.step)
     grid = build_grid(readings, recipe, log)
     good = farm(
@@ -97,7 +103,7 @@ def apply_recipe(recipe: Recipe, data: Sequence[Source], known: Sequence[Source]
     )
     off_utc = recipe.known_habits.off_utc
     advance = read_known(known, recipe.known, recipe, log, off_utc=off_utc) if recipe.known else None
-    return Prepared(series, inputs_of(series, recipe, advance), log)
+    return Prepared(series, inputs_of(series, recipe, advance)[0], log)
 
 
 def _extended(column: pd.Series, steps: int) -> np.ndarray:
@@ -126,6 +132,14 @@ def cleaned_series(
         target=within(good["target"], sensors["target"].header, recipe.scale.limits, log),
         abnormal=grid.abnormal.any(axis="columns"),
     )
+    own = {
+        of_turbine(name, turbine): (name, turbine)
+        for name in sensors
+        for turbine in recipe.turbines
+        if of_turbine(name, turbine) in recipe.series_kinds
+    }
+    series = series.assign(**{key: grid.checked[name][turbine] for key, (name, turbine) in own.items()})
+    sensors = {**sensors, **{key: sensors[name] for key, (name, _) in own.items()}}
     series = resample(series, sensors, recipe, recipe.step, log)
     if recipe.status:
         log.record(
@@ -141,10 +155,19 @@ def cleaned_series(
     return series
 
 
-def inputs_of(series: pd.DataFrame, recipe: Recipe, advance: Advance | None = None) -> pd.DataFrame:
-    """For every slot of a cleaned series: `naive`, then the model's inputs."""
+def inputs_of(
+    series: pd.DataFrame, recipe: Recipe, advance: Advance | None = None
+) -> tuple[pd.DataFrame, dict[str, Membership]]:
+    """For every slot of a cleaned series: `naive`, then the inputs. Also which of them are candidates."""
     values = carried_forward(series[list(recipe.series_kinds)], recipe.cleaning.carry_forward_steps)
     directions = [name for name, kind in recipe.series_kinds.items() if kind == "direction"]
     inputs = build_inputs(values, recipe.inputs, recipe.steps_back, directions, recipe.timezone)
+    if advance:
+        inputs = inputs.join(join_known(advance, series.index, recipe.horizon))
+    candidates: dict[str, Membership] = {}
+    if recipe.auto:
+        inputs, candidates = with_candidates(
+            inputs, values, recipe.auto, recipe.steps_back, recipe.table_step, recipe.timezone
+        )
     inputs.insert(0, "naive", values["target"].shift(recipe.steps_back))
-    return inputs.join(join_known(advance, series.index, recipe.horizon)) if advance else inputs
+    return inputs, candidates

@@ -5,7 +5,7 @@ import unicodedata
 import zlib
 from datetime import date, datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -24,6 +24,7 @@ MAX_LAGS = 200
 MAX_WINDOW = 1100
 MAX_INPUTS = 500
 MAX_FOLDS = 20
+MAX_HORIZONS = 48
 CAPACITY = re.compile(r"(\d+\.?\d*(?:e[-+]?\d{1,2})?) ?([kmg]?wh?)?", re.IGNORECASE)
 
 
@@ -142,19 +143,21 @@ def safe_code(header: str) -> str:
 class Term(Settings):
     """Inputs from one source. A series is weighted, then differenced, then rolled, then lagged."""
 
-    code: str | None = Field(None, pattern=r"^[A-Za-z][A-Za-z0-9_]*$")  # boosters refuse some punctuation
+    code: str | None = Field(
+        default=None, pattern=r"^[A-Za-z][A-Za-z0-9_]*$"
+    )  # boosters refuse some punctuation
     series: (
         Literal["target", "wind_speed", "wind_direction", "wind_direction_sin", "wind_direction_cos"] | None
     ) = None
     column: str | None = None
     calendar: Literal["time_of_day", "day_of_week", "day_of_year"] | None = None
-    lags: int = Field(1, ge=1, le=MAX_LAGS, strict=True)
+    lags: int = Field(default=1, ge=1, le=MAX_LAGS, strict=True)
     weights: tuple[Annotated[float, Field(ge=-100, le=100)], ...] = Field(
-        (1.0,), min_length=1, max_length=MAX_LAGS
+        default=(1.0,), min_length=1, max_length=MAX_LAGS
     )
-    difference: int | None = Field(None, ge=1, le=MAX_WINDOW, strict=True)
+    difference: int | None = Field(default=None, ge=1, le=MAX_WINDOW, strict=True)
     rolling: Literal["mean", "std", "min", "max"] | None = None
-    window: int | None = Field(None, ge=2, le=MAX_WINDOW, strict=True)
+    window: int | None = Field(default=None, ge=2, le=MAX_WINDOW, strict=True)
 
     @model_validator(mode="after")
     def _is_one_thing(self) -> Self:
@@ -268,8 +271,17 @@ class Preparation(Settings):
     split: Split
 
 
+class Scenario(Settings):
+    set: str
+    horizon: Duration
+
+
 class Experiment(Preparation):
     data: tuple[Path, ...]
+    set: str | None = None  # as --set
+    horizons: tuple[Duration, ...] = Field((), max_length=MAX_HORIZONS)  # where `horizon` lists several
+    # What a study runs, where that is not every set at every horizon.
+    scenarios: tuple[Scenario, ...] = ()
     known: KnownFiles | None = None
     sets: dict[str, InputSet]
     metric: Literal["nrmse", "nmae"] = "nrmse"
@@ -278,3 +290,14 @@ class Experiment(Preparation):
     fits: int | None = Field(None, ge=1, strict=True)
     # Configurations that a study reports beside the default and the winner: name, model, input set.
     settings: dict[str, dict[str, dict[str, dict[str, bool | int | float | str | None]]]] = {}
+    blend: bool = True
+    spaces: dict[str, dict[str, Any]] = {}  # by model, the `parameters` that replace its shipped space
+
+    @property
+    def input_set(self) -> str:
+        return self.set or "1"
+
+    @property
+    def is_formulated(self) -> bool:
+        """Whether the set is `auto` or one of its formulations."""
+        return self.input_set not in self.sets

@@ -1,14 +1,16 @@
 """The table that the models see, and the record of how it was made."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
 import pandas as pd
 
+from tuner.data.auto import linear_baseline
+from tuner.data.candidates import linear_forecast
 from tuner.data.delimited import MAX_CELLS
 from tuner.data.durations import MONTH
-from tuner.data.experiment import load_experiment
+from tuner.data.experiment import check_set, load_experiment
 from tuner.data.inputs import carried_forward, source_of
 from tuner.data.learning import Learned, for_one_set, learn
 from tuner.data.log import Log
@@ -18,6 +20,7 @@ from tuner.data.roles import OPTIONS
 from tuner.data.settings import Experiment
 from tuner.data.split import MIN_RANGE_ROWS, RANGES, Fold, rolling_folds
 from tuner.errors import InputError
+from tuner.formulations import AUTO, FORMULATION, LINEAR, Candidates, Formulation, groups_of, pose
 
 MIN_TO_TUNE = 200  # measured steps; monthly records are shorter by nature, and need only make a table
 
@@ -39,11 +42,32 @@ class Table:
     uses_future_values: bool
     experiment: Experiment
 
+    @property
+    def candidates(self) -> Candidates | None:
+        """What a formulation chooses from. Other sets have none."""
+        return self.description.get("candidates")
+
+    @property
+    def first_formulation(self) -> str:
+        """The one that was named, or else the one that a search starts from."""
+        named = self.input_set != AUTO
+        return (Formulation.parse(self.input_set) if named else Formulation.start(self.candidates or {})).name
+
+    def exported(self) -> pd.DataFrame:
+        """As the models see it. The set `auto` itself has every candidate, beside its first baseline."""
+        frame = self.frame.drop(columns="naive")
+        if self.candidates:
+            posed = pose(self.inputs, self.candidates, {FORMULATION: self.first_formulation})
+            frame.insert(3, "baseline", frame[posed.baseline].astype(float) if posed.baseline else 0.0)
+            return frame if self.input_set == AUTO else frame[[*frame.columns[:4], *posed.inputs]]
+        return frame
+
 
 def load_table(options: DataOptions, *, to_tune: bool = True) -> Table:
     """Data that is too short to tune on can still be looked at, with `to_tune` off."""
     experiment, log = load_experiment(options), Log()
-    learned = learn(experiment, options.input_set, log)
+    check_set(experiment.input_set, experiment)
+    learned = learn(experiment, log)
     recipe, series = learned.recipe, learned.series
     measured = int(learned.as_read["target"].count())
     if measured < MIN_TO_TUNE and recipe.step != MONTH:
@@ -53,7 +77,10 @@ def load_table(options: DataOptions, *, to_tune: bool = True) -> Table:
         )
         if to_tune:
             raise InputError(log.notices[-1])
-    frame = _rows(learned, experiment, log)
+    frame, candidates = _rows(learned, experiment, log)
+    if candidates:
+        _check_groups(experiment.input_set, candidates)
+        learned, frame = _with_linear_baseline(learned, frame, candidates)
     slots = series.index.get_indexer(frame["time"])
     folds = rolling_folds(frame["split"].to_numpy(), slots, recipe.steps_back, experiment.split.folds)
     inputs, smoothing = tuple(frame.columns[4:]), experiment.smoothing
@@ -78,8 +105,9 @@ def load_table(options: DataOptions, *, to_tune: bool = True) -> Table:
         "table_rows": len(frame),
         "ranges": {name: _extent(frame["time"][frame["split"] == name]) for name in RANGES},
         "folds": [_extent(frame["time"][start:stop]) for _, start, stop in folds],
-        "input_set": options.input_set,
+        "input_set": recipe.input_set,
         "inputs": list(inputs),
+        **({"candidates": candidates} if candidates else {}),
         "normaliser": recipe.normaliser,
         "normaliser_source": "capacity" if experiment.capacity else "training_maximum",
         "notices": log.notices,
@@ -87,7 +115,7 @@ def load_table(options: DataOptions, *, to_tune: bool = True) -> Table:
     return Table(
         frame=frame,
         inputs=inputs,
-        input_set=options.input_set,
+        input_set=recipe.input_set,
         normaliser=recipe.normaliser,
         source=source,
         description=description,
@@ -100,13 +128,31 @@ def load_table(options: DataOptions, *, to_tune: bool = True) -> Table:
     )
 
 
-def _rows(learned: Learned, experiment: Experiment, log: Log) -> pd.DataFrame:
+def _check_groups(name: str, candidates: Candidates) -> None:
+    if name != AUTO and (absent := Formulation.parse(name).groups - groups_of(candidates)):
+        raise InputError(f"--set {name}: this data has no inputs for '{min(absent)}'. Leave it out.")
+
+
+def _with_linear_baseline(
+    learned: Learned, frame: pd.DataFrame, candidates: Candidates
+) -> tuple[Learned, pd.DataFrame]:
+    assert learned.recipe.auto
+    inputs = Formulation.start(candidates).inputs(candidates)
+    linear = linear_baseline(frame[frame["split"] == "train"], inputs)
+    recipe = learned.recipe.model_copy(
+        update={"auto": learned.recipe.auto.model_copy(update={"linear": linear})}
+    )
+    return replace(learned, recipe=recipe), frame.assign(**{LINEAR: linear_forecast(linear, frame)})
+
+
+def _rows(learned: Learned, experiment: Experiment, log: Log) -> tuple[pd.DataFrame, Candidates]:
     recipe, series = learned.recipe, learned.series
-    if len(series) * max(sum(term.lags for term in terms) for terms in experiment.sets.values()) > MAX_CELLS:
+    widest = max((sum(term.lags for term in terms) for terms in experiment.sets.values()), default=0)
+    if len(series) * widest > MAX_CELLS:
         raise InputError(
             f"The table would have over {MAX_CELLS:,} cells, the limit. Use fewer lags, or --resample."
         )
-    inputs = inputs_of(series, recipe, learned.advance)
+    inputs, candidates = inputs_of(series, recipe, learned.advance)
     if len(inputs.columns) == 1:
         raise InputError(
             f"Set {recipe.input_set} needs a series that the data lacks. Name it with --speed or --direction."
@@ -114,7 +160,8 @@ def _rows(learned: Learned, experiment: Experiment, log: Log) -> pd.DataFrame:
     # A row needs the inputs of every set, so that all sets are scored on the same rows.
     complete = inputs.notna().all(axis="columns")
     for terms in (terms for name, terms in experiment.sets.items() if name != recipe.input_set):
-        complete &= inputs_of(series, recipe.model_copy(update={"inputs": terms})).notna().all(axis="columns")
+        other, _ = inputs_of(series, recipe.model_copy(update={"inputs": terms, "auto": None}))
+        complete &= other.notna().all(axis="columns")
     values = series[list(learned.sensors)]
     filled = carried_forward(values, recipe.cleaning.carry_forward_steps)
     log.counts["carried_forward"] = int(filled.count().sum() - values.count().sum())
@@ -129,7 +176,8 @@ def _rows(learned: Learned, experiment: Experiment, log: Log) -> pd.DataFrame:
     sources = values.loc[:, values.columns.isin(needed)].join(inputs.filter(regex=r"^known_.*\(T\)$"))
     for name in RANGES:
         _check_range(name, int(kept[split == name].sum()), sources[split == name], learned, log)
-    return pd.DataFrame({"split": split, "target": series["target"]}).join(inputs)[kept].reset_index()
+    frame = pd.DataFrame({"split": split, "target": series["target"]}).join(inputs)
+    return frame[kept].reset_index(), candidates
 
 
 def _check_range(name: str, rows: int, sources: pd.DataFrame, learned: Learned, log: Log) -> None:

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tuner.data.table import Table
+from tuner.formulations import AUTO
 
 COMMENT_COLUMN = 46
 
 _INPUTS = """\
-# Sets 1 and 2 are built in. Choose one of your own with --set.
+# Or declare a set of your own, and name it above.
 # sets:
 #   mine:
 #     - {series: target, lags: 6}
@@ -71,6 +72,7 @@ def experiment_text(table: Table, folder: Path) -> str:
             {"data": "weather.csv", "lead": "1h"},
         ),
         "",
+        _line("set", declared["set"] or AUTO, "auto searches the inputs too; 1 and 2 are fixed"),
         _INPUTS,
         _line("split", shares if shares["folds"] > 1 else None, "the rest is the test range", shares),
         "# or by date, {validation_from: 2015-07-01, test_from: 2015-10-01}",

@@ -49,13 +49,16 @@ class Family(ABC):
     parameters: ClassVar[Mapping[str, Kind]]
     # The library's other names for a parameter, so that a refusal can give ours.
     aliases: ClassVar[Mapping[str, str]] = {}
-    count_parameter: ClassVar[str]
+    count_parameter: ClassVar[str | None]
     default_count: ClassVar[int]
     # Every parameter whose value `folds` or `is_prefix` reads. Only these are enumerated to count fits.
     coupled: ClassVar[frozenset[str]]
     # Where `auto` begins, moved to the nearest points of the space.
     starts: ClassVar[tuple[Params, ...]]
+    # What makes the first of `starts` quick enough to try each formulation with.
+    haste: ClassVar[Params] = {}
     model_file: ClassVar[str]
+    is_linear: ClassVar[bool] = False  # a blend wants one such member
     # Where its results may differ from what users would take for the reference. Kept in a study's record.
     caveat: ClassVar[str | None] = None
 
@@ -69,7 +72,10 @@ class Family(ABC):
     def defaults(self) -> Params:
         """Those that are fixed. The library works out the others from the data or from other settings."""
         fixed = {name: kind.defaults[0] for name, kind in self.parameters.items() if kind.defaults}
-        return fixed | {self.count_parameter: self.default_count}
+        return fixed | self.counted(self.default_count)
+
+    def counted(self, count: int) -> Params:
+        return {self.count_parameter: count} if self.count_parameter else {}
 
     def effective(self, params: Params) -> Params:
         """One spelling for all settings that train the same model."""
@@ -110,6 +116,10 @@ class Family(ABC):
     @abstractmethod
     def estimator(self, params: Params, seed: int) -> Any:
         """The library's scikit-learn estimator, silent and on one thread: what every score must equal."""
+
+    def fitted(self, estimator: Any, rows: Rows) -> Any:
+        """The estimator, trained on its own."""
+        return estimator.fit(rows.x_train, rows.y_train)
 
     def reference(self, params: Params, seed: int) -> tuple[str, Any] | None:
         """The library that our own engine stands in for, and its estimator, so that a study can time both."""

@@ -71,6 +71,7 @@ class CatBoost(Family):
     coupled = frozenset({"bootstrap_type", "bagging_temperature", "grow_policy", "min_data_in_leaf"}).union(
         {"boosting_type", "loss_function", "leaf_estimation_method"}, _SHRINKAGE
     )
+    haste = {"learning_rate": 0.08}
     starts = (
         {"learning_rate": 0.05, "depth": 5, "l2_leaf_reg": 10, "border_count": 254, "subsample": 0.8},
         {"learning_rate": 0.12, "depth": 6, "l2_leaf_reg": 3, "border_count": 254, "subsample": 0.8},

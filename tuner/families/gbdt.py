@@ -49,6 +49,7 @@ class Gbdt(Family):
         "ccp_alpha": number().default(0),
     }
     coupled = frozenset({"min_samples_leaf", "min_samples_split", "loss", "alpha"})
+    haste = {"learning_rate": 0.08}
     starts = (
         {
             "learning_rate": 0.03,

@@ -72,6 +72,7 @@ class LightGBM(Family):
     coupled = frozenset({"subsample", "subsample_freq", "num_leaves", "max_depth", "boosting_type"}).union(
         {"objective", "alpha", "linear_tree", "linear_lambda"}, _DROPOUT, _GOSS
     )
+    haste = {"learning_rate": 0.08, "extra_trees": True}
     starts = (
         {"learning_rate": 0.03, "num_leaves": 16, "max_depth": 6, "min_child_samples": 100, "max_bin": 255},
         {"learning_rate": 0.1, "num_leaves": 31, "max_depth": 6, "min_child_samples": 20, "max_bin": 255},

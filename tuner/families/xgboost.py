@@ -58,6 +58,7 @@ class XGBoost(Family):
     coupled = frozenset(
         {"tree_method", "max_bin", "max_depth", "colsample_bynode", "objective", "huber_slope", "booster"}
     ).union(_DROPOUT)
+    haste = {"learning_rate": 0.08}
     starts = (
         {"learning_rate": 0.03, "max_depth": 4, "min_child_weight": 100, "subsample": 0.8, "reg_lambda": 1},
         {"learning_rate": 0.1, "max_depth": 5, "min_child_weight": 20, "subsample": 0.8, "reg_lambda": 1},

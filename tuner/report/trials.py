@@ -4,6 +4,7 @@ import csv
 from collections.abc import Iterator
 from typing import Any, TextIO
 
+from tuner.formulations import FORMULATION
 from tuner.metrics import percent
 from tuner.store.records import Design, Step
 
@@ -13,13 +14,18 @@ RESULT_COLUMNS = (
 )
 
 
-def trial_columns(design: Design) -> list[str]:
-    return [*design.space["parameters"], *RESULT_COLUMNS, *["caveat"] * design.uses_future_values]
+def parameter_names(design: Design, steps: list[Step]) -> list[str]:
+    is_formulated = any(FORMULATION in step.points[0] for step in steps[:1])
+    return [*[FORMULATION] * is_formulated, *design.space["parameters"]]
+
+
+def trial_columns(design: Design, steps: list[Step]) -> list[str]:
+    return [*parameter_names(design, steps), *RESULT_COLUMNS, *["caveat"] * design.uses_future_values]
 
 
 def trial_rows(design: Design, steps: list[Step]) -> Iterator[list[Any]]:
     """In the order of proposal. Counts that a stopped fit never reached have no row."""
-    names = list(design.space["parameters"])
+    names = parameter_names(design, steps)
     for step in sorted(steps, key=lambda step: step.number):
         results: dict[int, list[Any]] = {count: [None] * 5 for count in step.counts if step.error}
         for trees, *found, seconds, cpu in step.scores.tolist():
@@ -35,5 +41,5 @@ def trial_rows(design: Design, steps: list[Step]) -> Iterator[list[Any]]:
 
 def write_trials(design: Design, steps: list[Step], file: TextIO) -> None:
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(trial_columns(design))
+    writer.writerow(trial_columns(design, steps))
     writer.writerows(trial_rows(design, steps))

@@ -45,7 +45,7 @@ class Space:
         self.dimensions = dict(dimensions)
         # Sorted, so that the order of the lines in a file does not change a search.
         self.axes = {name: dimensions[name] for name in sorted(dimensions) if name != family.count_parameter}
-        listed: Any = dimensions.get(family.count_parameter, Choices((family.default_count,)))
+        listed: Any = dimensions.get(family.count_parameter or "", Choices((family.default_count,)))
         self.counts: tuple[int, ...] = listed.values
 
         values = {name: each.extremes for name, each in self.axes.items()}
@@ -98,7 +98,7 @@ class Space:
             points = [point | each for each in group.settings]
         if self.family.is_prefix(params):
             return Candidate(params, self.counts, tuple(points))
-        return Candidate(params | {self.family.count_parameter: count}, (count,), tuple(points))
+        return Candidate(params | self.family.counted(count), (count,), tuple(points))
 
     def candidate_number(self, number: int) -> Candidate:
         """The numbers below `fits` give each fit of a finite space once."""

@@ -23,7 +23,9 @@ from tuner.store.records import Design, Reported, Status, Step, Study
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 1
+    from tuner.store.blends import Blend
+
+FORMAT = 2
 FILE = "ledger.db"
 
 
@@ -45,7 +47,7 @@ class Ledger:
             self.store.mkdir(parents=True, exist_ok=True)
             self._db = sqlite3.connect(self.path, timeout=120)
             self._db.row_factory = sqlite3.Row
-            if self._format() == 0:
+            if self._format() < FORMAT:
                 self._create()
         except (OSError, sqlite3.DatabaseError) as error:
             if _is_disk_failure(error):
@@ -308,6 +310,27 @@ class Ledger:
             role: Reported(role, json.loads(params), json.loads(scores), *rest)
             for role, params, scores, *rest in rows
         }
+
+    def add_intervals(
+        self, study: str, row: Reported, intervals: dict[str, Any], scores: dict[str, float]
+    ) -> None:
+        self.set_fact(study, f"intervals {row.refit}", {"intervals": intervals, "scores": scores})
+
+    def intervals(self, study: str, row: Reported) -> dict[str, Any] | None:
+        """With the keys `intervals` and `scores`. Only a winner has them."""
+        return self.facts(study).get(f"intervals {row.refit}")
+
+    def add_blend(self, blend: "Blend") -> None:
+        with self._db:
+            self._insert("blends", "INSERT OR IGNORE", id=blend.id, record=blend.model_dump_json(), touched=0)
+            self._db.execute("UPDATE blends SET touched = ? WHERE id = ?", [time.time(), blend.id])
+
+    def blends(self) -> list["Blend"]:
+        """The one made or used last comes last."""
+        from tuner.store.blends import Blend
+
+        rows = self._db.execute("SELECT record FROM blends ORDER BY touched")
+        return [Blend.model_validate_json(record) for (record,) in rows]
 
     def set_fact(self, study: str, name: str, value: dict[str, Any]) -> None:
         with self._db:

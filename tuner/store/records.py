@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from tuner.budget import Budget
 from tuner.fits import Curve, Params, digest
+from tuner.formulations import FORMULATION
 from tuner.metrics import Metric
 
 Status = Literal["running", "finished", "interrupted", "failed"]
@@ -17,7 +18,7 @@ class Design:
     model: str
     model_version: str
     space: dict[str, Any]
-    count_parameter: str
+    count_parameter: str | None
     combinations: int | None
     fits: int | None
     strategy: str
@@ -38,13 +39,23 @@ class Design:
         """What is forecast. Only studies of one task are ranked together."""
         minutes = self.horizon_seconds / 60
         size, unit = (1440, "days") if minutes > 4320 else (60, "h") if minutes >= 60 else (1, "min")
-        task = f"{self.source}: {self.target}, {minutes / size:.4g} {unit} ahead"
+        when = (
+            f"{minutes / size:.4g} {unit} ahead"
+            if minutes
+            else "estimated from the same moment, not forecast"
+        )
+        task = f"{self.source}: {self.target}, {when}"
         return f"{task} ({self.caveat})" if self.caveat else task
 
     @property
     def caveat(self) -> str:
         """What must stand beside the results wherever they appear."""
         return "uses future values" if self.uses_future_values else ""
+
+    def combination(self, point: Params, count: int) -> Params:
+        """In the order of the space's file, after the formulation if there is one."""
+        params = point | ({self.count_parameter: count} if self.count_parameter else {})
+        return {name: params[name] for name in (FORMULATION, *self.space["parameters"]) if name in params}
 
     def study_id(self, name: str | None) -> str:
         """A named study is one of its own, so that no unnamed run can change it."""
@@ -121,16 +132,14 @@ class Step:
         return float(self.best[self.metric])
 
     def best_params(self, design: Design) -> Params:
-        """The best combination, in the order of the space's file."""
-        params = self.points[0] | {design.count_parameter: int(self.best["trees"])}
-        return {name: params[name] for name in design.space["parameters"]}
+        return design.combination(self.points[0], int(self.best["trees"]))
 
 
 @dataclass(frozen=True)
 class Reported:
-    """A row of a study's final table. `scores` has keys such as `val_nrmse`; naive has no training.
+    """A row of a study's final table. `scores` has keys such as `val_nrmse`; a reference has no training.
 
-    Every finished study has the roles naive, default and tuned. `tuner study` adds default_count (the default
+    A finished study has the references, default and tuned. `tuner study` adds default_count (the default
     with only its tree count tuned), default_seed_N and tuned_seed_N, and the experiment's named settings.
     """
 

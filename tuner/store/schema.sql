@@ -1,4 +1,5 @@
--- The ledger, format 1. Columns that hold a list or a mapping are JSON.
+-- The ledger, format 2. Format 1 lacks `blends`, and running this file adds it.
+-- Columns that hold a list or a mapping are JSON.
 
 -- A prepared table, with all that a report needs to know about its data. The frames are Parquet.
 CREATE TABLE IF NOT EXISTS tables (
@@ -83,11 +84,20 @@ CREATE TABLE IF NOT EXISTS reported (
 
 -- What else is known of a study, as JSON: `report` (its folder in the store, and when it was written),
 -- `reference_time` (what the winner would take in the library that our engine stands in for),
--- `served` (the winner that forecasts come from) and
+-- `served` (the winner that forecasts come from), `formulations` (what the set auto tried, and chose),
+-- `intervals REFIT` (a winner's prediction intervals and their scores) and
 -- `server HASH` (an MLflow server that the study was run with; the hash is of its address without credentials).
 CREATE TABLE IF NOT EXISTS facts (
     study TEXT NOT NULL REFERENCES studies,
     name TEXT NOT NULL,
     value TEXT NOT NULL,
     PRIMARY KEY (study, name)
+);
+
+-- The blend that a whole experiment ended with. Of those with one name, one at most is `served`.
+CREATE TABLE IF NOT EXISTS blends (
+    id TEXT PRIMARY KEY,
+    record TEXT NOT NULL,
+    touched REAL NOT NULL,
+    served INTEGER NOT NULL DEFAULT 0
 );

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-from tuner.fits import Curve, Fit, StopRule, at_counts
+from tuner.fits import Curve, Fit, Params, StopRule, at_counts
+from tuner.formulations import FORMULATION
 from tuner.metrics import Metric
 from tuner.space import Candidate, Space
 
@@ -20,10 +21,19 @@ class Proposal:
     candidate: Candidate
     stop: StopRule | None = None
     metric: Metric = "rmse"
+    formulation: str | None = None
 
     @property
     def fit(self) -> Fit:
-        return Fit(self.candidate.params, self.candidate.counts, self.stop, self.metric)
+        return Fit(self.candidate.params | self._posed, self.candidate.counts, self.stop, self.metric)
+
+    @property
+    def points(self) -> list[Params]:
+        return [point | self._posed for point in self.candidate.points]
+
+    @property
+    def _posed(self) -> Params:
+        return {FORMULATION: self.formulation} if self.formulation else {}
 
 
 class Strategy(ABC):

@@ -25,7 +25,7 @@ class Tpe(Strategy):
         super().__init__(space, seed, metric)
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._dimensions = dict(space.axes)
-        if not space.shares_counts:
+        if space.family.count_parameter and not space.shares_counts:
             self._dimensions[space.family.count_parameter] = Choices(space.counts)
         self._distributions = {name: _distribution(each) for name, each in self._dimensions.items()}
         self._sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True)
@@ -73,11 +73,11 @@ class Tpe(Strategy):
         )
 
     def _candidate_at(self, point: dict[str, Any]) -> Candidate:
-        count = point.pop(self.space.family.count_parameter, self.space.counts[-1])
+        count = point.pop(self.space.family.count_parameter or "", self.space.counts[-1])
         return self.space.candidate(point, count)
 
     def _point(self, candidate: Candidate) -> Params:
-        return candidate.points[0] | {self.space.family.count_parameter: candidate.counts[-1]}
+        return candidate.points[0] | self.space.family.counted(candidate.counts[-1])
 
     def _encode(self, candidate: Candidate) -> dict[str, Any]:
         point = self._point(candidate)

@@ -14,7 +14,23 @@ import numpy as np
 
 from tuner.errors import TunerError
 from tuner.families import get_family
-from tuner.fits import CURVE, Curve, Fit, Job, Outcome, Params, Refit, Rows, Trained, identity, is_checkpoint
+from tuner.fits import (
+    CURVE,
+    Curve,
+    Fit,
+    Job,
+    Matrix,
+    Outcome,
+    Params,
+    Refit,
+    Rows,
+    Trained,
+    Value,
+    identity,
+    is_checkpoint,
+    split_off,
+)
+from tuner.formulations import FORMULATION, Posed, pose
 from tuner.metrics import Errors, Vector, errors, pooled
 
 # A space can have any number of binning settings, and each holds a copy of the data.
@@ -91,6 +107,8 @@ class Trainer:
     def __init__(self, job: Job) -> None:
         self._family, self._folds, self._seed = get_family(job.model), job.folds, job.seed
         self._family.load_library()
+        self._candidates, self._columns = job.candidates, job.folds[0].inputs
+        self._latest: dict[Value, tuple[Rows, ...]] = {None: job.folds}
         self._prepared: dict[str, tuple[Any, Stopwatch]] = {}
 
     def run(self, task: Fit | Refit) -> Outcome | Trained:
@@ -98,15 +116,16 @@ class Trainer:
 
     def fit(self, fit: Fit, interrupt: Interrupt | None = None) -> Outcome:
         curve, error, scorer = np.empty(0, CURVE), None, None
-        for rows in self._folds:
-            is_last = rows is self._folds[-1]
+        posed, folds = self._posed(fit.params)
+        for rows in folds:
+            is_last = rows is folds[-1]
             # The rule needs the pooled curve, so only the last fold can stop.
             if is_last:
                 scorer = _Scorer(fit, rows.y_validation, scorer, interrupt)
             else:
                 scorer = _Scorer(replace(fit, stop=None), rows.y_validation, scorer)
             try:
-                self._train(fit, rows, scorer)
+                self._train(replace(fit, params=posed.params), posed, rows, scorer)
             except Exception as raised:
                 error = _reason(raised)
             if is_last:
@@ -118,29 +137,44 @@ class Trainer:
         return self.outcome(fit, curve, error)
 
     def outcome(self, fit: Fit, curve: Curve, error: str | None = None) -> Outcome:
-        return Outcome(curve, self._family.engine(fit.params), socket.gethostname(), error)
+        return Outcome(
+            curve, self._family.engine(self._posed(fit.params)[0].params), socket.gethostname(), error
+        )
 
     def refit(self, refit: Refit) -> Trained:
-        clock = Stopwatch()
+        clock, (posed, folds) = Stopwatch(), self._posed(refit.params)
         try:
-            models = [self._saved(self._alone(refit.params, refit.seed, rows, clock)) for rows in self._folds]
+            models = [self._saved(self._alone(posed.params, refit.seed, rows, clock)) for rows in folds]
         except Exception as raised:
             raise TunerError(f"Training {self._family.name} on its own failed: {_reason(raised)}") from None
         # Through the saved files, so that the reported errors are those of the model that users get.
-        forecasts = np.array(self._family.load(models[-1])(refit.x), np.float64)
+        forecasts = self._forecast(models[-1], refit.x, posed)
         start = len(self._folds[0].y_train)
         for model, rows in zip(models[:-1], self._folds, strict=False):
-            forecasts[start : start + len(rows.y_validation)] = self._family.load(model)(rows.x_validation)
+            forecasts[start : start + len(rows.y_validation)] = self._forecast(
+                model, rows.x_validation, posed
+            )
             start += len(rows.y_validation)
-        engine = self._family.engine(refit.params)
+        engine = self._family.engine(posed.params)
         return Trained(forecasts, models[-1], clock.seconds, clock.cpu, engine, socket.gethostname())
 
-    def _train(self, fit: Fit, rows: Rows, scorer: _Scorer) -> None:
+    def _posed(self, params: Params) -> tuple[Posed, tuple[Rows, ...]]:
+        """A formulation's folds are a copy, so only the latest are kept."""
+        posed, name = pose(self._columns, self._candidates, params), params.get(FORMULATION)
+        if name not in self._latest:
+            self._latest = {name: tuple(rows.posed(posed) for rows in self._folds)}
+        return posed, self._latest[name]
+
+    def _forecast(self, model: bytes, x: Matrix, posed: Posed) -> Vector:
+        inputs, baseline = split_off(x, self._columns, posed)
+        return baseline + self._family.load(model)(inputs)
+
+    def _train(self, fit: Fit, posed: Posed, rows: Rows, scorer: _Scorer) -> None:
         if self._family.count_parameter in fit.params:
             estimator = self._alone(fit.params, self._seed, rows, scorer.clock)
             scorer.score(fit.counts[0], estimator.predict(rows.x_validation))
         else:
-            prepared, binning_time = self._prepare(fit.params, rows)
+            prepared, binning_time = self._prepare(posed, rows)
             scorer.clock = replace(binning_time)
             with scorer.clock.running():
                 self._family.train(prepared, fit.params, self._seed, fit.counts[-1], scorer.after_tree)
@@ -148,7 +182,7 @@ class Trainer:
     def _alone(self, params: Params, seed: int, rows: Rows, clock: Stopwatch) -> Any:
         estimator = self._family.estimator(params, seed)
         with clock.running():
-            return estimator.fit(rows.x_train, rows.y_train)
+            return self._family.fitted(estimator, rows)
 
     def _saved(self, estimator: Any) -> bytes:
         with tempfile.TemporaryDirectory() as folder:
@@ -156,9 +190,9 @@ class Trainer:
             self._family.save(estimator, path)
             return path.read_bytes()
 
-    def _prepare(self, params: Params, rows: Rows) -> tuple[Any, Stopwatch]:
-        binning = self._family.binning(params, rows)
-        key = identity(binning, len(rows.y_train))
+    def _prepare(self, posed: Posed, rows: Rows) -> tuple[Any, Stopwatch]:
+        binning = self._family.binning(posed.params, rows)
+        key = identity(binning, len(rows.y_train), posed.inputs, posed.baseline)
         if key not in self._prepared:
             if len(self._prepared) == MAX_PREPARED * len(self._folds):
                 del self._prepared[next(iter(self._prepared))]

@@ -36,7 +36,7 @@ def inspect(data: DataOptions, export: Export = None, as_json: Json = False) -> 
     for notice in table.notices:
         notify(notice)
     if export:
-        _write(table.frame.drop(columns="naive"), export)
+        _write(table.exported(), export)
         notify(f"Wrote {len(table.frame):,} rows to {export}.")
     if as_json:
         print_json(table.description)

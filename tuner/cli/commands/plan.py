@@ -20,6 +20,11 @@ def plan(
     from tuner.space import load_space
 
     space = load_space(model, space_file)
+    if not space_file and (data.experiment or data.input_set):
+        from tuner.data.experiment import load_experiment
+        from tuner.default_spaces import default_space
+
+        space = default_space(space.family.name, load_experiment(data))
     for note in space.notes:
         notify(f"Folded: {note}.")
     if not as_json:
@@ -27,20 +32,19 @@ def plan(
         results.print(f"{space.family.name}: {counts or 'too many combinations to list, so no grid'}")
 
     from tuner.data.table import load_table
-    from tuner.folds import search_folds
     from tuner.planning import estimate
     from tuner.workers.local import available_cores
 
     workers = workers or available_cores()
-    folds = search_folds(load_table(data))
+    table = load_table(data)
     with notices.status("Timing a few short fits"):
-        times = estimate(space, folds, workers)
+        times = estimate(space, table, workers)
     if as_json:
         counted = {"combinations": space.combinations, "fits": space.fits, "notes": space.notes}
         print_json({"model": space.family.name, **counted, "workers": workers, **asdict(times)})
         return
     results.print(
-        f"Estimated for {len(folds[-1].y_train):,} training rows and {workers} worker{'s' * (workers > 1)}:"
+        f"Estimated for {table.folds[-1][0]:,} training rows and {workers} worker{'s' * (workers > 1)}:"
     )
     lines = {
         "a fit": times.fit_seconds,

@@ -21,29 +21,26 @@ ExperimentFile = Annotated[
 @with_search_options
 @with_data_options
 def study(
-    context: typer.Context,
     data: DataOptions,
     search: SearchOptions,
     file: ExperimentFile = None,
     model: Model = None,
     as_json: Json = False,
 ) -> None:
-    """Tune every model on every input set of an experiment, and report default against tuned."""
+    """Tune every model on every input set of an experiment; report default against tuned, and a blend."""
     from tuner.store.mirroring import start_early
 
     start_early()
 
     from tuner.cli.progress import ProgressDisplay
-    from tuner.cli.summary import print_comparison, print_report
+    from tuner.cli.summary import print_comparison
     from tuner.comparing import grid_seconds, plan_parts, run_parts
     from tuner.strategies import get_strategy
     from tuner.workers.local import available_cores
 
     if file and data.experiment:
         raise InputError("Name the experiment file once: as the argument or with --experiment.")
-    source = context.get_parameter_source("input_set")
-    every_set = source is None or source.name == "DEFAULT"
-    parts = plan_parts(replace(data, experiment=file or data.experiment), search, model, every_set)
+    parts = plan_parts(replace(data, experiment=file or data.experiment), search, model)
     for notice in parts[0].table.notices:
         notify(notice)
 
@@ -51,19 +48,17 @@ def study(
         if get_strategy(search.strategy).exhaustive and not (search.budget or search.fits):
             display.stage("Estimating the time")
             workers = search.workers or available_cores()
-            combinations = sum(part.space.combinations or 0 for part in parts)
+            combinations = sum(part.space.combinations or 0 for part in parts if not part.is_for_blend)
             notify(
                 f"All {combinations:,} combinations take about {duration(grid_seconds(parts, workers))} on "
                 f"{workers} workers, less what the store holds. After Ctrl-C, the same command continues."
             )
-        results, report = run_parts(parts, search, display)
+        compared = run_parts(parts, search, display)
 
     if as_json:
-        print_json({"studies": [each.document() for each in results], "report": report and str(report)})
-        return
-    print_comparison([each.summary for each in results])
-    if report:
-        print_report(report)
+        print_json(compared.document())
+    else:
+        print_comparison(compared)
 
 
 PLUGIN = study

@@ -20,8 +20,10 @@ def tune(data: DataOptions, search: SearchOptions, model: Model = None, as_json:
     from tuner.cli.progress import ProgressDisplay
     from tuner.cli.summary import print_summary
     from tuner.data.table import load_table
+    from tuner.default_spaces import default_space
 
     table = load_table(data)
+    space = space if search.space else default_space(space.family.name, table.experiment)
     for notice in (*table.notices, *(f"Folded: {note}." for note in space.notes)):
         notify(notice)
     with ProgressDisplay() as display:
@@ -30,6 +32,8 @@ def tune(data: DataOptions, search: SearchOptions, model: Model = None, as_json:
     summary = tuned.summary
     if summary.failures:
         notify(f"{len(summary.failures):,} of {summary.fits:,} fits failed. The first: {summary.failures[0]}")
+    if table.experiment.set is None and (data.data or data.experiment):
+        notify("Try --set auto: it searches the inputs too, which often gains more than tuning does.")
     if as_json:
         print_json(tuned.document() | {"cleaning": table.description["cleaning"]})
     else:

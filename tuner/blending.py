@@ -1,0 +1,49 @@
+"""Blend the winners of searches that forecast the same rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuner.data.table import Table
+from tuner.metrics import Vector
+from tuner.refitting import rated_intervals, scores
+from tuner.store.blends import Member, Mixture
+from tuner.store.ledger import Ledger
+from tuner.store.records import Study
+
+LEAST_WEIGHT = 0.01  # a lighter member would cost its time and change nothing
+
+
+def mix(ledger: Ledger, studies: Sequence[Study], table: Table) -> Mixture:
+    rows = [ledger.reported(study.id)["tuned"] for study in studies]
+    forecasts = np.column_stack([trained.forecasts for row in rows if (trained := ledger.refit(row.refit))])
+    validation = table.frame["split"].eq("validation").to_numpy()
+    errors = forecasts[validation] - table.frame["target"].to_numpy()[validation, None]
+    kept = np.flatnonzero((weights := simplex_weights(errors)) >= min(LEAST_WEIGHT, weights.max()))
+    weights = simplex_weights(errors[:, kept])
+    blended = forecasts[:, kept] @ weights
+    intervals, interval_scores = rated_intervals(table, blended)
+    return Mixture(
+        studies=tuple(study.id for study in studies),
+        members=tuple(
+            Member(study=studies[index].id, row=rows[index], weight=weight)
+            for index, weight in zip(kept.tolist(), weights, strict=True)
+        ),
+        scores=scores(table.frame, table.normaliser, blended) | interval_scores,
+        intervals=intervals,
+        search_seconds=sum(study.search_seconds for study in studies),
+    )
+
+
+def simplex_weights(errors: NDArray[np.floating]) -> Vector:
+    """The non-negative weights that sum to one and give the columns' least squared error.
+
+    The error grows with the square of the weights' sum, so a row that merely asks for a sum of one finds
+    the right proportions exactly.
+    """
+    from scipy.optimize import nnls
+
+    scaled = errors / (np.linalg.norm(errors) or 1)
+    weights, _ = nnls(np.vstack([scaled, np.ones(errors.shape[1])]), np.append(np.zeros(len(errors)), 1))
+    return weights / weights.sum()

@@ -1,0 +1,24 @@
+"""Families that are trained in one piece, with no trees or epochs to count."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tuner.families._base import Family, Watch
+from tuner.fits import Params, Rows
+
+
+class Whole(Family):
+    """Its curve has one point, at a count of 1, and its `tree_cost` is that of a whole fit."""
+
+    count_parameter = None
+    default_count = 1
+
+    def likely_trees(self, params: Mapping[str, Any]) -> int:
+        return 1
+
+    def prepare(self, rows: Rows, binning: Params, seed: int) -> Rows:
+        return rows
+
+    def train(self, prepared: Rows, params: Params, seed: int, trees: int, watch: Watch) -> None:
+        estimator = self.fitted(self.estimator(params, seed), prepared)
+        watch(lambda: estimator.predict(prepared.x_validation))

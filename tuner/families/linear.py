@@ -1,0 +1,75 @@
+"""Ridge regression, whose weights may vary with the level of the first input."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from tuner.families._base import Fold
+from tuner.families._kinds import FLAG, POSITIVE
+from tuner.families._whole import Whole
+from tuner.fits import Matrix
+from tuner.metrics import Vector
+from tuner.ridge import MILD, ridge
+
+
+@dataclass
+class LinearRegressor:
+    """With `by_level`, each weight is a parabola in the first input: a farm moves most at half power."""
+
+    alpha: float = MILD
+    by_level: bool = False
+    span: list[float] = field(default_factory=list)
+    weights: list[float] = field(default_factory=list)
+    intercept: float = 0
+
+    def fit(self, x: Matrix, y: Vector) -> Self:
+        x = np.asarray(x, np.float32)
+        self.span = [float(x[:, 0].min()), float(x[:, 0].max())]
+        weights, self.intercept = ridge(self._terms(x), np.asarray(y), self.alpha)
+        self.weights = weights.tolist()
+        return self
+
+    def predict(self, x: Matrix) -> Vector:
+        return self._terms(np.asarray(x, np.float32)) @ np.array(self.weights) + self.intercept
+
+    def _terms(self, x: Matrix) -> Matrix:
+        if not self.by_level:
+            return x
+        level = np.interp(x[:, :1], self.span, [0, 1]).astype(np.float32)
+        return np.hstack([x, x * level, x * level * (1 - level)])
+
+
+class Linear(Whole):
+    name = "linear"
+    distributions = ("numpy",)
+    revision = 1
+    is_linear = True
+    model_file = "model.weights"
+    parameters = {"alpha": POSITIVE.default(MILD), "by_level": FLAG.default(False)}
+    coupled = frozenset()
+    starts = ({"alpha": MILD, "by_level": True},)
+
+    def folds(self, params: Mapping[str, Any]) -> Iterator[Fold]:
+        return iter(())
+
+    def tree_cost(self, params: Mapping[str, Any]) -> float:
+        return 60 if params.get("by_level") else 15
+
+    def load_library(self) -> None:
+        """NumPy is all that it needs."""
+
+    def estimator(self, params: Mapping[str, Any], seed: int) -> LinearRegressor:
+        return LinearRegressor(**params)
+
+    def save(self, estimator: LinearRegressor, path: Path) -> None:
+        path.write_text(json.dumps(asdict(estimator)))
+
+    def load(self, model: bytes) -> Callable[[Matrix], Vector]:
+        return LinearRegressor(**json.loads(model)).predict
+
+
+PLUGIN = Linear()

@@ -1,0 +1,19 @@
+"""Least squares with a penalty on the weights."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuner.metrics import Vector
+
+MILD = 1e-3
+
+
+def ridge(x: NDArray[np.floating], y: Vector, penalty: float = MILD) -> tuple[Vector, float]:
+    """The weights and the intercept. `penalty` is per row, on the weights of standardised columns."""
+    centre = x.mean(axis=0, dtype=np.float64)
+    z = x - centre
+    moments = z.T @ z / len(z)
+    spread = np.where(np.ptp(x, axis=0) > 0, np.sqrt(moments.diagonal()), 1)
+    correlations = moments / np.outer(spread, spread) + penalty * np.eye(len(spread))
+    weights = np.linalg.solve(correlations, z.T @ y / len(z) / spread) / spread
+    return weights, float(y.mean() - centre @ weights)
