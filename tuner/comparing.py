@@ -36,7 +36,6 @@ from tuner.strategies import get_strategy
 from tuner.tuning import Observer, Tuned, tune
 
 DEFAULT_EXPERIMENT = EXPERIMENTS / "study.yaml"
-MORE_SEEDS = 2
 BLENDS_LINEAR = "linear"
 # The library that an engine of ours stands in for takes minutes per model, so only its first trees are timed.
 REFERENCE_TREES = 3
@@ -199,7 +198,7 @@ def _comparisons(part: Part, refitter: Refitter, winner: Reported) -> list[Repor
     design, space = refitter.study.design, part.space
     default = untuned(winner.params)
     wanted = {name: (default | params, design.seed) for name, params in part.named.items()}
-    for offset in range(1, MORE_SEEDS + 1):
+    for offset in range(1, part.table.experiment.seeds):
         seed = (design.seed + offset) % 2**31
         wanted |= {f"default_seed_{seed}": (default, seed), f"tuned_seed_{seed}": (winner.params, seed)}
 

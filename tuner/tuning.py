@@ -109,6 +109,7 @@ def tune(
             if comparisons:
                 observer.stage("Fitting the comparisons")
                 ledger.finish_study(study.id, rows + comparisons(refitter, rows[-1]))
+            ledger.set_fact(study.id, "evaluation", {"names": table.experiment.evaluation})
             report = None
             if options.report:
                 observer.stage("Writing the report")

@@ -25,6 +25,7 @@ MAX_WINDOW = 1100
 MAX_INPUTS = 500
 MAX_FOLDS = 20
 MAX_HORIZONS = 48
+MAX_SEEDS = 20
 CAPACITY = re.compile(r"(\d+\.?\d*(?:e[-+]?\d{1,2})?) ?([kmg]?wh?)?", re.IGNORECASE)
 
 
@@ -291,6 +292,8 @@ class Experiment(Preparation):
     # Configurations that a study reports beside the default and the winner: name, model, input set.
     settings: dict[str, dict[str, dict[str, dict[str, bool | int | float | str | None]]]] = {}
     blend: bool = True
+    seeds: int = Field(3, ge=1, le=MAX_SEEDS, strict=True)  # that a study trains its default and winner with
+    evaluation: Texts = ()  # diagnostics that the report adds
     spaces: dict[str, dict[str, Any]] = {}  # by model, the `parameters` that replace its shipped space
 
     @property
