@@ -1,26 +1,11 @@
 """What the report holds, in reading order."""
 
-from dataclasses import dataclass, field
-
 from tuner.report import tables
 from tuner.report.differences import Differences
 from tuner.report.evidence import Evidence
 from tuner.report.figures import accuracy, cost, parameters, series
 from tuner.report.figures.canvas import Panel
-from tuner.report.formats import Table
-
-
-@dataclass
-class Section:
-    title: str
-    text: str = ""
-    panels: list[Panel] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
-    folded: list["Section"] = field(default_factory=list)  # each opens and closes on a click
-    is_open: bool = False
-
-    def __post_init__(self) -> None:
-        self.tables = [table for table in self.tables if table.records]
+from tuner.report.section import Section
 
 
 def outline(evidence: Evidence, differences: Differences, headline: Panel) -> list[Section]:

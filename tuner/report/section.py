@@ -1,0 +1,19 @@
+"""A part of the report, under its own heading."""
+
+from dataclasses import dataclass, field
+
+from tuner.report.figures.canvas import Panel
+from tuner.report.formats import Table
+
+
+@dataclass
+class Section:
+    title: str
+    text: str = ""
+    panels: list[Panel] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    folded: list["Section"] = field(default_factory=list)  # each opens and closes on a click
+    is_open: bool = False
+
+    def __post_init__(self) -> None:
+        self.tables = [table for table in self.tables if table.records]
