@@ -34,7 +34,8 @@ def study(
 
     from tuner.cli.progress import ProgressDisplay
     from tuner.cli.summary import print_comparison
-    from tuner.comparing import grid_seconds, plan_parts, run_parts
+    from tuner.comparing import run_parts
+    from tuner.experiment_plan import grid_seconds, plan_parts
     from tuner.strategies import get_strategy
     from tuner.workers.local import available_cores
 

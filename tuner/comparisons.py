@@ -1,0 +1,67 @@
+"""What `tuner study` sets beside a winner: named settings, other seeds, and the default at its best length."""
+
+import socket
+import time
+from dataclasses import replace
+from typing import Any
+
+from tuner.experiment_plan import Part
+from tuner.families import Family
+from tuner.fits import Params
+from tuner.folds import search_folds
+from tuner.formulations import pose
+from tuner.refitting import Refitter, untuned
+from tuner.store.records import Reported
+
+# The library that an engine of ours stands in for takes minutes per model, so only its first trees are timed.
+REFERENCE_TREES = 3
+# Tried for the default, up to the space's largest. Its high learning rate often does best with few trees.
+DEFAULT_COUNTS = (10, 20, 30, 50, 100, 200, 400)
+
+
+def comparisons(part: Part, refitter: Refitter, winner: Reported) -> list[Reported]:
+    design, space = refitter.study.design, part.space
+    default = untuned(winner.params)
+    wanted = {name: (default | params, design.seed) for name, params in part.named.items()}
+    for offset in range(1, part.table.experiment.seeds):
+        seed = (design.seed + offset) % 2**31
+        wanted |= {f"default_seed_{seed}": (default, seed), f"tuned_seed_{seed}": (winner.params, seed)}
+
+    lengths: dict[str, tuple[Params, int]] = {}
+    if _is_boosted(family := space.family):
+        for count in dict.fromkeys(
+            [family.default_count, *(n for n in DEFAULT_COUNTS if n < space.counts[-1]), space.counts[-1]]
+        ):
+            # Spelt as the default itself where it is that, so that it is not trained again.
+            changes = family.counted(count) if count != family.default_count else {}
+            lengths[f"default_count_{count}"] = default | changes, design.seed
+    rows = refitter.rows(wanted | lengths)
+    by_length = sorted(rows[len(wanted) :], key=lambda row: row.scores[f"val_n{design.metric}"])
+
+    _time_reference(part, refitter, winner)
+    return [*rows[: len(wanted)], *(replace(row, role="default_count") for row in by_length[:1])]
+
+
+def _is_boosted(family: Family) -> bool:
+    return family.count_parameter != "epochs" and "learning_rate" in family.parameters
+
+
+def _time_reference(part: Part, refitter: Refitter, winner: Reported) -> None:
+    family, study = part.space.family, refitter.study
+    if refitter.ledger.facts(study.id).get("reference_time", {}).get("refit") == winner.refit:
+        return
+    fact: dict[str, Any] = {"refit": winner.refit, "host": socket.gethostname()}
+    posed = pose(part.table.inputs, part.table.candidates, winner.params)
+    for role, params in [("default", {}), ("tuned", posed.params)]:
+        trees: Any = params.get(family.count_parameter or "", family.default_count)
+        timed = min(trees, REFERENCE_TREES)
+        reference = family.reference(params | family.counted(timed), study.design.seed)
+        if reference is None:
+            return
+        fact["library"], estimator = reference
+        folds, began = [rows.posed(posed) for rows in search_folds(part.table)], time.perf_counter()
+        for rows in folds:
+            estimator.fit(rows.x_train, rows.y_train)
+        seconds = (time.perf_counter() - began) * trees / timed
+        fact[role] = {"seconds": seconds, "timed_trees": timed, "trees": trees}
+    refitter.ledger.set_fact(study.id, "reference_time", fact)
