@@ -19,7 +19,7 @@ class Client:
         self._ledger = ledger
         self._mlflow = tracking.import_mlflow()
         # As a server, it would keep its artifacts in the working folder, where the store loses them.
-        if tracking.is_named(ledger.store / database.FILE):
+        if tracking.is_named(ledger.store / tracking.DATABASE):
             del os.environ["MLFLOW_TRACKING_URI"]
         self._is_local = tracking.named_server() is None
         self._uri = tracking.named_server() or database.open_database(ledger)

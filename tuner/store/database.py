@@ -9,9 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tuner.store.ledger import Ledger
-from tuner.store.tracking import artifact_root, import_mlflow, sqlite_uri
-
-FILE = "mlflow.db"
+from tuner.store.tracking import DATABASE, artifact_root, import_mlflow, sqlite_uri
 
 _PATH_COLUMNS = (
     ("experiments", "artifact_location"),
@@ -24,7 +22,7 @@ _PATH_COLUMNS = (
 
 def open_database(ledger: Ledger) -> str:
     """Make the database if it is missing, mend it if the store has moved, and return its URI."""
-    path = ledger.store / FILE
+    path = ledger.store / DATABASE
     with ledger.lock("mlflow"):
         if not path.exists():
             _create(path)
@@ -36,7 +34,7 @@ def open_database(ledger: Ledger) -> str:
 
 def analyze(store: Path) -> None:
     """Without statistics, SQLite takes minutes to sort tens of thousands of runs by a metric."""
-    with _connect(store / FILE) as database:
+    with _connect(store / DATABASE) as database:
         database.execute("PRAGMA analysis_limit = 10000")
         database.execute("ANALYZE")
 
@@ -68,7 +66,7 @@ def _create(path: Path) -> None:
     if os.access(empty, os.R_OK):
         return _copy(empty, path)
     with tempfile.TemporaryDirectory() as folder:
-        draft = Path(folder, FILE)
+        draft = Path(folder, DATABASE)
         mlflow.MlflowClient(sqlite_uri(draft)).search_experiments(max_results=1)
         with suppress(OSError):  # not every user has a home to write in
             empty.parent.mkdir(parents=True, exist_ok=True)

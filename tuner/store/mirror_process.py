@@ -1,4 +1,4 @@
-"""The mirror's own side of `mirroring`. Each line that it prints is a notice for the user."""
+"""The mirror's own side of `mirroring`. Each line that it prints, but DONE, is a notice for the user."""
 
 import gc
 import json
@@ -7,11 +7,13 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
+from queue import SimpleQueue
 
 from tuner.store import database, tracking
 from tuner.store.client import Client
 from tuner.store.ledger import Ledger
 from tuner.store.mirror import Mirror, catch_up, mirror_lock
+from tuner.store.mirroring import DONE
 
 POLL_SECONDS = 0.25
 LONGEST_PAUSE = 30
@@ -24,17 +26,23 @@ _SETTINGS = tracking.FRESH_CONNECTIONS | {
 
 
 class _Driver:
-    """The search's process, heard through standard input: a line when it is done, the end if it is gone."""
+    """The searches' process, heard through standard input: a request and then DONE for each search."""
 
     def __init__(self) -> None:
         self.done, self._gone = threading.Event(), threading.Event()
+        self.requests: SimpleQueue[str | None] = SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
 
     def _listen(self) -> None:
-        while sys.stdin.readline():
-            self.done.set()
+        for line in sys.stdin:
+            if line.strip() == DONE:
+                self.done.set()
+            else:
+                self.done.clear()
+                self.requests.put(line)
         self._gone.set()
         self.done.set()
+        self.requests.put(None)
 
     def is_waiting(self) -> bool:
         return not self._gone.is_set()
@@ -95,10 +103,12 @@ def main() -> None:
     os.environ.update(_SETTINGS)
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
     _import_mlflow()
-    if request := sys.stdin.readline():
+    driver = _Driver()
+    while request := driver.requests.get():
         store, study = json.loads(request)
-        _persist(Path(store), study, _Driver())
-    os._exit(0)  # the user is waiting, and unloading MLflow is slow
+        _persist(Path(store), study, driver)
+        _say(DONE)
+    os._exit(0)  # unloading MLflow is slow
 
 
 if __name__ == "__main__":

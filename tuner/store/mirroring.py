@@ -1,4 +1,7 @@
-"""Run the MLflow mirror in a process of its own, so that it never holds up training."""
+"""Run the MLflow mirror in a process of its own, so that it never holds up training.
+
+Importing MLflow takes seconds, so the process is kept for the next search, unless its surroundings change.
+"""
 
 import atexit
 import json
@@ -14,17 +17,21 @@ from typing import Self
 from tuner.store import tracking
 
 ABANDON_SECONDS = 10
+DONE = "done"  # said by the search when it ends, and by the mirror when it has caught up
 
-_started_early: list[subprocess.Popen[bytes]] = []
+Process = subprocess.Popen[bytes]
+
+# Each with the surroundings that it last worked in, if it has worked.
+_waiting: list[tuple[Process, object]] = []
 
 
 def start_early() -> None:
     """Let the next mirror import MLflow now, on a core that is idle while the data are read."""
-    _started_early.append(process := _start())
-    atexit.register(process.kill)
+    _end_waiting()
+    _waiting.append((_start(), None))
 
 
-def _start() -> subprocess.Popen[bytes]:
+def _start() -> Process:
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "tuner.store.mirror_process"],
         bufsize=0,
@@ -36,11 +43,38 @@ def _start() -> subprocess.Popen[bytes]:
     )
 
 
+def _end(process: Process) -> None:
+    with process:
+        process.kill()
+
+
+@atexit.register
+def _end_waiting() -> None:
+    while _waiting:
+        _end(_waiting.pop()[0])
+
+
+def _process_for(store: Path) -> Process:
+    with suppress(IndexError):
+        process, before = _waiting.pop()
+        if process.poll() is None and before in (None, _surroundings(store)):
+            return process
+        _end(process)
+    return _start()
+
+
+def _surroundings(store: Path) -> object:
+    """All that a process holds on to. It keeps the database open, and would go on writing a deleted one."""
+    files = [(found.st_ino, found.st_mtime_ns) for found in map(Path.stat, store.glob(tracking.DATABASE))]
+    return dict(os.environ), Path.cwd(), store, files
+
+
 class Mirroring:
-    """The mirror follows the ledger until its standard input closes, which also happens if we are killed."""
+    """The mirror follows the ledger until we are done or its standard input closes, as when we are killed."""
 
     def __init__(self, store: Path, study: str, notice: Callable[[str], None]) -> None:
         self._store, self._study, self._notice = store, study, notice
+        self._has_answered = False
 
     def __enter__(self) -> Self:
         from tuner.store.ledger import Ledger
@@ -48,7 +82,7 @@ class Mirroring:
         if server := tracking.server_fact():
             with Ledger(self._store) as ledger:
                 ledger.set_fact(self._study, server, {})
-        self._process = _started_early.pop() if _started_early else _start()
+        self._process = _process_for(self._store)
         self._tell(json.dumps([str(self._store), self._study]))
         self._relay = threading.Thread(target=self._relay_notices, daemon=True)
         self._relay.start()
@@ -56,21 +90,25 @@ class Mirroring:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         assert self._process.stdin
-        with self._process:
-            try:
-                if isinstance(error, KeyboardInterrupt):
-                    self._process.stdin.close()
-                    self._relay.join(ABANDON_SECONDS)
-                else:
-                    self._tell("done")
-                    if self._process.wait():
-                        self._notice(
-                            "MLflow is behind the ledger: its process ended early. "
-                            "Nothing is lost: the same command catches it up."
-                        )
-            finally:
+        try:
+            if isinstance(error, KeyboardInterrupt):
+                self._process.stdin.close()
+                self._relay.join(ABANDON_SECONDS)
+            else:
+                self._tell(DONE)
+                self._relay.join()
+                if not self._has_answered:
+                    self._notice(
+                        "MLflow is behind the ledger: its process ended early. "
+                        "Nothing is lost: the same command catches it up."
+                    )
+        finally:
+            if self._has_answered and error is None:
+                _waiting.append((self._process, _surroundings(self._store)))
+            else:
                 self._process.kill()
                 self._relay.join()
+                _end(self._process)
 
     def _tell(self, line: str) -> None:
         assert self._process.stdin
@@ -79,4 +117,7 @@ class Mirroring:
 
     def _relay_notices(self) -> None:
         for line in self._process.stdout or ():
-            self._notice(line.decode().strip())
+            if (said := line.decode().strip()) == DONE:
+                self._has_answered = True
+                return
+            self._notice(said)

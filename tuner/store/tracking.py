@@ -8,6 +8,8 @@ from urllib.parse import quote, unquote
 
 from tuner.errors import TunerError
 
+DATABASE = "mlflow.db"  # in the store
+
 # These must be set before MLflow is imported, in every process.
 PRIVATE = {
     "MLFLOW_DISABLE_TELEMETRY": "true",

@@ -15,7 +15,7 @@ from urllib.parse import urlencode
 import psutil
 
 from tuner.errors import InputError, TunerError
-from tuner.store import database, tracking
+from tuner.store import tracking
 from tuner.store.client import Client
 from tuner.store.ledger import Ledger
 from tuner.store.mirror import catch_up
@@ -42,7 +42,7 @@ def prepare(store: Path) -> str:
             client.analyze()
         except Exception as error:
             raise TunerError(
-                f"Cannot use {store / database.FILE}: {tracking.explain(error)}. "
+                f"Cannot use {store / tracking.DATABASE}: {tracking.explain(error)}. "
                 "If the file is at fault, delete it: it is rebuilt from the ledger."
             ) from error
         if not ledger.studies():
@@ -57,7 +57,7 @@ def serve(store: Path, port: int, on_ready: Callable[[], None]) -> None:
     """Until we are interrupted or terminated."""
     store = store.resolve()
     arguments = [
-        *("--backend-store-uri", tracking.sqlite_uri(store / database.FILE)),
+        *("--backend-store-uri", tracking.sqlite_uri(store / tracking.DATABASE)),
         *("--default-artifact-root", tracking.artifact_root(store)),
         *("--host", HOST, "--port", str(port), "--workers", "1", "--no-serve-artifacts"),
     ]
