@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import metadata
@@ -109,6 +109,9 @@ class Family(ABC):
         """Where a curve tends to flatten: at a learning rate x trees of about 10."""
         return math.ceil(10 / params.get("learning_rate", 0.1))
 
+    def check_size(self, values: Mapping[str, Sequence[Any]], rows: int) -> None:  # noqa: B027
+        """Raise InputError if a combination of these values can give a model too large to store."""
+
     @abstractmethod
     def load_library(self) -> None:
         """Import and compile now, so that no fit's time includes it."""
@@ -118,7 +121,7 @@ class Family(ABC):
         """The library's scikit-learn estimator, silent and on one thread: what every score must equal."""
 
     def fitted(self, estimator: Any, rows: Rows) -> Any:
-        """The estimator, trained on its own."""
+        """The estimator, trained on its own, in the form that `save` takes. It has `predict`."""
         return estimator.fit(rows.x_train, rows.y_train)
 
     def reference(self, params: Params, seed: int) -> tuple[str, Any] | None:

@@ -1,9 +1,9 @@
 """Families that are trained in one piece, with no trees or epochs to count."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tuner.families._base import Family, Watch
+from tuner.families._base import Family, Fold, Watch
 from tuner.fits import Params, Rows
 
 
@@ -12,6 +12,10 @@ class Whole(Family):
 
     count_parameter = None
     default_count = 1
+    coupled = frozenset[str]()
+
+    def folds(self, params: Mapping[str, Any]) -> Iterator[Fold]:
+        return iter(())
 
     def likely_trees(self, params: Mapping[str, Any]) -> int:
         return 1

@@ -9,6 +9,7 @@ import numpy as np
 
 from tuner.families._base import Family, Fold, Watch
 from tuner.families._kinds import FRACTION, NOTHING, POSITIVE, TREES, number, one_of, whole
+from tuner.families._trees import GROWTH, split_folds
 from tuner.fits import Matrix, Params, Rows
 from tuner.metrics import Vector
 
@@ -36,17 +37,11 @@ class Gbdt(Family):
     parameters = {
         "n_estimators": TREES,
         "learning_rate": POSITIVE.default(0.1),
+        **GROWTH,
         "max_depth": (whole(1) | NOTHING).default(3),
-        "min_samples_leaf": (whole(1) | number(0, 1, above=True, below=True)).default(1),
-        "min_samples_split": (whole(2) | number(0, 1, above=True, below=True)).default(2),
         "subsample": FRACTION.default(1),
-        "max_features": (whole(1) | FRACTION | one_of("sqrt", "log2") | NOTHING).default(None, 1.0),
         "loss": one_of("squared_error", "absolute_error", "huber", "quantile").default("squared_error"),
         "alpha": number(0, 1, above=True, below=True).default(0.9),
-        "max_leaf_nodes": (whole(2) | NOTHING).default(None),
-        "min_impurity_decrease": number().default(0),
-        "min_weight_fraction_leaf": number(0, 0.5).default(0),
-        "ccp_alpha": number().default(0),
     }
     coupled = frozenset({"min_samples_leaf", "min_samples_split", "loss", "alpha"})
     haste = {"learning_rate": 0.08}
@@ -62,9 +57,7 @@ class Gbdt(Family):
     )
 
     def folds(self, params: Mapping[str, Any]) -> Iterator[Fold]:
-        leaf, split = params.get("min_samples_leaf", 1), params.get("min_samples_split", 2)
-        if isinstance(leaf, int) and isinstance(split, int) and 2 < split <= 2 * leaf:
-            yield Fold("min_samples_split", "has no effect up to twice min_samples_leaf")
+        yield from split_folds(params)
         if "alpha" in params and params.get("loss") not in ("huber", "quantile"):
             yield Fold("alpha", "has no effect unless loss is huber or quantile")
 

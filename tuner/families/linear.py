@@ -1,14 +1,13 @@
 """Ridge regression, whose weights may vary with the level of the first input."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from tuner.families._base import Fold
 from tuner.families._kinds import FLAG, POSITIVE
 from tuner.families._whole import Whole
 from tuner.fits import Matrix
@@ -50,11 +49,7 @@ class Linear(Whole):
     is_linear = True
     model_file = "model.weights"
     parameters = {"alpha": POSITIVE.default(MILD), "by_level": FLAG.default(False)}
-    coupled = frozenset()
     starts = ({"alpha": MILD, "by_level": True},)
-
-    def folds(self, params: Mapping[str, Any]) -> Iterator[Fold]:
-        return iter(())
 
     def tree_cost(self, params: Mapping[str, Any]) -> float:
         return 60 if params.get("by_level") else 15

@@ -110,7 +110,7 @@ class Space:
         return self.candidate(free | setting, count)
 
     def check_inputs(self, inputs: int) -> None:
-        """The one rule that needs the table: a parameter with a sign per input has that many."""
+        """A parameter with a sign per input has that many."""
         for name, axis in self.axes.items():
             if self.family.parameters[name] is SIGNS:
                 for signs in axis.extremes:
@@ -118,6 +118,11 @@ class Space:
                         raise InputError(
                             f"parameters.{name}: {signs} needs a sign for each of the {inputs} inputs."
                         )
+
+    def check_rows(self, rows: int) -> None:
+        """With so many training rows, the default's model and every combination's must be storable."""
+        for values in ({}, {name: each.extremes for name, each in self.dimensions.items()}):
+            self.family.check_size(values, rows)
 
     def nearest(self, params: Params) -> Candidate:
         """The fit closest to `params`, in the middle of any axis that they leave out."""

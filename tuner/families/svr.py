@@ -1,0 +1,90 @@
+"""scikit-learn's SVR, on standardised inputs and target, at a bounded cost."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from tuner.families._base import Fold
+from tuner.families._kinds import POSITIVE, number, one_of, whole
+from tuner.families._standardised import STANDARDISE, Array, Regressor, Standardised
+from tuner.metrics import Vector
+
+DEFAULT_SAMPLES, DEFAULT_ITERATIONS = 10_000, 100_000
+# So many kernel values are worked out at a time.
+BLOCK = 2**20
+_USED_BY = {"gamma": ("rbf", "poly", "sigmoid"), "degree": ("poly",), "coef0": ("poly", "sigmoid")}
+
+
+class SupportVectorRegressor(Regressor):
+    def _learn(self, z: Array, y: Vector) -> dict[str, Any]:
+        from sklearn.svm import SVR
+
+        level, unit = self._scale(y)
+        shuffled = np.random.RandomState(self.settings["random_state"]).permutation(len(y))
+        sample = np.sort(shuffled[: self.settings["max_samples"]])
+        z, gamma = z[sample], self.settings["gamma"]
+        if isinstance(gamma, str):  # as the library does, which does not publish the result
+            gamma = 1 / z.shape[1] / ((z.var() or 1) if gamma == "scale" else 1)
+        own = self._own("kernel", "degree", "coef0", "C", "epsilon", "tol", "max_iter")
+        machine = SVR(**own, gamma=gamma).fit(z, (y[sample] - level) / unit)
+        return {
+            "vectors": machine.support_vectors_,
+            "weights": unit * machine.dual_coef_[0],
+            "intercept": unit * machine.intercept_[0] + level,
+            "gamma": gamma,
+        }
+
+    def _forecast(self, z: Array) -> Vector:
+        """By matrix products, which are several times as fast as the library's loop."""
+        from sklearn.metrics.pairwise import pairwise_kernels
+
+        vectors, forecasts = self.learnt["vectors"], np.full(len(z), self.learnt["intercept"])
+        if not len(vectors):  # every target lies within epsilon
+            return forecasts
+        shape = self._own("degree", "coef0") | {"gamma": float(self.learnt["gamma"])}
+        for first in range(0, len(z), step := BLOCK // len(vectors)):
+            rows = slice(first, first + step)
+            likeness = pairwise_kernels(
+                z[rows], vectors, self.settings["kernel"], filter_params=True, **shape
+            )
+            forecasts[rows] += likeness @ self.learnt["weights"]
+        return forecasts
+
+
+class Svr(Standardised):
+    name = "svr"
+    revision = 1
+    regressor = SupportVectorRegressor
+    library = "sklearn.svm"
+    caveat = (
+        f"SVR trains on a seeded sample of at most max_samples rows ({DEFAULT_SAMPLES:,} unless set) and "
+        f"stops after max_iter steps ({DEFAULT_ITERATIONS:,} unless set), where scikit-learn has no bounds."
+    )
+    parameters = {
+        "kernel": one_of("rbf", "linear", "poly", "sigmoid").default("rbf"),
+        "C": POSITIVE.default(1),
+        "epsilon": number().default(0.1),
+        "gamma": (POSITIVE | one_of("scale", "auto")).default("scale"),
+        "degree": whole(1, 10).default(3),
+        "coef0": number(-1000, 1000).default(0),
+        "tol": POSITIVE.default(1e-3),
+        "max_samples": whole(2, 50_000).default(DEFAULT_SAMPLES),
+        "max_iter": whole(1, 1_000_000).default(DEFAULT_ITERATIONS),
+        **STANDARDISE,
+    }
+    coupled = frozenset({"kernel", *_USED_BY})
+    haste = {"max_samples": 2000}
+    starts = ({"C": 3, "epsilon": 0.1, "gamma": 0.01, "max_samples": DEFAULT_SAMPLES},)
+
+    def folds(self, params: Mapping[str, Any]) -> Iterator[Fold]:
+        kernel = params.get("kernel", "rbf")
+        for name, kernels in _USED_BY.items():
+            if name in params and kernel not in kernels:
+                yield Fold(name, f"has no effect with the {kernel} kernel")
+
+    def tree_cost(self, params: Mapping[str, Any]) -> float:
+        return 3000
+
+
+PLUGIN = Svr()
