@@ -1,4 +1,4 @@
-"""What `tuner study` sets beside a winner: named settings, other seeds, and the default at its best length."""
+"""What `tuner study` sets beside a winner: named settings, other seeds, the default at its best length."""
 
 import socket
 import time

@@ -1,9 +1,11 @@
 """`tuner study` and `tuner reproduce`."""
 
+import io
 import json
 import sqlite3
 from contextlib import closing
 
+import pandas as pd
 import pytest
 
 from tests.farms import make_farm
@@ -26,12 +28,16 @@ def test_a_study_covers_every_model_and_set_and_then_trains_nothing(project):
     assert list(searches) == [("gbdt", "1"), ("gbdt", "2"), ("lightgbm", "1"), ("lightgbm", "2")]
     assert len({each["naive"]["test_nrmse"] for each in searches.values()}) == 1
     assert "lightgbm" in (project.folder / result["report"]).read_text()
+    (blend,) = result["blend"]["horizons"]
+    assert sum(each["weight"] for each in blend["members"]) == pytest.approx(1)
+    assert blend["val_nrmse"] <= min(each["tuned"]["val_nrmse"] for each in searches.values()) + 1e-9
 
     with Ledger(project.store) as ledger:
+        assert "linear" in [ledger.study(each).design.model for each in ledger.blends()[0].studies]
         rows = ledger.reported(searches["lightgbm", "2"]["study"])
         reference = ledger.facts(searches["gbdt", "1"]["study"])["reference_time"]
     seeds = {f"{role}_seed_{seed}" for role in ("default", "tuned") for seed in (1, 2)}
-    assert set(rows) == {"naive", "default", "tuned", "default_count", "mine", *seeds}
+    assert set(rows) == {"naive", "mean", "mix", "default", "tuned", "default_count", "mine", *seeds}
     assert rows["mine"].params == {"n_estimators": 7, "num_leaves": 4}
     assert rows["default_count"].scores["val_nrmse"] <= rows["default"].scores["val_nrmse"]
     assert rows["tuned_seed_1"].scores != rows["tuned"].scores
@@ -43,6 +49,19 @@ def test_a_study_covers_every_model_and_set_and_then_trains_nothing(project):
     )
     assert (project.count("fits"), project.count("refits")) == before
     assert f"{searches['gbdt', '2']['tuned']['test_nrmse']:.4f}" in output
+
+
+def test_a_study_on_auto_spans_horizons_and_one_call_forecasts_them_all(project):
+    store = ("--store", project.store)
+    options = ("--model", "linear", "--set", "auto", "--horizon", "1h,10min", "--name", "farm", "--fits", 3)
+    output, _ = project.run("study", "--data", project.data, *options, *store)
+    assert output.index("10 min ahead") < output.index("1 h ahead") < output.index("tuner predict farm")
+    forecasts = pd.read_csv(io.StringIO(project.run("predict", "farm", "--data", project.data, *store)[0]))
+    latest = forecasts.groupby("horizon", sort=False).last()
+    assert list(latest["status"]) == ["model", "model"]
+    assert latest["issue_time"].nunique() == 1
+    assert ((latest["p10"] <= latest["p50"]) & (latest["p50"] <= latest["p90"])).all()
+    project.run("reproduce", *store)
 
 
 def test_a_mistake_in_a_named_setting_is_refused_before_training(project):
