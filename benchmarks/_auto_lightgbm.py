@@ -68,9 +68,10 @@ def main(path: str, steps: int, seconds: float) -> None:
     whole = series.assign(unique_id=0).reset_index(drop=True)
     inputs = copy.deepcopy(winner).preprocess(whole, static_features=[], dropna=False, weight_col="weight")
     forecasts = winner.models_["model"].predict(inputs[winner.ts.features_order_])
+    forecasts = pd.Series(forecasts, grid.index[inputs["ds"]]).reindex(grid.index)
     if winner.ts.target_transforms:
-        forecasts += grid.iloc[:, 2].to_numpy()
-    missed = (grid["target"] - forecasts)[grid["split"] == "test"]
+        forecasts += grid.iloc[:, 2]
+    missed = (grid["target"] - forecasts)[grid["split"] == "test"].to_numpy()
     trials = len(search.results_["model"].trials)
     print(json.dumps({"rmse": float(np.sqrt(np.mean(missed**2))), "seconds": spent, "trials": trials}))
 
