@@ -8,10 +8,11 @@ from tuner.report.differences import Difference, Differences
 from tuner.report.evidence import Evidence, Model
 from tuner.report.searches import edges
 from tuner.report.statistics import LEVEL
-from tuner.report.text import counted, duration, listed
+from tuner.report.text import counted, duration, listed, relative
 
 # "Good" is within this percentage of the best validation error.
 GOOD_WITHIN = 1
+FLATTERED = "The blend's weights were fitted on validation, which flatters its error there."
 
 
 @dataclass(frozen=True)
@@ -22,33 +23,33 @@ class Finding:
 
 def recommend(evidence: Evidence) -> dict[str, Model]:
     """From validation errors and times alone. A tuned model's time includes its search."""
-    best = evidence.ranking[0]
-    # The time spent on choosing a default's tree count is not recorded, so it cannot compete on time.
-    timed = [model for model in evidence.ranking if model is best or model.row.role != "default_count"]
+    best = evidence.contenders[0]
+    # The time spent on choosing a default's count is not recorded, so it cannot compete on time.
+    timed = [model for model in evidence.contenders if model is best or model.row.role != "default_count"]
     timed.sort(key=lambda model: model.seconds + model.search_seconds)
     good = next(model for model in timed if model.error <= best.error * (1 + GOOD_WITHIN / 100))
     return {"Most accurate": best, "Good and quick": good, "Fastest": timed[0]}
 
 
 def findings(evidence: Evidence, differences: Differences) -> list[Finding]:
-    found = [_choice(evidence), _tuning(evidence, differences), _naive(evidence, differences)]
+    found = [_choice(evidence), _tuning(evidence, differences), _reference(evidence, differences)]
+    found += [_blend(evidence, each) for each in differences.blend]
     if differences.models:
         found.append(_models(differences))
-    return found + _cautions(evidence)
+    return found
 
 
 def _choice(evidence: Evidence) -> Finding:
-    best, naive = evidence.ranking[0], evidence.naive
-    error = f"{best.error:.4f} % against naive's {naive.error:.4f} %"
-    if best.error >= naive.error:
-        detail = f"The best validation {evidence.measure} is that of {best.name}: {error}."
-        return Finding("Keep the naive forecast.", detail)
+    best, reference = evidence.contenders[0], evidence.reference
+    name, flattered = evidence.phrase(best), f" {FLATTERED}" * (best is evidence.blend)
+    error = f"{best.error:.4f} %, against {reference.error:.4f} % for {evidence.phrase(reference)}"
+    if best.error >= reference.error:
+        detail = f"The best model on validation is {name}, whose {evidence.measure} is {error}."
+        return Finding(f"Keep {evidence.phrase(reference)}.", detail)
     search = f", after a search of {duration(best.search_seconds)}" if best.search_seconds else ""
-    headline = (
-        f"The best is {best.name}, but it {evidence.caveat}." if evidence.caveat else f"Take {best.name}."
-    )
+    headline = f"The best is {name}, but it {evidence.caveat}." if evidence.caveat else f"Take {name}."
     cost = f"It trains in {duration(best.seconds)}{search}."
-    return Finding(headline, f"It has the lowest validation {evidence.measure}: {error}. {cost}")
+    return Finding(headline, f"It has the lowest validation {evidence.measure}: {error}.{flattered} {cost}")
 
 
 def _tuning(evidence: Evidence, differences: Differences) -> Finding:
@@ -66,7 +67,7 @@ def _tuning(evidence: Evidence, differences: Differences) -> Finding:
         return Finding(
             headline,
             f"After {seconds} of search, the winner's validation {evidence.measure} is "
-            f"{_relative(gains[0])} the default's. {_on_test(pairs[0])}",
+            f"{relative(gains[0])} the default's. {_on_test(evidence, pairs[0])}",
         )
     return Finding(
         headline,
@@ -75,15 +76,41 @@ def _tuning(evidence: Evidence, differences: Differences) -> Finding:
     )
 
 
-def _naive(evidence: Evidence, differences: Differences) -> Finding:
-    best = differences.naive[0]
+def _reference(evidence: Evidence, differences: Differences) -> Finding:
+    best, over_naive = differences.reference[0], differences.naive[0].gain
+    subject, other = (
+        "The blend" if best.model is evidence.blend else "The best model",
+        "the strongest reference",
+    )
     if best.verdict == "better":
-        headline = "The best model beats the naive forecast."
+        headline = f"{subject} beats {other}."
     elif best.gain > 0:
-        headline = "The best model is not shown to beat the naive forecast."
+        headline = f"{subject} is not shown to beat {other}."
     else:
-        headline = "The best model does not beat the naive forecast on the test range."
-    return Finding(headline, f"{_on_test(best)} {_tally(differences.naive, 'reported model', 'naive')}")
+        headline = f"{subject} does not beat {other} on the test range."
+    sentences = [
+        f"Of naive, the training mean and their best mix, {evidence.phrase(best.other)} did best on validation.",
+        _on_test(evidence, best, subject.lower() + "'s"),
+        f"Its skill over naive is {over_naive:+.2f} %."
+        * bool(differences.stronger)
+        * (not math.isnan(over_naive)),
+        _tally(differences.reference, "reported model", "that reference"),
+    ]
+    return Finding(headline, " ".join(filter(None, sentences)))
+
+
+def _blend(evidence: Evidence, difference: Difference) -> Finding:
+    if len(evidence.weights) == 1:
+        return Finding("Blending adds nothing.", f"All the weight went to {listed([*evidence.weights])}.")
+    headlines = {
+        "better": "The blend beats the best single model.",
+        "worse": "The blend is worse than the best single model.",
+    }
+    shares = listed([f"{100 * weight:.0f} % {name}" for name, weight in evidence.weights.items()])
+    return Finding(
+        headlines.get(difference.verdict, "The blend is not shown to beat the best single model."),
+        f"It is {shares}. {_on_test(evidence, difference)}",
+    )
 
 
 def _models(differences: Differences) -> Finding:
@@ -108,8 +135,15 @@ def _models(differences: Differences) -> Finding:
     )
 
 
-def _cautions(evidence: Evidence) -> list[Finding]:
+def cautions(evidence: Evidence) -> list[Finding]:
     found = []
+    if evidence.is_interleaved:
+        found.append(
+            Finding(
+                "The split is shuffled, so these errors are too low for a new period.",
+                "The test rows lie among the training rows in time, and neighbours resemble each other.",
+            )
+        )
     ends = {each.name: edges(each.design, each.models["tuned"].row.params) for each in evidence.by_winner}
     if on_edge := [name for name, parameters in ends.items() if parameters]:
         others = f" Of the {len(ends)} winners, {len(on_edge)} do: see Parameters." * (len(on_edge) > 1)
@@ -146,10 +180,11 @@ def _cautions(evidence: Evidence) -> list[Finding]:
     return found
 
 
-def _on_test(difference: Difference) -> str:
+def _on_test(evidence: Evidence, difference: Difference, whose: str = "its") -> str:
+    other = evidence.phrase(difference.other)
     if math.isnan(difference.gain):
-        return "The other forecast is perfect on the test range."
-    size = f"On the test range its error is {_relative(difference.gain)} that of {difference.other.name}"
+        return f"On the test range, {other} is perfect."
+    size = f"On the test range {whose} error is {relative(difference.gain)} that of {other}"
     if math.isnan(difference.p):
         return f"{size}, but there are too few rows to tell whether that is chance."
     ending = "that is significant"
@@ -171,10 +206,6 @@ def _tally(pairs: list[Difference], noun: str, other: str) -> str:
         + f" and {worse} did significantly worse" * bool(worse)
         + "."
     )
-
-
-def _relative(gain: float) -> str:
-    return f"{abs(gain):.2f} % {'below' if gain >= 0 else 'above'}"
 
 
 def _span(gains: list[float]) -> str:

@@ -1,39 +1,89 @@
-"""Which studies go into a report."""
+"""Which studies go into a report, and on which of its pages."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from tuner.errors import InputError
-from tuner.report.evidence import basis
+from tuner.report.evidence import basis, incomparable
+from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
 from tuner.store.records import Study
 
 
-def choose(ledger: Ledger, names: Sequence[str]) -> list[Study]:
-    """Those named; or else the searches of the latest `tuner study`; or else the latest search."""
+class Choice(NamedTuple):
+    studies: list[Study]
+    blend: Blend | None = None
+
+
+def choose(ledger: Ledger, names: Sequence[str]) -> Choice:
+    """Those named; or else the latest `tuner study`; or else the latest search."""
     if names:
-        return list({study.id: study for study in map(ledger.study, names)}.values())
+        return _named(ledger, names)
     roles = {study.id: ledger.reported(study.id) for study in ledger.studies()}
     finished = [study for study in ledger.studies() if roles[study.id]]
-    compared = [study for study in finished if "default_count" in roles[study.id]]
-    if compared:
-        return _run_with_the_last(ledger, compared)
     if not finished:
         raise InputError(f"No search in {ledger.store} has finished. Run one to its end first.")
-    return finished[-1:]
+    compared = [
+        study
+        for study in finished
+        if "compared" in ledger.facts(study.id)
+        or "default_count" in roles[study.id]  # format 1 has no such fact
+    ]
+    if not compared:
+        return Choice(finished[-1:])
+    latest = [ledger.study(each) for each in _runs(ledger, compared[-1])[0]]
+    pages = by_horizon(ledger, latest)
+    return Choice(
+        [study for page in pages for study in _with_earlier(ledger, page, compared)], blend_of(ledger, latest)
+    )
 
 
-def _run_with_the_last(ledger: Ledger, studies: list[Study]) -> list[Study]:
-    """The latest search of each model and input set that was run as the last one was."""
+def blend_of(ledger: Ledger, studies: Sequence[Study]) -> Blend | None:
+    """The latest that was offered exactly these."""
+    ids = {study.id for study in studies}
+    return next((blend for blend in reversed(ledger.blends()) if set(blend.studies) == ids), None)
+
+
+def by_horizon(ledger: Ledger, studies: Sequence[Study]) -> list[list[Study]]:
+    """The shortest first. Several horizons share a report only if one `tuner study` spanned them."""
+    horizons = sorted({study.design.horizon_seconds for study in studies})
+    pages = [[study for study in studies if study.design.horizon_seconds == each] for each in horizons]
+    runs = (run for study in pages[0] for run in _runs(ledger, study))
+    if not any(all(any(study.id in run for study in page) for page in pages) for run in runs):
+        raise incomparable(pages[0][0], pages[-1][0], "their horizon")
+    return pages
+
+
+def _runs(ledger: Ledger, study: Study) -> list[list[str]]:
+    """The searches of each `tuner study` that this one is known to be part of, the latest first."""
+    latest = ledger.facts(study.id).get("compared", {}).get("studies", [])
+    runs = [latest, *(blend.studies for blend in reversed(ledger.blends())), [study.id]]
+    return [run for run in runs if study.id in run]
+
+
+def _named(ledger: Ledger, names: Sequence[str]) -> Choice:
+    blends = {key: blend for blend in ledger.blends() for key in (blend.name, blend.id)}
+    taken = {study.name for study in ledger.studies()}
+    named = {name: blends[name] for name in names if name in blends and name not in taken}
+    wanted = [each for name in names for each in (named[name].studies if name in named else [name])]
+    studies = {study.id: study for study in map(ledger.study, wanted)}
+    if len({blend.id for blend in named.values()}) > 1:
+        raise InputError(f"A report shows one blend, and {', '.join(named)} are several. Name one of them.")
+    return Choice(list(studies.values()), next(iter(named.values()), None))
+
+
+def _with_earlier(ledger: Ledger, page: list[Study], compared: list[Study]) -> list[Study]:
+    """With the latest search of each other model and input set that was run as these were."""
 
     def manner(study: Study) -> tuple[object, ...]:
         return study.design.task, study.design.strategy, study.design.seed
 
-    alike = [study for study in studies if manner(study) == manner(studies[-1])]
-    tables = {digest: ledger.table(digest) for digest in {study.design.table for study in alike}}
-    bases = [basis(study, tables[study.design.table]) for study in alike]
+    last = page[-1]
+    alike = [study for study in compared if manner(study) == manner(last)]
+    tables = {digest: ledger.table(digest) for digest in {study.design.table for study in (*alike, last)}}
+    common = basis(last, tables[last.design.table])
     latest = {
         (study.design.model, study.design.input_set): study
-        for study, each in zip(alike, bases, strict=True)
-        if each == bases[-1]
+        for study in (*(each for each in alike if basis(each, tables[each.design.table]) == common), *page)
     }
     return sorted(latest.values(), key=lambda study: study.created)

@@ -42,8 +42,18 @@ class Difference:
 class Differences:
     block: int | None
     tuning: list[Difference]
-    naive: list[Difference]
+    naive: list[Difference]  # each contender, the best on validation first
     models: list[Difference]  # each pair of winners, the better on validation first
+    stronger: list[Difference]  # as `naive`, against the strongest reference if that is another
+    blend: list[Difference]  # against the best single model
+
+    @property
+    def reference(self) -> list[Difference]:
+        return self.stronger or self.naive
+
+    @property
+    def everything(self) -> list[Difference]:
+        return [*self.tuning, *self.naive, *self.models, *self.stronger, *self.blend]
 
 
 def compare(evidence: Evidence) -> Differences:
@@ -67,25 +77,30 @@ def compare(evidence: Evidence) -> Differences:
         return Difference(model, other, gain, *statistics.interval(gains, rows, block), p)
 
     winners = [search.models["tuned"] for search in evidence.by_winner]
+    reference, blend = evidence.reference, evidence.blend
     groups = [
         [difference(model, evidence.search_of(model).models["default"]) for model in winners],
-        [difference(model, evidence.naive) for model in evidence.ranking],
+        [difference(model, evidence.naive) for model in evidence.contenders],
         [difference(*pair) for pair in combinations(winners, 2)],
+        [difference(model, reference) for model in evidence.contenders if reference is not evidence.naive],
+        [difference(blend, evidence.ranking[0])] if blend else [],
     ]
     adjusted = iter(statistics.holm([each.p_alone for group in groups for each in group]).tolist())
     return Differences(block, *([replace(each, p=next(adjusted)) for each in group] for group in groups))
 
 
 def skill_by_part(evidence: Evidence, model: Model) -> pd.Series:
-    """The gain over naive in consecutive parts of the test range, by the time at which each begins."""
+    """The gain over the strongest reference in consecutive parts of the test range, by their first times."""
     parts = np.array_split(np.arange(len(evidence.test)), TEST_PARTS)
-    own, naive = _losses(evidence, model), _losses(evidence, evidence.naive)
-    gains = [float(_gain(own[part].mean(), naive[part].mean(), evidence.metric)) for part in parts]
-    return pd.Series(gains, evidence.test["time"].iloc[[part[0] for part in parts]])
+    own, other = _losses(evidence, model), _losses(evidence, evidence.reference)
+    gains = [float(_gain(own[part].mean(), other[part].mean(), evidence.metric)) for part in parts]
+    return pd.Series(gains, evidence.test["time"].sort_values().iloc[[part[0] for part in parts]])
 
 
 def _losses(evidence: Evidence, model: Model) -> Vector:
-    return np.abs(evidence.test_errors(model)) ** _power(evidence.metric)
+    """In the order of time, which a block must follow and a shuffled table does not."""
+    order = evidence.test["time"].argsort().to_numpy()
+    return np.abs(evidence.test_errors(model))[order] ** _power(evidence.metric)
 
 
 def _gain(mean_loss: Any, other: Any, metric: Metric) -> Any:

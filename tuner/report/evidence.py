@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote
@@ -13,24 +13,29 @@ import pandas as pd
 
 from tuner.errors import InputError
 from tuner.fits import digest
-from tuner.metrics import Metric, Vector
+from tuner.formulations import FORMULATION
+from tuner.metrics import Metric, Vector, errors
+from tuner.references import REFERENCES, references, strongest
 from tuner.report import searches
+from tuner.store.blends import Blend, Mixture
 from tuner.store.ledger import Ledger, StoredTable
 from tuner.store.records import Design, Reported, Step, Study
 
 SCORED_COLUMNS = ["time", "split", "target", "naive"]
+RANGES = {"train": "train", "val": "validation", "test": "test"}  # by the prefix of their scores
 _RESEEDED = re.compile(r"(default|tuned)_seed_\d+")
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A reported row with its forecasts. `family` names its search; the naive forecast has none."""
+    """A reported row with its forecasts. `family` names its search; references and blends have none."""
 
     family: str
     row: Reported
     error: float  # on the validation range, by the metric that was minimised
     forecasts: Vector
     search_seconds: float = 0  # spent on finding its settings
+    intervals: dict[str, Any] | None = None  # as the ledger gives them
 
     @property
     def settings(self) -> str:
@@ -38,7 +43,9 @@ class Model:
 
     @property
     def name(self) -> str:
-        return f"{self.family}, {self.settings}" if self.family else "naive"
+        if self.family:
+            return f"{self.family}, {self.settings}"
+        return {"mean": "training mean", "mix": "mix of naive and mean"}.get(self.row.role, self.row.role)
 
     @property
     def seconds(self) -> float:
@@ -57,6 +64,7 @@ class Search:
     steps: list[Step]
     models: dict[str, Model]  # by role
     reference_time: dict[str, Any] | None
+    facts: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @property
     def design(self) -> Design:
@@ -70,13 +78,24 @@ class Search:
     def trials(self) -> pd.DataFrame:
         return searches.trial_frame(self.design, self.steps)
 
+    @property
+    def formulation(self) -> Any:
+        """The name of the winner's, if the study has any."""
+        return self.models["tuned"].row.params.get(FORMULATION)
+
+    @cached_property
+    def like_trials(self) -> pd.DataFrame:
+        """Those that differ from the winner in the model's own parameters alone."""
+        trials = self.trials
+        return trials[trials[FORMULATION] == self.formulation] if self.formulation else trials
+
     @cached_property
     def levels(self) -> dict[str, pd.Series]:
-        return searches.levels(self.design, self.trials)
+        return searches.levels(self.design, self.like_trials)
 
     @cached_property
     def importances(self) -> pd.Series:
-        return searches.importances(self.levels, self.trials)
+        return searches.importances(self.levels, self.like_trials)
 
     @cached_property
     def cost(self) -> searches.Cost:
@@ -86,8 +105,20 @@ class Search:
 @dataclass(frozen=True)
 class Evidence:
     searches: list[Search]
-    naive: Model
+    references: dict[str, Model]  # by role
     table: StoredTable  # the first search's: the others differ from it only in their inputs
+    blend: Model | None = None
+    mixture: Mixture | None = None  # what the blend is made of
+
+    @property
+    def naive(self) -> Model:
+        return self.references["naive"]
+
+    @cached_property
+    def reference(self) -> Model:
+        """The strongest on validation."""
+        scores = {role: each.row.scores for role, each in self.references.items()}
+        return self.references[strongest(scores, self.metric)]
 
     @property
     def design(self) -> Design:
@@ -103,20 +134,51 @@ class Evidence:
         return f"n{self.metric.upper()}"
 
     @property
+    def score_names(self) -> tuple[str, str]:
+        """Of the validation and the test error."""
+        return f"val_n{self.metric}", f"test_n{self.metric}"
+
+    @property
+    def noun(self) -> str:
+        """What the models make."""
+        return "forecast" if self.design.horizon_seconds else "estimate"
+
+    @property
     def caveat(self) -> str:
         return self.design.caveat
 
     @property
-    def steps_ahead(self) -> int:
-        """From the newest measurement that a forecast may use."""
+    def steps_back(self) -> int:
+        """To the newest measurement that a model may use."""
         about = self.table.description
-        return max(1, round((about["horizon_seconds"] + about["delay_seconds"]) / about["step_seconds"]))
+        return round((about["horizon_seconds"] + about["delay_seconds"]) / about["step_seconds"])
+
+    @property
+    def steps_ahead(self) -> int:
+        """The same, but at least one."""
+        return max(1, self.steps_back)
 
     @cached_property
     def ranking(self) -> list[Model]:
         """The trained models by validation error, without the repeats on other seeds."""
         models = (model for search in self.searches for model in search.models.values())
         return sorted((each for each in models if not each.is_reseeded), key=lambda each: each.error)
+
+    @cached_property
+    def contenders(self) -> list[Model]:
+        """The ranking with the blend in it. A blend of one model is no more than that, and follows it."""
+        if self.blend is None:
+            return self.ranking
+        ahead = sum(each.error <= self.blend.error for each in self.ranking)
+        ahead = max(ahead, len(self.weights) == 1)
+        return [*self.ranking[:ahead], self.blend, *self.ranking[ahead:]]
+
+    @cached_property
+    def weights(self) -> dict[str, float]:
+        """Of the blend's members, by the names of their searches, the heaviest first."""
+        names = {each.study.id: each.name for each in self.searches}
+        members = sorted(self.mixture.members if self.mixture else (), key=lambda each: -each.weight)
+        return {names[each.study]: each.weight for each in members}
 
     @cached_property
     def by_winner(self) -> list[Search]:
@@ -137,6 +199,37 @@ class Evidence:
     @cached_property
     def test(self) -> pd.DataFrame:
         return self.table.frame.loc[self.is_test, SCORED_COLUMNS]
+
+    @cached_property
+    def stretches(self) -> pd.DataFrame:
+        """Each run of one range's rows in time: its `split`, `start` and `end`."""
+        rows = self.table.frame[["time", "split"]].sort_values("time")
+        runs = rows.groupby(rows["split"].ne(rows["split"].shift()).cumsum().to_numpy())
+        return runs.agg(split=("split", "first"), start=("time", "first"), end=("time", "last"))
+
+    @cached_property
+    def is_interleaved(self) -> bool:
+        """Whether the test rows are scattered among the others, as after a shuffled split."""
+        return bool(self.stretches["split"].eq("test").sum() > len(self.test) / 4)
+
+    @property
+    def is_output(self) -> bool:
+        return self.table.description["quantity"] in ("power", "energy")
+
+    @property
+    def unit(self) -> str:
+        """Of `level`."""
+        return "% of the normaliser" if self.is_output else self.table.description["unit"] or "its own unit"
+
+    def level(self, values: Any) -> Any:
+        """Of the target, for showing. A share of the highest means something for output alone."""
+        return self.percent(values) if self.is_output else values
+
+    def phrase(self, model: Model) -> str:
+        """Its name within a sentence."""
+        if model.family:
+            return model.name
+        return REFERENCES.get(model.row.role, f"the {model.name}").replace("forecast", self.noun)
 
     def search_of(self, model: Model) -> Search:
         return next(search for search in self.searches if search.name == model.family)
@@ -162,24 +255,61 @@ def basis(study: Study, table: StoredTable) -> dict[str, object]:
     }
 
 
-def gather(ledger: Ledger, studies: Sequence[Study]) -> Evidence:
+def incomparable(one: Study, other: Study, what: str) -> InputError:
+    return InputError(
+        f"Studies {one.name or one.id} and {other.name or other.id} cannot be ranked together: they differ "
+        f"in {what}. Report them one at a time."
+    )
+
+
+def gather(ledger: Ledger, studies: Sequence[Study], blend: Blend | None = None) -> Evidence:
+    """Of one horizon."""
     tables = {each: ledger.table(each) for each in {study.design.table for study in studies}}
     first, table = studies[0], tables[studies[0].design.table]
     common = basis(first, table)
     for study in studies[1:]:
         for what, value in basis(study, tables[study.design.table]).items():
             if value != common[what]:
-                raise InputError(
-                    f"Studies {first.name or first.id} and {study.name or study.id} cannot be ranked "
-                    f"together: they differ in {what}. Report them one at a time."
-                )
+                raise incomparable(first, study, what)
     found = [
         _search(ledger, study, name, tables[study.design.table])
         for study, name in zip(studies, _names(studies), strict=True)
     ]
-    naive = ledger.reported(first.id)["naive"]
-    error = naive.scores[f"val_n{first.design.metric}"]
-    return Evidence(found, Model("", naive, error, table.frame["naive"].to_numpy()), table)
+    ids = {study.id for study in studies}
+    mixture = next((each for each in (blend.mixtures if blend else ()) if ids >= set(each.studies)), None)
+    blended = _blended(ledger, mixture, first.design) if mixture else None
+    return Evidence(found, _references(table.frame, first.design), table, blended, mixture)
+
+
+def _references(frame: pd.DataFrame, design: Design) -> dict[str, Model]:
+    """From the table, since a study may have recorded naive alone."""
+    found, target = {}, frame["target"].to_numpy()
+    ranges = {prefix: frame["split"].eq(name).to_numpy() for prefix, name in RANGES.items()}
+    for role, (params, forecasts) in references(frame).items():
+        scores = {
+            f"{prefix}_{name}": value
+            for prefix, rows in ranges.items()
+            for name, value in errors(target[rows], forecasts[rows]).normalised(design.normaliser).items()
+        }
+        found[role] = Model("", Reported(role, params, scores), scores[f"val_n{design.metric}"], forecasts)
+    return found
+
+
+def _blended(ledger: Ledger, mixture: Mixture, design: Design) -> Model:
+    members = mixture.members
+    parts = [each.weight * trained.forecasts for each in members if (trained := ledger.refit(each.row.refit))]
+    row = Reported(
+        "blend",
+        {},
+        {name: mixture.scores[name] for name in members[0].row.scores},
+        host=", ".join(sorted({each.row.host or "" for each in members})),
+        train_seconds=mixture.train_seconds,
+    )
+    error, intervals = (
+        row.scores[f"val_n{design.metric}"],
+        mixture.model_dump(include={"intervals", "scores"}),
+    )
+    return Model("", row, error, np.sum(parts, axis=0), mixture.search_seconds, intervals=intervals)
 
 
 def _names(studies: Sequence[Study]) -> list[str]:
@@ -196,18 +326,22 @@ def _search(ledger: Ledger, study: Study, name: str, table: StoredTable) -> Sear
     rows = ledger.reported(study.id)
     if not rows:
         raise InputError(f"Study {study.name or study.id} has not finished. Run its command again first.")
+    design, facts, steps = study.design, ledger.facts(study.id), ledger.steps(study.id)
+    # Every row has the winner's formulation, so even the default took the search for that.
+    formulating = searches.formulating_seconds(steps) if "formulations" in facts else 0
     models = {
         role: Model(
             name,
             row,
-            row.scores[f"val_n{study.design.metric}"],
+            row.scores[f"val_n{design.metric}"],
             trained.forecasts,
-            study.search_seconds if role == "tuned" else 0,
+            study.search_seconds if role == "tuned" else formulating,
+            ledger.intervals(study.id, row) if role == "tuned" else None,
         )
         for role, row in rows.items()
         if (trained := ledger.refit(row.refit))
     }
-    reference = ledger.facts(study.id).get("reference_time")
+    reference = facts.get("reference_time")
     if reference and reference["refit"] != rows["tuned"].refit:  # a larger budget has found another winner
         del reference["tuned"]
-    return Search(study, name, table.description["inputs"], ledger.steps(study.id), models, reference)
+    return Search(study, name, table.description["inputs"], steps, models, reference, facts)

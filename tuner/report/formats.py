@@ -26,12 +26,24 @@ _NUMBERS: dict[str, tuple[str, Callable[[Any], str]]] = {
         for measure in ("rmse", "mae", "mbe")
         for end in ("", "_lowest", "_highest")
     },
+    **{
+        f"{prefix}_{name}": (f"{title} {heading}, %", f"{{:.{digits}f}}".format)
+        for prefix, title in _RANGES.items()
+        for name, heading, digits in [
+            ("pinball", "pinball", 4),
+            ("coverage", "coverage", 1),
+            ("width", "width", 2),
+        ]
+    },
     **{f"skill_part_{part}": (f"Part {part}", _SIGNED) for part in range(1, 10)},
     **{name: (name.replace("_", " ").capitalize(), _COUNT) for name in ("seeds", "rows", "count", "fits")},
     "combinations": ("Combinations scored", _COUNT),
     "fits_reused": ("Fits reused", _COUNT),
     "fits_failed": ("Fits failed", _COUNT),
-    "test_skill": ("Test skill, %", _SIGNED),
+    "test_skill_reference": ("Test skill, %", _SIGNED),
+    "test_skill": ("Over naive, %", _SIGNED),
+    "weight": ("Weight", "{:.3f}".format),
+    "error_change": ("Change in error, %", _SIGNED),
     "gain": ("Gain, %", _SIGNED),
     "gain_low": ("95 % from", _SIGNED),
     "gain_high": ("95 % to", _SIGNED),

@@ -1,17 +1,35 @@
 """What the report holds, in reading order."""
 
-from tuner.report import tables
+from collections.abc import Sequence
+
+from tuner.report import coverage, horizons, posing, tables
+from tuner.report.answer import Finding, cautions, findings
 from tuner.report.differences import Differences
 from tuner.report.evidence import Evidence
 from tuner.report.figures import accuracy, cost, parameters, series
 from tuner.report.figures.canvas import Panel
+from tuner.report.horizons import Horizon
 from tuner.report.section import Section
 
 
-def outline(evidence: Evidence, differences: Differences, headline: Panel) -> list[Section]:
-    winners_against_naive = [each for each in differences.naive if each.model.row.role == "tuned"]
-    tests = list(tables.significance(differences))
+def opening(evidence: Evidence, differences: Differences, summed_up: Sequence[Horizon]) -> list[Finding]:
+    across = [horizons.finding(summed_up)] if summed_up else []
+    more = [*posing.findings(evidence), *coverage.findings(evidence)]
+    return [*findings(evidence, differences), *more, *across, *cautions(evidence)]
+
+
+def outline(
+    evidence: Evidence, differences: Differences, headline: Panel, summed_up: Sequence[Horizon]
+) -> list[Section]:
+    noun, reference = evidence.noun, evidence.phrase(evidence.reference)
+    against = {
+        "default": ("default", differences.tuning),
+        "reference": (reference, differences.stronger),
+        "naive": ("naive", differences.naive),
+    }
+    tests = list(tables.significance(evidence, differences))
     return [
+        *([horizons.section(summed_up, evidence.measure)] if summed_up else []),
         Section(
             "Cost",
             panels=[headline, cost.progress(evidence), cost.totals(evidence)],
@@ -19,25 +37,29 @@ def outline(evidence: Evidence, differences: Differences, headline: Panel) -> li
         ),
         Section(
             "Accuracy",
-            "Errors are in % of the normaliser. Skill is how far the error is below that of the naive "
-            "forecast. Bias (nMBE) is actual minus forecast, so a positive one means forecasting too little.",
+            f"Errors are in % of the normaliser. Skill is how far the error is below that of {reference}, "
+            f"the strongest reference on validation. Bias (nMBE) is actual minus {noun}, so a positive one "
+            f"means that the {noun}s are too low.",
             [
                 accuracy.default_against_tuned(evidence, *each)
                 for each in [("val", "validation"), ("test", "test")]
             ],
-            list(tables.scores(evidence)),
+            [*tables.scores(evidence), tables.members(evidence)],
         ),
         Section(
             "Is it real?",
             tables.method(evidence, differences),
             [
-                accuracy.gains(evidence, "gain-over-default", "default", differences.tuning),
-                accuracy.gains(evidence, "gain-over-naive", "naive", winners_against_naive),
+                accuracy.gains(evidence, f"gain-over-{name}", other, pairs)
+                for name, (other, pairs) in against.items()
+                if pairs
             ],
             [*tests[:1], tables.parts(evidence), tables.seeds(evidence)],
             [Section(each.title, tables=[each], is_open=len(each.records) < 8) for each in tests[1:]],
         ),
-        Section("Forecasts", panels=list(accuracy.forecasts(evidence))),
+        *posing.sections(evidence),
+        Section(f"{noun.capitalize()}s", panels=list(accuracy.forecasts(evidence))),
+        *coverage.sections(evidence),
         Section(
             "Parameters",
             folded=[

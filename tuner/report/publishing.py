@@ -2,23 +2,29 @@
 
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tuner.errors import InputError
 from tuner.fits import digest
 from tuner.store.ledger import Ledger
 from tuner.store.records import Study
 
+if TYPE_CHECKING:
+    from tuner.store.blends import Blend
 
-def publish(ledger: Ledger, studies: list[Study], out: Path | None = None) -> Path:
-    """Returns the HTML file."""
-    from tuner.report.evidence import gather
+
+def publish(
+    ledger: Ledger, studies: list[Study], out: Path | None = None, *, blend: "Blend | None" = None
+) -> Path:
+    """Returns the shortest horizon's HTML file. The blend is by default the latest of these studies."""
+    from tuner.report.choosing import blend_of, by_horizon
     from tuner.report.writing import write_report
 
     name = studies[0].id if len(studies) == 1 else digest(sorted(study.id for study in studies))[:10]
-    folder, evidence = out or ledger.store / "reports" / name, gather(ledger, studies)
+    folder, pages = out or ledger.store / "reports" / name, by_horizon(ledger, studies)
     try:
         with ledger.lock(f"report-{name}"):
-            page = write_report(evidence, folder)
+            page = write_report(ledger, pages, blend or blend_of(ledger, studies), folder)
     except OSError as error:
         if out is None:
             raise

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from tuner.fits import CURVE, Params
+from tuner.formulations import FORMULATION
+from tuner.report.trials import parameter_names
 from tuner.store.records import Design, Step
 
 BANDS = 6
@@ -24,7 +26,7 @@ def trial_frame(design: Design, steps: list[Step]) -> pd.DataFrame:
         name: pd.Categorical(scores["trees"]).rename_categories(str)
         if name == design.count_parameter
         else pd.Categorical([str(point[name]) for _, point in pairs])[owner]
-        for name in design.space["parameters"]
+        for name in parameter_names(design, steps)
     }
     return pd.DataFrame(frame).assign(
         error=100 * scores[design.metric] / design.normaliser,
@@ -32,6 +34,11 @@ def trial_frame(design: Design, steps: list[Step]) -> pd.DataFrame:
         host=pd.Categorical([step.host for step, _ in pairs])[owner],
         fit=np.array([step.number for step, _ in pairs])[owner],
     )
+
+
+def formulating_seconds(steps: list[Step]) -> float:
+    """The search time by which every formulation had had its first fit."""
+    return max({step.points[0][FORMULATION]: step.search_seconds for step in reversed(steps)}.values())
 
 
 def pareto_front(points: pd.DataFrame) -> pd.DataFrame:
@@ -60,14 +67,15 @@ def levels(design: Design, trials: pd.DataFrame) -> dict[str, pd.Series]:
     for name, dimension in design.space["parameters"].items():
         listed = dimension.get("values", [])
         order = float if _are_numbers(listed) else list(map(str, listed)).index
-        tried = sorted(trials[name].cat.categories, key=order)
+        column = trials[name].cat.remove_unused_categories()
+        tried = sorted(column.cat.categories, key=order)
         labels = dict(zip(tried, tried, strict=True))
         if _are_numbers(listed) and (not listed or len(tried) > 2 * BANDS):
             for band in np.array_split(tried, min(BANDS, len(tried))):
                 ends = dict.fromkeys(f"{float(end):.4g}" for end in (band[0], band[-1]))
                 labels |= dict.fromkeys(band, " to ".join(ends))
         if len(names := list(dict.fromkeys(labels.values()))) > 1:
-            found[name] = trials[name].map(labels).astype("category").cat.set_categories(names)
+            found[name] = column.map(labels).astype("category").cat.set_categories(names)
     return found
 
 
@@ -119,14 +127,14 @@ class Cost:
 
     shared: float  # of the fits that the search used
     separate: float  # of its combinations, had each been fitted alone
-    whole_space: float | None  # the same for the whole grid, if the time per tree is typical of it
+    whole_space: float | None  # the same for the whole grid, if the time per count is typical of it
 
 
 def cost(design: Design, steps: list[Step], trials: pd.DataFrame) -> Cost:
     # A stopped fit ran on past its last listed count.
     shared = sum(step.seconds * step.trees / step.counts[len(step.scores) - 1] for step in steps)
     mean = typical = float(trials["seconds"].mean())
-    # Stopped fits score their small tree counts only, and the grid has all counts equally often.
+    # Stopped fits score their small counts only, and the grid has all counts equally often.
     if listed := design.space["parameters"].get(design.count_parameter):
         typical *= np.mean(listed["values"]) / trials[design.count_parameter].astype(int).mean()
     return Cost(shared, mean * len(trials), design.combinations and typical * design.combinations)

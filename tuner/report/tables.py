@@ -5,9 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from tuner.formulations import FORMULATION
 from tuner.metrics import skill
 from tuner.report import searches
-from tuner.report.answer import GOOD_WITHIN, recommend
+from tuner.report.answer import FLATTERED, GOOD_WITHIN, recommend
 from tuner.report.differences import Difference, Differences, skill_by_part
 from tuner.report.evidence import Evidence, Model, Search
 from tuner.report.formats import Table
@@ -20,7 +21,7 @@ Record = dict[str, Any]
 def recommendations(evidence: Evidence) -> Table:
     val = f"val_n{evidence.metric}"
     records = [
-        {"need": need, "model": model.name, val: model.error, "test_skill": _test_skill(evidence, model)}
+        {"need": need, "model": model.name, val: model.error, **skills(evidence, model)}
         | {"train_seconds": model.seconds, "search_seconds": model.search_seconds or None}
         | {"engine": model.row.engine, "host": model.row.host}
         for need, model in recommend(evidence).items()
@@ -28,39 +29,67 @@ def recommendations(evidence: Evidence) -> Table:
     note = (
         "Chosen on validation error and time alone. Good and quick is the quickest to obtain within "
         f"{GOOD_WITHIN} % of the best error. The time to obtain a tuned model includes its search."
+        + " That of the blend includes the searches of all the models that it was offered."
+        * bool(evidence.blend)
     )
     return Table("recommendations", "Recommendations", note, records)
 
 
 def scores(evidence: Evidence) -> Iterator[Table]:
-    groups = {
-        "default": ("Default settings", [each for each in evidence.ranking if each.row.role == "default"]),
-        "tuned": ("Tuned settings", [each for each in evidence.ranking if each.row.role == "tuned"]),
-        "other": (
-            "Named settings, and the default with only its tree count tuned",
-            [each for each in evidence.ranking if each.row.role not in ("default", "tuned")],
-        ),
+    titles = {"default": "Default settings", "tuned": "Tuned settings", "other": "Other settings"}
+    groups = {"default": "default", "tuned": "tuned", "blend": "tuned"}
+    common = (
+        f"Errors in %, ranked by validation {evidence.measure}. Each model was timed alone, on one thread."
+    )
+    is_formulated = any(each.formulation for each in evidence.searches)
+    notes = {
+        "default": " A default has its winner's formulation." * is_formulated,
+        "tuned": f" {FLATTERED}" * bool(evidence.blend),
+        "other": " These are the experiment's named settings, and defaults with only their tree count tuned.",
     }
-    note = f"Errors in %, ranked by validation {evidence.measure}. Each model was timed alone, on one thread."
-    for name, (title, models) in groups.items():
+    for name, title in titles.items():
+        models = [each for each in evidence.contenders if groups.get(each.row.role, "other") == name]
         records = [
-            {"model": model.name, **model.row.scores, "test_skill": _test_skill(evidence, model)}
+            {"model": model.name, **model.row.scores, **skills(evidence, model)}
             | {"train_seconds": model.row.train_seconds, "engine": model.row.engine}
             | ({"host": model.row.host} if len(evidence.hosts) > 1 else {})
-            for model in sorted([evidence.naive, *models], key=lambda model: model.error)
+            for model in sorted([*evidence.references.values(), *models], key=lambda model: model.error)
         ]
         if models:
-            yield Table(f"scores-{name}", title, note, records)
+            yield Table(f"scores-{name}", title, common + notes[name], records)
 
 
-def _test_skill(evidence: Evidence, model: Model) -> float | None:
-    score = f"test_n{evidence.metric}"
-    return (
-        None if model is evidence.naive else skill(model.row.scores[score], evidence.naive.row.scores[score])
-    )
+def skills(evidence: Evidence, model: Model) -> Record:
+    """On the test range, over the strongest reference and over naive."""
+    _, score = evidence.score_names
+    return {
+        column: None if model is other else skill(model.row.scores[score], other.row.scores[score])
+        for column, other in [("test_skill_reference", evidence.reference), ("test_skill", evidence.naive)]
+    }
 
 
-def significance(differences: Differences) -> Iterator[Table]:
+def members(evidence: Evidence) -> Table:
+    mixture, (val, test) = evidence.mixture, evidence.score_names
+    names = {each.study.id: each.name for each in evidence.searches}
+    records, note = [], ""
+    if mixture:
+        records = [
+            {"member": names[each.study], "weight": each.weight}
+            | {
+                val: each.row.scores[val],
+                test: each.row.scores[test],
+                "train_seconds": each.row.train_seconds,
+            }
+            for each in sorted(mixture.members, key=lambda each: -each.weight)
+        ]
+        used = {each.study for each in mixture.members}
+        unused = [names[each] for each in mixture.studies if each not in used]
+        note = "Each search's winner, with the weights that give the least squared error on validation."
+        note += f" No weight went to {listed(unused)}." if unused else ""
+    return Table("blend", "What the blend is made of", note, records)
+
+
+def significance(evidence: Evidence, differences: Differences) -> Iterator[Table]:
     def records(group: Iterable[Difference]) -> list[Record]:
         return [
             {"model": each.model.name, "against": each.other.name, "verdict": each.verdict, "gain": each.gain}
@@ -70,7 +99,9 @@ def significance(differences: Differences) -> Iterator[Table]:
 
     groups = [
         ("tuning", "Tuned against default", differences.tuning),
-        ("naive", "Against the naive forecast", differences.naive),
+        ("blend", "The blend against the best single model", differences.blend),
+        ("reference", f"Against {evidence.phrase(evidence.reference)}", differences.stronger),
+        ("naive", f"Against {evidence.phrase(evidence.naive)}", differences.naive),
         ("models", "Between the tuned models", differences.models),
     ]
     note = "Gain is how far the model's test error is below the other's. The verdict follows the adjusted p."
@@ -81,13 +112,15 @@ def method(evidence: Evidence, differences: Differences) -> str:
     rows = counted(len(evidence.test), "test row")
     if differences.block is None:
         return f"At this horizon, {rows} are too few to test a difference."
-    tests = len(differences.tuning + differences.naive + differences.models)
+    tests = len(differences.everything)
     return (
         f"Differences are judged on the {rows}, which no choice has seen. Each interval is from "
         f"{RESAMPLES:,} bootstrap resamples in blocks of {differences.block:,} rows, and holds for its own "
         "comparison alone. The p-values are from Diebold-Mariano tests that allow for autocorrelation over "
         f"the same span, adjusted by Holm's method for all {tests} comparisons. A difference is significant "
         f"below {LEVEL:g}."
+        + " The test rows lie among the training rows in time, so none of this shows how a model does in a "
+        "new period." * evidence.is_interleaved
     )
 
 
@@ -98,7 +131,7 @@ def seeds(evidence: Evidence) -> Table:
         repeats = [each for each in others if each.is_reseeded and each.row.role.startswith(model.row.role)]
         if repeats:
             record: Record = {"model": model.name, "seeds": 1 + len(repeats)}
-            for score in (f"val_n{evidence.metric}", f"test_n{evidence.metric}"):
+            for score in evidence.score_names:
                 values = [each.row.scores[score] for each in (model, *repeats)]
                 record |= {f"{score}_lowest": min(values), f"{score}_highest": max(values)}
             records.append(record)
@@ -107,13 +140,17 @@ def seeds(evidence: Evidence) -> Table:
 
 
 def parts(evidence: Evidence) -> Table:
-    skills = {model.name: skill_by_part(evidence, model) for model in _defaults_and_winners(evidence)}
+    models = [*_defaults_and_winners(evidence), *filter(None, [evidence.blend])]
+    by_model = {model.name: skill_by_part(evidence, model) for model in models}
     records = [
         {"model": name, **{f"skill_part_{part}": gain for part, gain in enumerate(gains, 1)}}
-        for name, gains in skills.items()
+        for name, gains in by_model.items()
     ]
-    starts = listed([f"{time:%Y-%m-%d %H:%M}" for time in next(iter(skills.values())).index])
-    note = f"How far {evidence.measure} is below naive's, in %. The parts are equal and begin at {starts}."
+    starts = listed([f"{time:%Y-%m-%d %H:%M}" for time in next(iter(by_model.values())).index])
+    note = (
+        f"How far {evidence.measure} is below that of {evidence.phrase(evidence.reference)}, in %. The parts "
+        f"are equal and begin at {starts}."
+    )
     return Table("test-parts", "Skill in each part of the test range", note, records)
 
 
@@ -134,11 +171,15 @@ def costs(evidence: Evidence) -> Table:
             | {"engine": _names(step.engine for step in search.steps)}
             | {"host": _names(step.host for step in search.steps)}
         )
+    if blend := evidence.blend:
+        records.append({"search": blend.name, "search_seconds": blend.search_seconds})
     note = (
         "The wall clock covers all workers, and a reused fit takes none of it. The other times are "
         "one-thread training, with the binning counted for every fit. A combination's time is read off the "
-        "fit that it shares with others. The whole grid is scaled up from the time per tree of the "
-        "combinations that were scored, so it is too low if the search preferred quick settings."
+        "fit that it shares with others. The whole grid is scaled up from the combinations that were "
+        "scored, so it is too low if the search preferred quick settings."
+        + " The blend took all the searches that it was offered, and no fit of its own."
+        * bool(blend)
     )
     return Table("search-costs", "What the searches cost", note, records)
 
@@ -174,7 +215,8 @@ def reference_times(evidence: Evidence) -> Table:
 
 def parameters(search: Search) -> Table:
     design, winner = search.design, search.models["tuned"].row.params
-    named = [each for each in search.models.values() if each.row.params and not each.is_reseeded]
+    named = [each for each in search.models.values() if each.row.role != "default" and not each.is_reseeded]
+    named = [each for each in named if each.row.params.keys() - {FORMULATION}]
     named.sort(key=lambda model: model.row.role != "tuned")
     # A setting that the user named has an ending, so that it cannot take the place of another column.
     settings = {
@@ -189,12 +231,14 @@ def parameters(search: Search) -> Table:
         | {"edge_of_space": edges.get(name), "importance": search.importances.get(name)}
         | {"space": _dimension(design.space["parameters"].get(name))}
         for name in dict.fromkeys(name for params in settings.values() for name in params)
+        if name != FORMULATION
     ]
     note = (
         "A blank setting is the default. Importance is the share of the variance in the trials' ranks that "
         "a parameter explains and the others do not."
-        + " This search has too few fits to give it."
-        * search.importances.empty
+        + " This search has too few fits to give it." * search.importances.empty
+        + f" Only the trials on the winner's formulation count: {search.formulation}."
+        * bool(search.formulation)
     )
     return Table(f"parameters-{search.file_name}", f"Parameters of {search.name}", note, records)
 
@@ -215,7 +259,12 @@ def _dimension(dimension: dict[str, Any] | None) -> str:
 
 def data(evidence: Evidence) -> Iterator[Table]:
     about, frame = evidence.table.description, evidence.table.frame
-    inputs = {f"inputs of set {each.design.input_set}": ", ".join(each.inputs) for each in evidence.searches}
+    inputs = {
+        f"{'candidates' if each.formulation else 'inputs'} of set {each.design.input_set}": ", ".join(
+            each.inputs
+        )
+        for each in evidence.searches
+    }
     items = {
         "file": evidence.design.source,
         **{f"{role.replace('_', ' ')} column": name for role, name in about["columns"].items() if name},

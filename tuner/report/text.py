@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+MONTH_SECONDS = 2_629_746  # the step of monthly data
 _UNITS = [(0.0995, 0.001, "ms"), (59.5, 1, "s"), (3570, 60, "min"), (48 * 3600, 3600, "h")]
 
 
@@ -9,6 +10,26 @@ def duration(seconds: float) -> str:
     size, unit = next(((size, unit) for limit, size, unit in _UNITS if seconds < limit), (86_400, "days"))
     amount = seconds / size
     return f"{amount:.2g} {unit}" if amount < 10 else f"{amount:,.0f} {unit}"
+
+
+def period(seconds: float) -> str:
+    """A stretch of the data's own time, in the largest unit that it is a whole number of."""
+    if not seconds:
+        return "same time"
+    for size, unit in [(MONTH_SECONDS, "month"), (86_400, "day")]:
+        if seconds % size == 0:
+            return counted(int(seconds // size), unit)
+    size, unit = (3600, "h") if seconds % 3600 == 0 else (60, "min") if seconds % 60 == 0 else (1, "s")
+    return f"{seconds / size:,.10g} {unit}"
+
+
+def roughly(seconds: float) -> str:
+    """The same, rounded."""
+    return period(seconds) if seconds % MONTH_SECONDS == 0 else duration(seconds)
+
+
+def relative(gain: float) -> str:
+    return f"{abs(gain):.2f} % {'below' if gain >= 0 else 'above'}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
@@ -11,28 +12,53 @@ import pyarrow as pa
 from markupsafe import Markup
 from pyarrow.csv import write_csv
 
-from tuner.report import tables
-from tuner.report.answer import findings
-from tuner.report.differences import compare
-from tuner.report.evidence import SCORED_COLUMNS, Evidence
+from tuner.report import horizons, tables
+from tuner.report.differences import Differences, compare
+from tuner.report.evidence import SCORED_COLUMNS, Evidence, gather
 from tuner.report.figures.canvas import NARROW, WIDE
 from tuner.report.figures.cost import CostAgainstAccuracy
 from tuner.report.formats import shown, spreadsheet_text, titled
-from tuner.report.outline import outline
+from tuner.report.outline import opening, outline
+from tuner.report.text import period
 from tuner.report.trials import write_trials
+from tuner.store.blends import Blend
+from tuner.store.ledger import Ledger
+from tuner.store.records import Study
 
 PAGE = "report.html"
 _ASSETS = Path(__file__).with_name("page")
 
 
-def write_report(evidence: Evidence, folder: Path) -> Path:
+def write_report(ledger: Ledger, pages: list[list[Study]], blend: Blend | None, folder: Path) -> Path:
+    """A page for each horizon's studies. The first sums up the others, so it is written last."""
+    labels = [period(studies[0].design.horizon_seconds) for studies in pages]
+    places = ["", *(f"horizon-{label.replace(' ', '-').replace(',', '')}/" for label in labels[1:])]
+    seen: list[horizons.Horizon] = []
+    for studies, place in reversed(list(zip(pages, places, strict=True))):
+        evidence = gather(ledger, studies, blend)
+        differences = compare(evidence)
+        seen.insert(0, horizons.Horizon.of(evidence, differences))
+        links = {
+            label: None if other == place else f"{'../' * bool(place)}{other}{PAGE}"
+            for label, other in zip(labels, places, strict=True)
+        }
+        summed_up = seen if len(pages) > 1 and not place else []
+        _write_page(evidence, differences, summed_up, links, folder / place)
+    return folder / PAGE
+
+
+def _write_page(
+    evidence: Evidence,
+    differences: Differences,
+    summed_up: Sequence[horizons.Horizon],
+    links: dict[str, str | None],
+    folder: Path,
+) -> None:
     for part in ("tables", "figures", "trials"):
         (folder / part).mkdir(parents=True, exist_ok=True)
-    caveat, differences, headline = evidence.caveat, compare(evidence), CostAgainstAccuracy(evidence)
-    sections, recommendations = (
-        outline(evidence, differences, headline.panel),
-        tables.recommendations(evidence),
-    )
+    caveat, headline = evidence.caveat, CostAgainstAccuracy(evidence)
+    sections = outline(evidence, differences, headline.panel, summed_up)
+    recommendations = tables.recommendations(evidence)
     everything = [each for section in sections for each in (section, *section.folded)]
 
     for table in (recommendations, *(table for section in everything for table in section.tables)):
@@ -48,7 +74,7 @@ def write_report(evidence: Evidence, folder: Path) -> Path:
         headline.panel.render(caveat, WIDE, "png")
     )
 
-    _write_forecasts(evidence, folder / "forecasts.csv")
+    _write_forecasts(evidence, folder / f"{evidence.noun}s.csv")
     for search in evidence.searches:
         with (folder / "trials" / f"{search.file_name}.csv").open("w", encoding="utf-8", newline="") as file:
             write_trials(search.design, search.steps, file)
@@ -59,7 +85,8 @@ def write_report(evidence: Evidence, folder: Path) -> Path:
     )
     page = templates.get_template(PAGE, globals={"shown": shown, "titled": titled}).render(
         evidence=evidence,
-        findings=findings(evidence, differences),
+        findings=opening(evidence, differences, summed_up),
+        links=links,
         recommendations=recommendations,
         sections=sections,
         drawings=drawings,
@@ -68,18 +95,20 @@ def write_report(evidence: Evidence, folder: Path) -> Path:
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     (folder / PAGE).write_text(page, "utf-8")
-    return folder / PAGE
 
 
 def _write_forecasts(evidence: Evidence, path: Path) -> None:
     """Of the validation and test rows: on the training rows a model recalls rather than forecasts."""
     frame = evidence.table.frame
     later = frame["split"].ne("train").to_numpy()
-    forecasts = {
-        spreadsheet_text(f"{search.name} {role}"): model.forecasts[later].astype(np.float32)
+    models = {role: model for role, model in evidence.references.items() if role not in SCORED_COLUMNS}
+    models |= {
+        spreadsheet_text(f"{search.name} {role}"): model
         for search in evidence.searches
         for role, model in search.models.items()
     }
+    models |= {"blend": evidence.blend} if evidence.blend else {}
+    forecasts = {name: model.forecasts[later].astype(np.float32) for name, model in models.items()}
     rows = frame.loc[later, SCORED_COLUMNS]
     known = {**rows, "time": rows["time"].map(pd.Timestamp.isoformat), "split": rows["split"].astype(str)}
     caveat = {"caveat": [evidence.caveat] * len(rows)} if evidence.caveat else {}

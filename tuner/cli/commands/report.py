@@ -14,7 +14,7 @@ Studies = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="[STUDY]...",
-        help="Ids or names. Default: the latest `tuner study`, or else the latest search.",
+        help="Ids or names, or a blend's. Default: the latest `tuner study`, or else the latest search.",
     ),
 ]
 Out = Annotated[Path | None, typer.Option("--out", metavar="DIR", help="Default: reports/ in the store.")]
@@ -28,7 +28,8 @@ def report(studies: Studies = None, out: Out = None, store: Store = DEFAULT_STOR
 
     gc.disable()  # rescanning a large study's trials would take a tenth of the time
     with Ledger(store) as ledger, notices.status("Writing the report"):
-        page = publish(ledger, choose(ledger, studies or []), out)
+        chosen = choose(ledger, studies or [])
+        page = publish(ledger, chosen.studies, out, blend=chosen.blend)
     print(page)
 
 

@@ -2,9 +2,10 @@
 
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from io import BytesIO
+from itertools import cycle
 from typing import Any
 
 import matplotlib
@@ -14,14 +15,18 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
-from tuner.report.evidence import Evidence, Search
+from tuner.report.evidence import Evidence, Model, Search
 from tuner.report.text import duration
 
 INK, GREY, PALE, WARNING = "#1c2430", "#6b7583", "#e4e8ed", "#b42318"
 BLUE, ORANGE = "#0072b2", "#e08600"
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = {"gbdt": BLUE, "xgboost": ORANGE, "lightgbm": "#009e73", "catboost": "#c2549d"}
-_MORE_COLOURS = ["#56b4e9", "#d55e00", "#7a5c00", "#5b4bb7", "#555555"]
+# No more can be told apart by everyone, so these differ in lightness as well as in hue.
+_MORE_COLOURS = [
+    *("#56b4e9", "#d55e00", "#7a5c00", "#5b4bb7", "#9bb81f", "#882255"),
+    *("#14532d", "#f4a6b8", "#3fd0c0", "#c9b27c", "#b79cf2", "#e6d200"),
+]
 NARROW, WIDE = 4.6, 9.4  # inches
 _STYLE: dict[Any, Any] = {
     "font.family": "sans-serif",
@@ -85,10 +90,19 @@ class Panel:
         return file.getvalue()
 
 
+def palette(models: Iterable[str]) -> dict[str, str]:
+    names = list(dict.fromkeys(models))
+    colours = _COLOURS | dict(zip(sorted(set(names) - _COLOURS.keys()), cycle(_MORE_COLOURS)))
+    return {name: colours[name] for name in names}
+
+
 def colour(evidence: Evidence, search: Search) -> str:
-    others = sorted({each.design.model for each in evidence.searches} - _COLOURS.keys())
-    model = search.design.model
-    return _COLOURS.get(model) or _MORE_COLOURS[others.index(model) % len(_MORE_COLOURS)]
+    return palette(each.design.model for each in evidence.searches)[search.design.model]
+
+
+def model_colour(evidence: Evidence, model: Model) -> str:
+    """That of its search. The blend has none."""
+    return colour(evidence, evidence.search_of(model)) if model.family else INK
 
 
 def key(label: str, color: str = INK, marker: str = "", **style: Any) -> Line2D:
@@ -98,10 +112,24 @@ def key(label: str, color: str = INK, marker: str = "", **style: Any) -> Line2D:
     )
 
 
-def legend(axes: Axes, handles: Sequence[Any] | None = None, columns: int = 4) -> None:
-    """Above the plot, where it hides nothing."""
+def legend(axes: Axes, handles: Sequence[Any] | None = None, columns: int | None = None) -> None:
+    """Above the plot, where it hides nothing; by default in as many columns as fit."""
+    handles = handles or axes.get_legend_handles_labels()[0]
+    columns = columns or _columns(handles, inches(axes)[0])
     spacing = {"columnspacing": 1.1, "handletextpad": 0.4, "handlelength": 1.5, "borderpad": 0}
     axes.legend(handles=handles, loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, **spacing)
+
+
+def legend_room(handles: Sequence[Any], width: float = NARROW - 1.2) -> float:
+    """The inches that a legend needs above a plot of this width."""
+    return 0.15 + 0.2 * math.ceil(len(handles) / _columns(handles, width))
+
+
+def _columns(handles: Sequence[Any], width: float) -> int:
+    """A legend may run on into the right margin."""
+    widths = np.array([0.38 + 0.068 * len(each.get_label()) for each in handles])
+    counts = range(1, len(handles) + 1)
+    return max((n for n in counts if sum(map(max, np.array_split(widths, n))) <= width + 0.3), default=1)
 
 
 def dots(axes: Axes, x: Any, y: Any, color: str) -> None:

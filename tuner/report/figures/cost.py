@@ -8,16 +8,18 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from tuner.report.evidence import Evidence, Search
+from tuner.report.evidence import Evidence, Model, Search
 from tuner.report.figures import canvas
 from tuner.report.figures.canvas import GREY, INK, Panel, colour, key
 from tuner.report.searches import best_so_far, even_sample, pareto_front
 from tuner.report.text import duration
+from tuner.report.trials import parameter_names
 
 SAMPLE = 2000
 LAYERS = 4
 _MARKERS = {"default": ("s", 55), "tuned": ("*", 210)}
 _ELSEWHERE = "x"
+_BLEND = "D"
 
 
 @dataclass
@@ -46,6 +48,8 @@ class CostAgainstAccuracy:
             [others[:0], *(even_sample(each, SAMPLE) for _, each in others.groupby("search"))]
         )
         self.marked = everything[~is_trial]
+        blends = filter(None, [self.evidence.blend])
+        self.blends = [(max(each.seconds, canvas.SHORTEST_SECONDS), each.error) for each in blends]
 
     @property
     def panel(self) -> Panel:
@@ -53,8 +57,10 @@ class CostAgainstAccuracy:
             f"The whole Pareto front and an even sample of up to {SAMPLE:,} other trials per search. "
             "A trial's time is read off a shared fit; defaults and winners were timed alone. "
             "Point at a trial, or tap it, for its parameters."
+            + " The blend's time is the sum of its members'. It is left out of the front, because its weights "
+            "were fitted on validation." * bool(self.blends)
         )
-        top = 0.25 + 0.2 * math.ceil(len(self._keys()) / 3)
+        top = 0.1 + canvas.legend_room(self._keys())
         return Panel(
             "cost-against-accuracy", "Cost against accuracy", note, self._draw, 4.1 + top, top=top, wide=True
         )
@@ -64,10 +70,15 @@ class CostAgainstAccuracy:
         models = {each.design.model: colour(evidence, each) for each in evidence.searches}
         keys = [key(model, color, "o") for model, color in models.items()]
         keys += [key("default", "white", "s", mec=INK), key("tuned", "white", "*", mec=INK, ms=11)]
-        keys += [key("Pareto front", lw=1.2), key("naive", GREY, linestyle="--")]
+        keys += [key("blend", INK, _BLEND) for _ in self.blends]
+        keys.append(key("Pareto front", lw=1.2))
+        keys += [key(model.row.role, GREY, linestyle=dashes) for model, dashes in self._references().items()]
         if len({each.design.input_set for each in evidence.searches}) > 1:
             keys.append(key("labels: input set", "none"))
         return keys + [key("other host", INK, _ELSEWHERE)] * (len(evidence.hosts) > 1)
+
+    def _references(self) -> dict[Model, str]:
+        return {self.evidence.naive: ":", self.evidence.reference: "--"}
 
     def _draw(self, axes: Axes) -> None:
         evidence, shown = self.evidence, pd.concat([self.marked, self.front, self.sample])
@@ -80,11 +91,16 @@ class CostAgainstAccuracy:
         def elsewhere(points: pd.DataFrame) -> Any:
             return points["host"] != evidence.hosts[0]
 
-        canvas.time_axis(axes, shown["seconds"], "Training time on one thread (log scale)")
+        seconds = [*shown["seconds"], *(seconds for seconds, _ in self.blends)]
+        canvas.time_axis(axes, seconds, "Training time on one thread (log scale)")
         canvas.error_axis(
             axes,
             "y",
-            [*shown["error"], evidence.naive.error],
+            [
+                *shown["error"],
+                *(each.error for each in self._references()),
+                *(each for _, each in self.blends),
+            ],
             f"Validation {evidence.measure}, % (stretched near the best)",
         )
         # One colour at a time draws far faster; in turns, so that no search hides the others.
@@ -94,7 +110,12 @@ class CostAgainstAccuracy:
             style: Any = {"marker": _ELSEWHERE, "ms": 0.6 * size} if is_elsewhere else {"ms": size, "mew": 0}
             style = {"marker": ".", "color": colours[search], "alpha": alpha, "rasterized": True} | style
             axes.plot(points["seconds"], points["error"], linestyle="", **style)
-        axes.axhline(evidence.naive.error, color=GREY, linestyle="--", linewidth=1.2)
+        for model, dashes in self._references().items():
+            axes.axhline(model.error, color=GREY, linestyle=dashes, linewidth=1.2)
+        for place in self.blends:
+            axes.scatter(
+                *place, 60, INK, marker=_BLEND, edgecolors="white", linewidths=0.8, zorder=5, gid="blend"
+            )
         axes.step(self.front["seconds"], self.front["error"], where="post", color=INK, linewidth=1.2)
         scatter(self.front, "o", 22, edgecolors=INK, linewidths=0.7, zorder=3)
         for role, (marker, area) in _MARKERS.items():
@@ -110,12 +131,17 @@ class CostAgainstAccuracy:
         prominent = pd.concat([self.marked, self.front])
         scatter(prominent[elsewhere(prominent)], _ELSEWHERE, 30, c=INK, linewidths=1, zorder=5)
         self._name_sets(axes)
-        roomy = canvas.inches(axes)[0] > canvas.NARROW
-        canvas.legend(axes, self._keys(), 9 if roomy else 3)
-        if roomy:  # this one also travels without the page
+        width = canvas.inches(axes)[0]
+        canvas.legend(axes, self._keys())
+        if width > canvas.NARROW:  # this one also travels without the page
             task = canvas.short(evidence.design.task.removesuffix(f" ({evidence.caveat})"), 75)
             axes.set_title(
-                task, loc="left", weight="bold", size=11, y=1, pad=18 + 14 * math.ceil(len(self._keys()) / 9)
+                task,
+                loc="left",
+                weight="bold",
+                size=11,
+                y=1,
+                pad=7 + 72 * canvas.legend_room(self._keys(), width),
             )
         if not self.hover:
             self.hover = self._hover(axes, shown[~shown.index.duplicated()])
@@ -129,11 +155,12 @@ class CostAgainstAccuracy:
             axes.annotate(label, place, (6, 4), textcoords="offset points", size=8, weight="bold", zorder=6)
 
     def _hover(self, axes: Axes, points: pd.DataFrame) -> list[list[Any]]:
-        places = (axes.transScale + axes.transLimits).transform(points[["seconds", "error"]]).round(4)
+        shares = (axes.transScale + axes.transLimits).transform
+        places = shares(points[["seconds", "error"]]).round(4)
         found: list[list[Any]] = []
         for number, own in points.assign(x=places[:, 0], y=places[:, 1]).groupby("search"):
             search = self.evidence.searches[number]
-            names = list(search.design.space["parameters"])
+            names = parameter_names(search.design, search.steps)
             settings = search.trials[names].take(own["trial"].where(own["role"] == "", 0)).to_numpy().tolist()
             lines = []
             for point, values in zip(own.itertuples(), settings, strict=True):
@@ -143,6 +170,14 @@ class CostAgainstAccuracy:
                 result = f"{point.error:.4f} %, {duration(point.seconds)}{host}"
                 lines.append([point.x, point.y, point.role, result, *values])
             found.append([search.name, names, lines])
+        weights = self.evidence.weights
+        for seconds, error in self.blends:
+            line = [
+                *shares((seconds, error)).round(4).tolist(),
+                "weights",
+                f"{error:.4f} %, {duration(seconds)}",
+            ]
+            found.append(["blend", list(weights), [[*line, *(f"{each:.2f}" for each in weights.values())]]])
         return found
 
 
@@ -162,9 +197,9 @@ def progress(evidence: Evidence) -> Panel:
             style = {"color": colour(evidence, search), "linestyle": dashes[search.design.input_set]}
             seconds = np.maximum(curve.index, canvas.SHORTEST_SECONDS)
             axes.step(seconds, curve, where="post", marker="o", markersize=4, markevery=[-1], **style)
-        canvas.legend(axes, keys, 3)
+        canvas.legend(axes, keys)
 
-    top = 0.15 + 0.2 * math.ceil(len(keys) / 3)
+    top = canvas.legend_room(keys)
     note = _with_hosts(evidence, "A dot marks the end of a search.")
     return Panel("best-so-far", "Best so far", note, draw, 3.3 + top, left=0.85, top=top)
 

@@ -19,7 +19,7 @@ def panels(evidence: Evidence, search: Search) -> Iterator[Panel]:
 
 
 def _slices(evidence: Evidence, search: Search) -> Panel:
-    errors = search.trials["error"]
+    errors = search.like_trials["error"]
     slices = {name: errors.groupby(column).min() for name, column in search.levels.items()}
     lines = sum(len(each) + 1.3 for each in slices.values())
 

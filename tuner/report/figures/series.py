@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.patches import Patch
 
 from tuner.metrics import Vector
 from tuner.report.evidence import Evidence
 from tuner.report.figures import canvas
 from tuner.report.figures.canvas import BLUE, GREY, ORANGE, WARNING, Panel
-from tuner.report.text import duration
+from tuner.report.text import MONTH_SECONDS, roughly
 
 LAGS = 360
 OVERVIEW_POINTS = 400
-_LEVEL = "Target, % of the normaliser"
 
 
 def panels(evidence: Evidence) -> Iterator[Panel]:
@@ -33,6 +33,10 @@ def panels(evidence: Evidence) -> Iterator[Panel]:
 def day_steps(evidence: Evidence) -> int:
     """A day, unless that is too few steps to show a shape or too many to see one."""
     return int(np.clip(86_400 // evidence.table.description["step_seconds"], 24, 1440))
+
+
+def level_label(evidence: Evidence, what: str) -> str:
+    return f"{what}, {canvas.short(evidence.unit)}"
 
 
 def date_axis(axes: Axes) -> None:
@@ -60,24 +64,27 @@ def autocorrelation(values: Vector, lags: int) -> Vector:
 
 
 def _overview(evidence: Evidence) -> Panel:
-    target = evidence.percent(evidence.table.series["target"]).tz_localize(None)
+    target = evidence.level(evidence.table.series["target"]).tz_localize(None)
     steps = -(-len(target) // OVERVIEW_POINTS)
     spans = target.groupby(np.arange(len(target)) // steps).agg(["min", "mean", "max"])
+    shades = {} if evidence.is_interleaved else {"validation": ORANGE, "test": GREY}
 
     def draw(axes: Axes) -> None:
         times = target.index[::steps]
         axes.fill_between(times, spans["min"], spans["max"], color=BLUE, alpha=0.2, linewidth=0)
-        axes.plot(times, spans["mean"], color=BLUE, linewidth=0.9, label="mean")
-        frame = evidence.table.frame
-        for name, color in [("validation", ORANGE), ("test", GREY)]:
-            ends = frame["time"][frame["split"] == name].dt.tz_localize(None).agg(["min", "max"])
-            axes.axvspan(*ends, color=color, alpha=0.22, linewidth=0, label=name, zorder=0)
-        axes.set(ylabel=_LEVEL)
+        axes.plot(times, spans["mean"], color=BLUE, linewidth=0.9)
+        for name, start, end in evidence.stretches.itertuples(index=False):
+            if name in shades:
+                ends = start.tz_localize(None), end.tz_localize(None)
+                axes.axvspan(*ends, color=shades[name], alpha=0.22, linewidth=0, zorder=0)
+        axes.set(ylabel=level_label(evidence, "Target"))
         date_axis(axes)
-        canvas.legend(axes)
+        keys = [Patch(color=color, alpha=0.22, linewidth=0, label=name) for name, color in shades.items()]
+        canvas.legend(axes, [canvas.key("mean" if steps > 1 else "target", BLUE), *keys])
 
-    span = duration(steps * evidence.table.description["step_seconds"])
-    note = f"Mean, lowest and highest over each {span}. All that comes before validation is for training."
+    span = roughly(steps * evidence.table.description["step_seconds"])
+    note = f"Mean, lowest and highest over each {span}. " * (steps > 1)
+    note += "What is not shaded is for training." if shades else "Every range has rows from all through it."
     return Panel("series", "The series and its ranges", note, draw, wide=True)
 
 
@@ -90,13 +97,13 @@ def _cleaning(evidence: Evidence, kept: pd.Series, changed: pd.Series) -> Panel:
 
     def draw(axes: Axes) -> None:
         as_read, used = (
-            evidence.percent(each.iloc[window]).tz_localize(None)
+            evidence.level(each.iloc[window]).tz_localize(None)
             for each in (evidence.table.series["target_as_read"], kept)
         )
         axes.plot(as_read, color=GREY, linewidth=0.7, label="as read")
         axes.plot(used, color=BLUE, linewidth=1.2, label="as scored")
         axes.plot(as_read[used.isna()], ".", color=WARNING, markersize=4, label="left out")
-        axes.set(ylabel=_LEVEL)
+        axes.set(ylabel=level_label(evidence, "Target"))
         date_axis(axes)
         canvas.legend(axes)
 
@@ -109,6 +116,7 @@ def _autocorrelation(evidence: Evidence) -> Panel:
     lags = min(max(LAGS, 2 * evidence.steps_ahead), len(target) // 2)
     found = autocorrelation(target.to_numpy(float), lags)
     size, unit = (86_400, "days") if lags * step > 5 * 86_400 else (3600, "hours")
+    size, unit = (step, "months") if step == MONTH_SECONDS else (size, unit)
 
     def draw(axes: Axes) -> None:
         axes.plot(np.arange(1, lags + 1) * step / size, found, color=BLUE)
@@ -121,17 +129,19 @@ def _autocorrelation(evidence: Evidence) -> Panel:
 
 def _against_wind(evidence: Evidence) -> Panel:
     series = evidence.table.series
-    earlier = duration(evidence.steps_ahead * evidence.table.description["step_seconds"])
+    seconds = evidence.steps_back * evidence.table.description["step_seconds"]
+    when = f"{roughly(seconds)} before" if seconds else "at the same time"
 
     def draw(axes: Axes) -> None:
-        speed, target = series["wind_speed"].shift(evidence.steps_ahead), evidence.percent(series["target"])
+        speed, target = series["wind_speed"].shift(evidence.steps_back), evidence.level(series["target"])
         low = series["low_output"] | series["abnormal"]
         canvas.dots(axes, speed[~low], target[~low], BLUE)
-        as_read = evidence.percent(series["target_as_read"])
+        as_read = evidence.level(series["target_as_read"])
         canvas.dots(axes, speed[low], as_read[low], WARNING)
-        axes.set(xlabel=f"Wind speed {earlier} before", ylabel=_LEVEL)
+        axes.set(xlabel=f"Wind speed {when}", ylabel=level_label(evidence, "Target"))
         if low.any():
             canvas.legend(axes, [canvas.key("kept", BLUE, "."), canvas.key("left out", WARNING, ".")])
 
-    note = "Each value of the target against the newest wind that its forecast may use."
-    return Panel("output-against-wind", "Output against wind speed", note, draw)
+    note = f"Each value of the target against the newest wind that its {evidence.noun} may use."
+    title = f"{'Output' if evidence.is_output else 'Target'} against wind speed"
+    return Panel("output-against-wind", title, note, draw)
