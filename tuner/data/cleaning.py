@@ -9,7 +9,7 @@ import pandas as pd
 from tuner.data.headers import METRES_PER_SECOND
 from tuner.data.log import Log
 from tuner.data.readings import Sensor
-from tuner.data.settings import Cleaning, LowOutput
+from tuner.data.settings import Cleaning, LowOutput, ZeroOutput
 
 ABSOLUTE_ZERO = (-273.5, -272.9)  # what a thermometer that reads no voltage reports
 
@@ -60,3 +60,11 @@ def low_output(series: pd.DataFrame, normaliser: float, rule: LowOutput | None, 
     low = pd.Series((target < rule.share * normaliser) & (speed > rule.speed), series.index)
     log.record("low_output", low, f"under {rule.share * normaliser:,.4g} at over {rule.speed:g} m/s")
     return low
+
+
+def zero_output(series: pd.DataFrame, rule: ZeroOutput | None, log: Log) -> pd.Series:
+    if not rule or "wind_speed" not in series:
+        return pd.Series(False, index=series.index)
+    still = (series["target"] == 0) & (series["wind_speed"] > rule.speed)
+    log.record("zero_output", still, f"at over {rule.speed:g} m/s")
+    return still

@@ -34,7 +34,7 @@ _KEYS = {
 
 def load_experiment(options: DataOptions) -> Experiment:
     """The defaults, then the bundled farm if no data is named, then the user's file, then the options."""
-    own = _read(options.experiment) if options.experiment else {}
+    own = _read(located(options.experiment)) if options.experiment else {}
     given = {name: value for name in _KEYS if (value := getattr(options, name)) not in (None, ())}
     layers = [own, *(_nested(_KEYS[name], value) for name, value in given.items())]
     stated = reduce(_merged, layers)
@@ -66,6 +66,13 @@ def load_experiment(options: DataOptions) -> Experiment:
     for name in filter(None, [experiment.set, *(each.set for each in experiment.scenarios)]):
         check_set(name, experiment)
     return experiment
+
+
+def located(path: Path) -> Path:
+    """A shipped experiment is found from any folder, as NAME.yaml or experiments/NAME.yaml."""
+    shipped = EXPERIMENTS / path.name
+    is_meant = str(path.parent) in (".", EXPERIMENTS.name) and shipped.is_file() and not path.exists()
+    return shipped if is_meant else path
 
 
 def check_set(name: str, experiment: Experiment) -> None:
@@ -129,10 +136,10 @@ def _explain(error: ValidationError, given: list[str], file: Path | None) -> str
 
 
 def _keys_beside(path: tuple[int | str, ...]) -> list[str]:
-    if path[0] == "sets" and len(path) > 1:
-        return list(Term.model_fields)
     model: Any = Experiment
-    for key in path[:-1]:
+    if path[0] == "sets" and len(path) > 1:
+        model, path = Term, path[2:]
+    for key in (key for key in path[:-1] if isinstance(key, str)):
         annotation = model.model_fields[key].annotation
         model = (get_args(annotation) or [annotation])[0]
     return list(model.model_fields)

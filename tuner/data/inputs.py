@@ -12,13 +12,13 @@ from tuner.data.settings import InputSet, Term
 from tuner.data.zones import zone
 
 PARTS = {"_sin": np.sin, "_cos": np.cos}
+LEAST_MEAN_SPEED = 0.1  # so that a calm's turbulence intensity is finite
 
 
-def source_of(term: Term) -> str | None:
-    """The column of the series that a term is made from."""
-    if term.column is not None:
-        return FURTHER + term.column
-    return term.series and term.series.removesuffix("_sin").removesuffix("_cos")
+def sources_of(*terms: Term) -> list[str]:
+    """The columns of the series that terms are made from."""
+    roles = (term.series.removesuffix("_sin").removesuffix("_cos") for term in terms if term.series)
+    return [*roles, *(FURTHER + header for term in terms for header in term.headers)]
 
 
 def carried_forward(values: pd.DataFrame, steps: int) -> pd.DataFrame:
@@ -26,25 +26,43 @@ def carried_forward(values: pd.DataFrame, steps: int) -> pd.DataFrame:
 
 
 def build_inputs(
-    values: pd.DataFrame, terms: InputSet, steps_back: int, directions: Collection[str], timezone: str | None
+    values: pd.DataFrame,
+    terms: InputSet,
+    steps_back: int,
+    directions: Collection[str],
+    timezone: str | None,
+    same_time: Collection[str] = (),
 ) -> pd.DataFrame:
-    """A row for each slot forecast, NaN where an input is unknown. Absent series are left out."""
+    """A row for each slot forecast, NaN where an input is unknown. Absent series are left out.
+
+    The series of `same_time` are known at the slot itself, and the others `steps_back` before it.
+    """
     inputs: dict[str, np.ndarray] = {}
     for term in terms:
-        source = source_of(term)
-        if source is None:
+        sources = sources_of(term)
+        if not sources:
             angle = (
                 2
                 * np.pi
                 * _share_of_cycle(values.index.tz_convert(zone(timezone) if timezone else UTC), term)
             )
             inputs |= {f"{term.name}{suffix}(T)": part(angle) for suffix, part in PARTS.items()}
-        elif source in values:
-            for suffix, series in _parts(values[source].to_numpy(), term, source in directions).items():
+        elif all(source in values for source in sources):
+            latest = 0 if all(source in same_time for source in sources) else steps_back
+            combined = _combined([values[source].to_numpy() for source in sources], term)
+            for suffix, series in _parts(combined, term, sources[0] in directions).items():
                 made = derived(series, term)
-                for lag in range(steps_back, steps_back + term.lags):
-                    inputs[f"{term.name}{suffix}(T-{lag})"] = earlier(made, lag)
+                for lag in range(latest, latest + term.lags):
+                    inputs[f"{term.name}{suffix}(T{-lag or ''})"] = earlier(made, lag)
     return pd.DataFrame({name: np.float32(column) for name, column in inputs.items()}, index=values.index)
+
+
+def _combined(columns: list[np.ndarray], term: Term) -> np.ndarray:
+    if term.turbulence:
+        return np.asarray(columns[0] / np.maximum(columns[1], LEAST_MEAN_SPEED))
+    if term.spread_of:
+        return np.asarray(np.std(columns, axis=0, ddof=1))
+    return np.asarray(np.mean(columns, axis=0)) if term.mean_of else columns[0]
 
 
 def _parts(values: np.ndarray, term: Term, is_direction: bool) -> dict[str, np.ndarray]:

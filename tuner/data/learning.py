@@ -1,10 +1,11 @@
 """Read a study's own data, and settle all that its experiment leaves open. Values count only in training."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from tuner.data.auto import begin_auto, power_curve, turbine_columns
@@ -13,15 +14,16 @@ from tuner.data.combining import SUMMED_OVER_TIME, farm, interval_of, resample
 from tuner.data.durations import spell
 from tuner.data.grid import Grid, build_grid
 from tuner.data.headers import matching
-from tuner.data.inputs import source_of
+from tuner.data.inputs import sources_of
 from tuner.data.known import Advance, read_known
 from tuner.data.log import Log, listed
 from tuner.data.readings import MEASUREMENTS, Readings, Sensor, read_readings
 from tuner.data.recipe import Recipe, cleaned_series, further_columns
 from tuner.data.roles import settled
 from tuner.data.scale import learn_scale
-from tuner.data.settings import Experiment, Habits, Preparation
-from tuner.data.split import SplitDates, fix_split_dates
+from tuner.data.selecting import correlated
+from tuner.data.settings import Experiment, Habits, InputSet, Preparation, Term
+from tuner.data.split import fix_ranges
 from tuner.data.stuck import blank_stuck, learn_patience
 from tuner.errors import InputError
 
@@ -35,7 +37,8 @@ class Learned:
     as_read: pd.DataFrame
     sensors: dict[str, Sensor]
     columns: dict[str, str]
-    dates: SplitDates
+    ranges: pd.Series  # of each slot
+    sets: dict[str, InputSet]  # as selected
     advance: Advance | None
     rows_read: int
 
@@ -43,6 +46,7 @@ class Learned:
 def learn(experiment: Experiment, log: Log) -> Learned:
     if experiment.horizons:
         raise InputError("Several horizons need tuner study; it takes --model too. Here, give one --horizon.")
+    _refuse_contradictions(experiment)
     every_term = tuple(term for terms in experiment.sets.values() for term in terms)
     look_for = turbine_columns if experiment.is_formulated else None
     readings = read_readings(experiment.data, experiment, further_columns(every_term), log, look_for=look_for)
@@ -50,6 +54,7 @@ def learn(experiment: Experiment, log: Log) -> Learned:
         raise InputError(
             f"turbines: there is no turbine {listed(absent)} in the data. Remove it from the list."
         )
+    _refuse_combined_directions(every_term, readings.sensors)
     grid = build_grid(readings, experiment, log)
     as_read = resample(
         farm(grid.as_read, readings.sensors, Log()), readings.sensors, experiment, grid.step, Log()
@@ -57,8 +62,8 @@ def learn(experiment: Experiment, log: Log) -> Learned:
     measured = as_read["target"].dropna().index
     if len(measured) < MIN_MEASURED:
         raise InputError(_too_few(len(measured), readings, grid))
-    dates = fix_split_dates(measured, experiment.split, readings.inferred["timezone"])
-    in_training = interval_of(grid.abnormal.index, experiment, grid.step) < dates.validation
+    split = fix_ranges(measured, experiment.split, readings.inferred["timezone"])
+    in_training = split.range_of(interval_of(grid.abnormal.index, experiment, grid.step)) == "train"
     training = {name: values[in_training] for name, values in grid.checked.items()}
     if not experiment.turbines:
         _refuse_total_among_turbines(training["target"])
@@ -75,9 +80,8 @@ def learn(experiment: Experiment, log: Log) -> Learned:
     advance = _advance(experiment, readings, log)
     kinds, auto = {name: sensor.kind for name, sensor in sensors.items()}, None
     if experiment.is_formulated:
-        auto = begin_auto(
-            sensors, readings.turbines, readings.found, int((measured < dates.validation).sum())
-        )
+        training_steps = int((split.range_of(measured) == "train").sum())
+        auto = begin_auto(sensors, readings.turbines, readings.found, training_steps)
         kinds = {name: kinds.get(name) or "other" for fleet in auto.fleets for name in fleet} | kinds
     inferred: dict[str, Any] = readings.inferred | {
         "columns": settled(columns),
@@ -100,19 +104,53 @@ def learn(experiment: Experiment, log: Log) -> Learned:
     if recipe.normaliser != scale.normaliser:
         log.say(f"Over {spell(recipe.table_step)}, that is {recipe.normaliser:,.6g}.")
     series = cleaned_series(good, grid, sensors, recipe, log)
-    if auto and scale.wind_power and "wind_speed" in sensors:
-        curve = power_curve(series[series.index < dates.validation])
-        recipe = recipe.model_copy(update={"auto": auto.model_copy(update={"curve": curve})})
+    ranges = pd.Series(split.range_of(series.index), series.index)
+    recipe, sets = _fitted(recipe, experiment.sets, series, ranges.eq("train").to_numpy(), log)
     return Learned(
-        recipe, series, as_read[list(sensors)], sensors, columns, dates, advance, readings.rows_read
+        recipe, series, as_read[list(sensors)], sensors, columns, ranges, sets, advance, readings.rows_read
     )
+
+
+def _fitted(
+    recipe: Recipe, declared: Mapping[str, InputSet], series: pd.DataFrame, in_training: np.ndarray, log: Log
+) -> tuple[Recipe, dict[str, InputSet]]:
+    """With what the cleaned training range settles: the power curve, and the entries that each set keeps."""
+    sets = {
+        name: correlated(name, terms, series, in_training, recipe, log) for name, terms in declared.items()
+    }
+    update: dict[str, Any] = {"inputs": sets.get(recipe.input_set, recipe.inputs)}
+    if recipe.scale.wind_power and "wind_speed" in series:
+        if recipe.auto:
+            update["auto"] = recipe.auto.model_copy(update={"curve": power_curve(series[in_training])})
+        elif "wind_speed" in recipe.same_time and not recipe.seasonal_naive:
+            update["naive_curve"] = power_curve(series[in_training])
+    return recipe.model_copy(update=update), sets
+
+
+def _refuse_contradictions(experiment: Experiment) -> None:
+    if experiment.is_estimate and experiment.delay:
+        raise InputError("--horizon 0 estimates from readings of the same time, so it takes no --delay.")
+    if experiment.is_formulated and (key := experiment.needs_declared_set):
+        raise InputError(
+            f"--set {experiment.input_set} builds its own inputs, and cannot be used with {key}. "
+            "Remove that, or name a declared set."
+        )
+
+
+def _refuse_combined_directions(terms: Sequence[Term], sensors: Mapping[str, Sensor]) -> None:
+    for source in sources_of(*(term for term in terms if len(term.headers) > 1)):
+        if sensors[source].kind == "direction":
+            raise InputError(
+                f"sets: '{sensors[source].header}' is a direction, which mean_of, spread_of and turbulence "
+                "cannot take. Give it an entry of its own."
+            )
 
 
 def for_one_set(learned: Learned) -> Recipe:
     """Without the columns that only other input sets use, so that a new file need not have them."""
     recipe = learned.recipe
     fleets = recipe.auto.fleets if recipe.auto else ()
-    used = {*MEASUREMENTS, *map(source_of, recipe.inputs), *(name for fleet in fleets for name in fleet)}
+    used = {*MEASUREMENTS, *sources_of(*recipe.inputs), *(name for fleet in fleets for name in fleet)}
     headers = [sensor.header for name, sensor in learned.sensors.items() if name in used]
 
     def by_series(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -189,12 +227,13 @@ def _describe_target(sensor: Sensor, step: timedelta, settings: Preparation, log
 
 def _horizon(settings: Preparation, step: timedelta, slots: int) -> timedelta:
     step = settings.resample or step
-    horizon = settings.horizon or step
-    if horizon % step:
-        raise InputError(f"--horizon {spell(horizon)}: give a multiple of the data's step, {spell(step)}.")
-    if horizon + settings.delay >= slots * step:
-        late = f" with --delay {spell(settings.delay)}" if settings.delay else ""
-        raise InputError(f"--horizon {spell(horizon)}{late} is longer than the data. Give a shorter one.")
+    horizon = step if settings.horizon is None else settings.horizon
+    late = f" with --delay {spell(settings.delay)}" if settings.delay else ""
+    for key, time in (("--horizon", horizon), ("seasonal_naive", settings.seasonal_naive or step)):
+        if time % step:
+            raise InputError(f"{key} {spell(time)}: give a multiple of the data's step, {spell(step)}.")
+        if time + settings.delay >= slots * step:
+            raise InputError(f"{key} {spell(time)}{late} is longer than the data. Give a shorter one.")
     return horizon
 
 

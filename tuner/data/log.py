@@ -27,6 +27,8 @@ RULES = {
     "carried_forward": "gaps in the inputs filled with the last value",
     "abnormal_status": "targets removed for their status; they stay as inputs",
     "low_output": "targets removed for low output in good wind; they stay as inputs",
+    "zero_output": "targets removed for no output in wind; they stay as inputs",
+    "held_out": "targets removed so that only the test range has their months",
     "incomplete_inputs": "targets removed for want of inputs",
     "between_ranges": "targets removed so that no range sees the next",
 }

@@ -7,20 +7,31 @@ from datetime import timedelta
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
 from tuner.data.candidates import Auto, with_candidates
 from tuner.data.cells import Source
-from tuner.data.cleaning import low_output, within
+from tuner.data.cleaning import low_output, within, zero_output
 from tuner.data.combining import SUMMED_OVER_TIME, farm, of_turbine, resample, steps_per_interval
 from tuner.data.durations import spell, time_grid
 from tuner.data.grid import Grid, build_grid
+from tuner.data.headers import matching
 from tuner.data.inputs import build_inputs, carried_forward
 from tuner.data.known import Advance, join_known, read_known
 from tuner.data.log import Log
-from tuner.data.readings import Sensor, read_readings
+from tuner.data.readings import FURTHER, Sensor, read_readings
 from tuner.data.scale import Scale
-from tuner.data.settings import Duration, Habits, InputSet, Kind, Known, LowOutput, Preparation
+from tuner.data.scaling import Scaler, scaled
+from tuner.data.settings import (
+    Duration,
+    Habits,
+    InputSet,
+    Kind,
+    Known,
+    LowOutput,
+    Preparation,
+    Wait,
+    later_key,
+)
 from tuner.data.smoothing import smooth
 from tuner.data.stuck import Patience, blank_stuck
 from tuner.errors import InputError
@@ -31,7 +42,7 @@ FEW_ROWS = 3
 
 class Recipe(Preparation):
     step: Duration  # the file's own
-    horizon: Duration
+    horizon: Wait
     series_kinds: dict[str, Kind]  # by column of the cleaned series
     patience: dict[str, Patience]
     scale: Scale
@@ -40,22 +51,57 @@ class Recipe(Preparation):
     inputs: InputSet
     habits: Habits = Habits()
     known_habits: Habits = Habits()
-    # A study's identity hashes its recipe, so a key that format 1 lacks is left out while it is unused.
-    auto: Auto | None = Field(None, exclude_if=lambda value: value is None)
+    auto: Auto | None = later_key()
+    scalers: dict[str, Scaler] = later_key({})  # by input
+    naive_curve: tuple[tuple[float, float], ...] = later_key(())  # wind speeds, each with its usual output
 
     @property
     def table_step(self) -> timedelta:
         return self.resample or self.step
 
     @property
-    def steps_back(self) -> int:
-        """How far the latest reading that a forecast can use lies behind the slot forecast."""
+    def slots_ahead(self) -> int:
+        """How many slots after the latest reading can be forecast."""
         return self.horizon // self.table_step + math.ceil(self.delay / self.table_step)
+
+    @property
+    def steps_back(self) -> int:
+        """How far the latest target that a forecast can use lies behind the slot forecast."""
+        return max(self.slots_ahead, 1)
+
+    @property
+    def same_time(self) -> list[str]:
+        """The series that are read at the slot itself: for an estimate, all that are not the target."""
+        roles, target = self.columns.model_dump(), [self.columns.target or ""]
+        headers = {name: roles.get(name) or name.removeprefix(FURTHER) for name in self.series_kinds}
+        return [name for name, header in headers.items() if self.is_estimate and not matching(header, target)]
+
+    @property
+    def directions(self) -> list[str]:
+        return [name for name, kind in self.series_kinds.items() if kind == "direction"]
+
+    @property
+    def naive_steps(self) -> int:
+        """The age of the value that the naive forecast repeats: the fewest whole seasons that are known."""
+        season = (self.seasonal_naive or self.table_step) // self.table_step
+        return season * math.ceil(self.steps_back / season)
+
+    @property
+    def naive_is_last(self) -> bool:
+        return not self.naive_curve and self.naive_steps == self.steps_back
+
+    @property
+    def naive_meaning(self) -> str:
+        if self.naive_is_last:
+            return "the last measured value"
+        age = spell(self.naive_steps * self.table_step)
+        return "the training range's power curve" if self.naive_curve else f"the value {age} earlier"
 
     @property
     def history(self) -> int:
         """How many steps of readings one forecast draws on."""
-        return self.auto.reach if self.auto else max(term.reach for term in self.inputs)
+        reach = self.auto.reach if self.auto else max(term.reach for term in self.inputs)
+        return max(reach, self.naive_steps - self.steps_back + 1)
 
     @property
     def low_output(self) -> LowOutput | None:
@@ -79,6 +125,7 @@ class Prepared:
     series: pd.DataFrame  # cleaned, and empty in the slots after the data
     inputs: pd.DataFrame  # `naive`, then the model's inputs; NaN where one is unknown
     log: Log
+    advance: Advance | None  # the inputs known in advance, as read
 
 
 def apply_recipe(recipe: Recipe, data: Sequence[Source], known: Sequence[Source] = ()) -> Prepared:
@@ -97,13 +144,13 @@ def apply_recipe(recipe: Recipe, data: Sequence[Source], known: Sequence[Source]
         log,
     )
     series = cleaned_series(good, grid, readings.sensors, recipe, log)
-    slots = time_grid(series.index[0], len(series) + recipe.steps_back, recipe.table_step)
+    slots = time_grid(series.index[0], len(series) + recipe.slots_ahead, recipe.table_step)
     series = pd.DataFrame(
-        {name: _extended(column, recipe.steps_back) for name, column in series.items()}, slots
+        {name: _extended(column, recipe.slots_ahead) for name, column in series.items()}, slots
     )
     off_utc = recipe.known_habits.off_utc
     advance = read_known(known, recipe.known, recipe, log, off_utc=off_utc) if recipe.known else None
-    return Prepared(series, inputs_of(series, recipe, advance)[0], log)
+    return Prepared(series, inputs_of(series, recipe, advance)[0], log, advance)
 
 
 def _extended(column: pd.Series, steps: int) -> np.ndarray:
@@ -121,7 +168,7 @@ def _refuse_longer_step(times: pd.Series, step: timedelta) -> None:
 
 
 def further_columns(terms: InputSet) -> list[str]:
-    return list(dict.fromkeys(term.column for term in terms if term.column is not None))
+    return list(dict.fromkeys(header for term in terms for header in term.headers))
 
 
 def cleaned_series(
@@ -145,7 +192,8 @@ def cleaned_series(
         log.record(
             "abnormal_status", series["abnormal"] & series["target"].notna(), f"'{recipe.status.column}'"
         )
-    series["low_output"] = low_output(series, recipe.normaliser, recipe.low_output, log)
+    low = low_output(series, recipe.normaliser, recipe.low_output, log)
+    series["low_output"] = low | zero_output(series, recipe.cleaning.zero_output, log)
     if recipe.smoothing:
         log.say(
             f"This experiment uses future values ({recipe.smoothing.label}), "
@@ -160,8 +208,9 @@ def inputs_of(
 ) -> tuple[pd.DataFrame, dict[str, Membership]]:
     """For every slot of a cleaned series: `naive`, then the inputs. Also which of them are candidates."""
     values = carried_forward(series[list(recipe.series_kinds)], recipe.cleaning.carry_forward_steps)
-    directions = [name for name, kind in recipe.series_kinds.items() if kind == "direction"]
-    inputs = build_inputs(values, recipe.inputs, recipe.steps_back, directions, recipe.timezone)
+    inputs = build_inputs(
+        values, recipe.inputs, recipe.steps_back, recipe.directions, recipe.timezone, recipe.same_time
+    )
     if advance:
         inputs = inputs.join(join_known(advance, series.index, recipe.horizon))
     candidates: dict[str, Membership] = {}
@@ -169,5 +218,11 @@ def inputs_of(
         inputs, candidates = with_candidates(
             inputs, values, recipe.auto, recipe.steps_back, recipe.table_step, recipe.timezone
         )
-    inputs.insert(0, "naive", values["target"].shift(recipe.steps_back))
-    return inputs, candidates
+    inputs.insert(0, "naive", _naive(values, recipe))
+    return scaled(inputs, recipe.scalers), candidates
+
+
+def _naive(values: pd.DataFrame, recipe: Recipe) -> np.ndarray:
+    if recipe.naive_curve:
+        return np.asarray(np.interp(values["wind_speed"], *np.array(recipe.naive_curve).T))
+    return np.asarray(values["target"].shift(recipe.naive_steps))

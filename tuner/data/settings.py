@@ -26,6 +26,7 @@ MAX_INPUTS = 500
 MAX_FOLDS = 20
 MAX_HORIZONS = 48
 MAX_SEEDS = 20
+MAX_WINSORISE = 100
 CAPACITY = re.compile(r"(\d+\.?\d*(?:e[-+]?\d{1,2})?) ?([kmg]?wh?)?", re.IGNORECASE)
 
 
@@ -61,10 +62,16 @@ def _capacity(value: object) -> float | str:
 
 
 def _moment(value: object) -> datetime:
+    text = value.isoformat() if isinstance(value, date) else str(value)
     try:
-        return datetime.fromisoformat(value.isoformat() if isinstance(value, date) else str(value))
+        return datetime.fromisoformat(f"{text}-01-01" if len(text) == len("2015") else text)
     except ValueError:
-        raise ValueError("write a date such as 2015-07-01, with a time if you wish") from None
+        raise ValueError("write a year, or a date such as 2015-07-01, with a time if you wish") from None
+
+
+def later_key(default: object = None, **rules: Any) -> Any:
+    """A study's identity hashes its recipe, so a key that format 1 lacks is left out while it is unused."""
+    return Field(default, exclude_if=lambda value: value == default, **rules)
 
 
 def _as_texts(value: object) -> list[str]:
@@ -114,6 +121,10 @@ class LowOutput(Settings):
     speed: Positive
 
 
+class ZeroOutput(Settings):
+    speed: Positive
+
+
 class Stuck(Settings):
     after: Duration
     direction_after: Duration
@@ -128,6 +139,7 @@ class Cleaning(Settings):
     output_range: Limits
     ranges: dict[str, Limits] = {}
     low_output: LowOutput | None
+    zero_output: ZeroOutput | None = later_key()
     stuck: Stuck | None
     carry_forward_steps: int = Field(ge=0, le=MAX_LAGS, strict=True)
 
@@ -141,6 +153,13 @@ def safe_code(header: str) -> str:
     return "_".join(parts)
 
 
+class Turbulence(Settings):
+    """The headers of one anemometer."""
+
+    std: str
+    mean: str
+
+
 class Term(Settings):
     """Inputs from one source. A series is weighted, then differenced, then rolled, then lagged."""
 
@@ -151,6 +170,9 @@ class Term(Settings):
         Literal["target", "wind_speed", "wind_direction", "wind_direction_sin", "wind_direction_cos"] | None
     ) = None
     column: str | None = None
+    mean_of: tuple[str, ...] | None = later_key(min_length=2, max_length=MAX_INPUTS)
+    spread_of: tuple[str, ...] | None = later_key(min_length=2, max_length=MAX_INPUTS)
+    turbulence: Turbulence | None = later_key()
     calendar: Literal["time_of_day", "day_of_week", "day_of_year"] | None = None
     lags: int = Field(default=1, ge=1, le=MAX_LAGS, strict=True)
     weights: tuple[Annotated[float, Field(ge=-100, le=100)], ...] = Field(
@@ -162,13 +184,21 @@ class Term(Settings):
 
     @model_validator(mode="after")
     def _is_one_thing(self) -> Self:
-        if sum(source is not None for source in (self.series, self.column, self.calendar)) != 1:
-            raise ValueError("give one of series, column and calendar")
+        sources = (self.series, self.column, self.mean_of, self.spread_of, self.turbulence, self.calendar)
+        if sum(source is not None for source in sources) != 1:
+            raise ValueError("give one of series, column, mean_of, spread_of, turbulence and calendar")
         if (self.rolling is None) != (self.window is None):
             raise ValueError("give rolling and window together, as in 'rolling: mean, window: 6'")
         if self.calendar and (self.lags > 1 or self.weights != (1,) or self.difference or self.rolling):
             raise ValueError("a calendar term takes only a code")
         return self
+
+    @property
+    def headers(self) -> tuple[str, ...]:
+        """The further columns that it reads."""
+        if self.turbulence:
+            return self.turbulence.std, self.turbulence.mean
+        return self.mean_of or self.spread_of or (() if self.column is None else (self.column,))
 
     @property
     def reach(self) -> int:
@@ -177,8 +207,9 @@ class Term(Settings):
 
     @property
     def name(self) -> str:
-        source = safe_code(self.series or self.calendar or self.column or "")
+        source = safe_code(self.series or self.calendar or " ".join(self.headers))
         steps = [
+            "mean" if self.mean_of else "spread" if self.spread_of else self.turbulence and "turbulence",
             self.difference and f"diff{self.difference}",
             self.rolling and f"{self.rolling}{self.window}",
         ]
@@ -202,6 +233,8 @@ class Split(Settings):
     validation_from: Moment | None = None
     test_from: Moment | None = None
     folds: int = Field(1, ge=1, le=MAX_FOLDS, strict=True)
+    held_out_months: tuple[Annotated[int, Field(ge=1, le=12, strict=True)], ...] = later_key(())
+    shuffle: bool = later_key(False)
 
     @model_validator(mode="after")
     def _leaves_a_test_range(self) -> Self:
@@ -209,6 +242,8 @@ class Split(Settings):
             raise ValueError("give validation_from and test_from together")
         if self.train + self.validation >= 1:
             raise ValueError("train and validation must add up to less than 1, to leave a test range")
+        if self.shuffle and (self.validation_from or self.folds > 1 or self.held_out_months):
+            raise ValueError("a shuffled split takes only the shares; remove its dates, folds or months")
         return self
 
 
@@ -263,13 +298,22 @@ class Preparation(Settings):
     stamps: Literal["start", "end"] = "start"
     step: Duration | None = None
     resample: Duration | None = None
-    horizon: Duration | None = None
+    horizon: Wait | None = None  # 0 estimates the target from readings of its own time
     delay: Wait = timedelta(0)
     capacity: Annotated[float | str, BeforeValidator(_capacity)] | None = None
     wind_power: bool | None = None
     cleaning: Cleaning
     smoothing: Smoothing | None = None
     split: Split
+    min_correlation: Share | None = later_key()
+    # In interquartile ranges beyond the quartiles.
+    winsorise: Annotated[float, Field(gt=0, le=MAX_WINSORISE, strict=True)] | None = later_key()
+    scaling: Literal["minmax", "zscore"] | None = later_key()
+    seasonal_naive: Duration | None = later_key()
+
+    @property
+    def is_estimate(self) -> bool:
+        return self.horizon == timedelta(0)
 
 
 class Scenario(Settings):
@@ -298,9 +342,15 @@ class Experiment(Preparation):
 
     @property
     def input_set(self) -> str:
-        return self.set or "1"
+        return self.set or next(iter(self.sets), "1")
 
     @property
     def is_formulated(self) -> bool:
         """Whether the set is `auto` or one of its formulations."""
         return self.input_set not in self.sets
+
+    @property
+    def needs_declared_set(self) -> str | None:
+        """A setting that the set `auto` cannot take: its baselines are inputs, in the target's own unit."""
+        keys = (key for key in ("scaling", "winsorise", "min_correlation") if getattr(self, key))
+        return "a horizon of 0" if self.is_estimate else next(keys, None)

@@ -1,6 +1,7 @@
-"""The training, validation and test ranges, in that order in time, and the folds of the validation range."""
+"""The training, validation and test ranges, and the folds of the validation range."""
 
 from dataclasses import dataclass
+from datetime import tzinfo
 from itertools import pairwise
 
 import numpy as np
@@ -11,41 +12,79 @@ from tuner.data.zones import zone
 from tuner.errors import InputError
 
 RANGES = ("train", "validation", "test")
+HELD_OUT = "held out"  # in no range
 MIN_RANGE_ROWS = 10
+SHUFFLE_SEED = 0  # fixed, so that every study of the data has the same rows
 
 # Rows of a table, as (train_stop, validation_start, validation_stop).
 Fold = tuple[int, int, int]
 
 
 @dataclass(frozen=True)
-class SplitDates:
+class InOrder:
     validation: pd.Timestamp
     test: pd.Timestamp
+    held_out_months: tuple[int, ...]
+    clock: tzinfo | None
+
+    def is_held_out_month(self, times: pd.DatetimeIndex) -> np.ndarray:
+        return np.asarray(times.tz_convert(self.clock).month.isin(self.held_out_months))
 
     def range_of(self, times: pd.DatetimeIndex) -> np.ndarray:
-        return np.select([times < self.validation, times < self.test], RANGES[:2], RANGES[2])
+        tests = [times >= self.test, self.is_held_out_month(times), times >= self.validation]
+        return np.select(tests, ["test", HELD_OUT, "validation"], "train")
 
 
-def fix_split_dates(measured: pd.DatetimeIndex, split: Split, timezone: str | None) -> SplitDates:
-    """From where the target was measured and not from its values, so that no rule can move a date."""
-    if split.validation_from is None:
-        # Rounded first, since 0.7 + 0.1 falls just short of 0.8.
-        shares = (split.train, split.train + split.validation)
-        starts = (int(round(share * len(measured), 6)) for share in shares)
-        return SplitDates(*(measured[min(start, len(measured) - 1)] for start in starts))
+@dataclass(frozen=True)
+class Shuffled:
+    drawn: pd.Series  # the range of each measured slot
+
+    def range_of(self, times: pd.DatetimeIndex) -> np.ndarray:
+        return np.asarray(self.drawn.reindex(times, fill_value=HELD_OUT))
+
+
+def fix_ranges(measured: pd.DatetimeIndex, split: Split, timezone: str | None) -> InOrder | Shuffled:
+    """From where the target was measured and not from its values, so that no rule can move a range."""
+    # Rounded first, since 0.7 + 0.1 falls just short of 0.8.
+    starts = [int(round(share * len(measured), 6)) for share in (split.train, split.train + split.validation)]
+    if split.shuffle:
+        places = np.random.default_rng(SHUFFLE_SEED).permutation(len(measured))
+        return Shuffled(pd.Series(np.array(RANGES)[np.digitize(places, starts)], measured))
     local = zone(timezone or "UTC")
-    moments = (
-        each.replace(tzinfo=each.tzinfo or local) for each in (split.validation_from, split.test_from) if each
+    validation, test = (
+        pd.Timestamp(stated.replace(tzinfo=stated.tzinfo or local)).tz_convert("UTC")
+        if stated
+        else measured[min(start, len(measured) - 1)]
+        for stated, start in zip((split.validation_from, split.test_from), starts, strict=True)
     )
-    dates = SplitDates(*(pd.Timestamp(each).tz_convert("UTC") for each in moments))
-    ranges = dates.range_of(measured)
-    for name in RANGES:
-        if name not in ranges:
+    if split.validation_from:
+        _check_dates(measured, validation, test)
+    ranges = InOrder(validation, test, split.held_out_months, local)
+    if split.held_out_months:
+        _check_months(measured, ranges)
+    return ranges
+
+
+def _check_dates(measured: pd.DatetimeIndex, validation: pd.Timestamp, test: pd.Timestamp) -> None:
+    edges = [0, *measured.searchsorted([validation, test]), len(measured)]
+    for name, (start, stop) in zip(RANGES, pairwise(edges), strict=True):
+        if stop <= start:
             raise InputError(
                 f"split: the {name} range is empty. The data runs from {measured[0]:%Y-%m-%d} to "
                 f"{measured[-1]:%Y-%m-%d}; put validation_from and test_from between, in that order."
             )
-    return dates
+
+
+def _check_months(measured: pd.DatetimeIndex, ranges: InOrder) -> None:
+    found = ranges.range_of(measured)
+    if "test" not in found[ranges.is_held_out_month(measured)]:
+        raise InputError(
+            f"split.held_out_months: the test range, from {ranges.test:%Y-%m-%d}, has none of them. "
+            "Start it earlier, or name other months."
+        )
+    for name in RANGES[:2]:
+        if name not in found:
+            raise InputError(f"split.held_out_months: they cover the whole {name} range. Name fewer.")
 
 
 def rolling_folds(split: np.ndarray, slots: np.ndarray, steps_back: int, count: int) -> tuple[Fold, ...]:

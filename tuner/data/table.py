@@ -4,21 +4,23 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from tuner.data.auto import linear_baseline
 from tuner.data.candidates import linear_forecast
 from tuner.data.delimited import MAX_CELLS
 from tuner.data.durations import MONTH
-from tuner.data.experiment import check_set, load_experiment
-from tuner.data.inputs import carried_forward, source_of
+from tuner.data.experiment import check_set, load_experiment, located
+from tuner.data.inputs import carried_forward, sources_of
 from tuner.data.learning import Learned, for_one_set, learn
 from tuner.data.log import Log
 from tuner.data.options import DataOptions
 from tuner.data.recipe import inputs_of
 from tuner.data.roles import OPTIONS
+from tuner.data.scaling import fit_scalers, scaled
 from tuner.data.settings import Experiment
-from tuner.data.split import MIN_RANGE_ROWS, RANGES, Fold, rolling_folds
+from tuner.data.split import HELD_OUT, MIN_RANGE_ROWS, RANGES, Fold, rolling_folds
 from tuner.errors import InputError
 from tuner.formulations import AUTO, FORMULATION, LINEAR, Candidates, Formulation, groups_of, pose
 
@@ -27,7 +29,7 @@ MIN_TO_TUNE = 200  # measured steps; monthly records are shorter by nature, and 
 
 @dataclass(frozen=True)
 class Table:
-    frame: pd.DataFrame  # time, split, target, naive, then the inputs
+    frame: pd.DataFrame  # time, split, target, naive, then the inputs; by range, and by time within each
     inputs: tuple[str, ...]
     input_set: str
     normaliser: float
@@ -67,6 +69,8 @@ def load_table(options: DataOptions, *, to_tune: bool = True) -> Table:
     """Data that is too short to tune on can still be looked at, with `to_tune` off."""
     experiment, log = load_experiment(options), Log()
     check_set(experiment.input_set, experiment)
+    if options.experiment and (shipped := located(options.experiment)) != options.experiment:
+        log.say(f"There is no {options.experiment} here, so the experiment is {shipped}.")
     learned = learn(experiment, log)
     recipe, series = learned.recipe, learned.series
     measured = int(learned.as_read["target"].count())
@@ -77,17 +81,30 @@ def load_table(options: DataOptions, *, to_tune: bool = True) -> Table:
         )
         if to_tune:
             raise InputError(log.notices[-1])
-    frame, candidates = _rows(learned, experiment, log)
+    frame, candidates = _rows(learned, log)
     if candidates:
         _check_groups(experiment.input_set, candidates)
         learned, frame = _with_linear_baseline(learned, frame, candidates)
-    slots = series.index.get_indexer(frame["time"])
-    folds = rolling_folds(frame["split"].to_numpy(), slots, recipe.steps_back, experiment.split.folds)
-    inputs, smoothing = tuple(frame.columns[4:]), experiment.smoothing
+    inputs = tuple(frame.columns[4:])
+    if recipe.scaling or recipe.winsorise:
+        scalers = fit_scalers(frame.loc[frame["split"] == "train", list(inputs)], recipe)
+        learned = replace(learned, recipe=recipe.model_copy(update={"scalers": scalers}))
+        frame = scaled(frame, scalers)
+    if recipe.split.shuffle:
+        log.say("The split is shuffled: models train on rows later than those scored, unlike in real use.")
+        frame = pd.concat([frame[frame["split"] == name] for name in RANGES], ignore_index=True)
+        folds = rolling_folds(frame["split"].to_numpy(), np.arange(len(frame)), 1, 1)
+    else:
+        slots = series.index.get_indexer(frame["time"])
+        folds = rolling_folds(frame["split"].to_numpy(), slots, recipe.steps_back, recipe.split.folds)
+    if not recipe.naive_is_last:
+        log.say(f"The naive forecast is {recipe.naive_meaning}.")
+    labels = [recipe.smoothing and recipe.smoothing.label, recipe.split.shuffle and "shuffled split"]
+    foresight = ", ".join(label for label in labels if label)
     source = experiment.data[0].name + (f" and {more} more" if (more := len(experiment.data) - 1) else "")
-    source += f" ({smoothing.label})" if smoothing else ""
+    source += f" ({foresight})" if foresight else ""
     description = {
-        "uses_future_values": bool(smoothing),
+        "uses_future_values": bool(foresight),
         "source": source,
         "rows_read": learned.rows_read,
         "start": series.index[0].isoformat(),
@@ -95,6 +112,7 @@ def load_table(options: DataOptions, *, to_tune: bool = True) -> Table:
         "step_seconds": _seconds(recipe.table_step),
         "horizon_seconds": _seconds(recipe.horizon),
         "delay_seconds": _seconds(recipe.delay),
+        "naive": recipe.naive_meaning,
         "slots": len(series),
         "measured_targets": measured,
         "columns": learned.columns,
@@ -123,7 +141,7 @@ def load_table(options: DataOptions, *, to_tune: bool = True) -> Table:
         recipe=for_one_set(learned).model_dump(mode="json"),
         series=series.join(learned.as_read.add_suffix("_as_read")),
         folds=folds,
-        uses_future_values=bool(smoothing),
+        uses_future_values=bool(foresight),
         experiment=experiment,
     )
 
@@ -145,9 +163,9 @@ def _with_linear_baseline(
     return replace(learned, recipe=recipe), frame.assign(**{LINEAR: linear_forecast(linear, frame)})
 
 
-def _rows(learned: Learned, experiment: Experiment, log: Log) -> tuple[pd.DataFrame, Candidates]:
-    recipe, series = learned.recipe, learned.series
-    widest = max((sum(term.lags for term in terms) for terms in experiment.sets.values()), default=0)
+def _rows(learned: Learned, log: Log) -> tuple[pd.DataFrame, Candidates]:
+    recipe, series, split = learned.recipe, learned.series, learned.ranges
+    widest = max((sum(term.lags for term in terms) for terms in learned.sets.values()), default=0)
     if len(series) * widest > MAX_CELLS:
         raise InputError(
             f"The table would have over {MAX_CELLS:,} cells, the limit. Use fewer lags, or --resample."
@@ -159,20 +177,21 @@ def _rows(learned: Learned, experiment: Experiment, log: Log) -> tuple[pd.DataFr
         )
     # A row needs the inputs of every set, so that all sets are scored on the same rows.
     complete = inputs.notna().all(axis="columns")
-    for terms in (terms for name, terms in experiment.sets.items() if name != recipe.input_set):
+    for terms in (terms for name, terms in learned.sets.items() if name != recipe.input_set):
         other, _ = inputs_of(series, recipe.model_copy(update={"inputs": terms, "auto": None}))
         complete &= other.notna().all(axis="columns")
     values = series[list(learned.sensors)]
     filled = carried_forward(values, recipe.cleaning.carry_forward_steps)
     log.counts["carried_forward"] = int(filled.count().sum() - values.count().sum())
-    split = pd.Series(learned.dates.range_of(series.index), index=series.index)
     scored = series["target"].notna() & ~series["low_output"] & ~series["abnormal"]
+    log.record("held_out", scored & (split == HELD_OUT))
+    scored &= split != HELD_OUT
     log.record("incomplete_inputs", scored & ~complete)
     # A range's last targets become known only after the next range's first forecast is issued.
-    too_late = split != split.shift(1 - recipe.steps_back, fill_value="test")
+    too_late = (split != split.shift(1 - recipe.steps_back, fill_value="test")) & (not recipe.split.shuffle)
     log.record("between_ranges", scored & complete & too_late)
     kept = scored & complete & ~too_late
-    needed = {"target", *(source_of(term) for terms in experiment.sets.values() for term in terms)}
+    needed = {"target", *(source for terms in learned.sets.values() for source in sources_of(*terms))}
     sources = values.loc[:, values.columns.isin(needed)].join(inputs.filter(regex=r"^known_.*\(T\)$"))
     for name in RANGES:
         _check_range(name, int(kept[split == name].sum()), sources[split == name], learned, log)

@@ -34,6 +34,7 @@ def experiment_text(table: Table, folder: Path) -> str:
     shares = {key: declared["split"][key] for key in ("train", "validation", "folds")}
     known, zone = table.experiment.known, recipe["timezone"] or "Europe/Paris"
     ahead = {"data": _relative(known.data, folder)} | recipe["known"] if known else None
+    usual_set = table.input_set if table.experiment.needs_declared_set else AUTO
     parts = [
         "# Written by `tuner init`. Remove a leading # to use a setting; docs/experiments.md has them all.",
         "",
@@ -72,7 +73,7 @@ def experiment_text(table: Table, folder: Path) -> str:
             {"data": "weather.csv", "lead": "1h"},
         ),
         "",
-        _line("set", declared["set"] or AUTO, "auto searches the inputs too; 1 and 2 are fixed"),
+        _line("set", declared["set"] or usual_set, "auto searches the inputs too; 1 and 2 are fixed"),
         _INPUTS,
         _line("split", shares if shares["folds"] > 1 else None, "the rest is the test range", shares),
         "# or by date, {validation_from: 2015-07-01, test_from: 2015-10-01}",
