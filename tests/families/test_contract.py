@@ -1,11 +1,13 @@
 """Every family, with every parameter and every known trap, scores what its estimator scores on its own."""
 
 import dataclasses
+import functools
 
 import numpy as np
 import pytest
 
 from tests.farms import make_rows
+from tuner.budget import DEFAULT_WORK
 from tuner.families import family_names, get_family
 from tuner.fits import Fit, Job, Refit, Rows, StopRule, at_counts
 from tuner.metrics import errors
@@ -16,8 +18,21 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 SEED = 3
 COUNTS = [4, 23]
-ROWS = make_rows()
+ROWS = dataclasses.replace(make_rows(), inputs=("A(T-1)", "A(T-2)", "B(T-1)", "B(T-2)", "C"))
 SIGNS = "(1,0,0,0,0)"
+
+# A network compiles once per shape, so it has one small setting here, and its cases in test_networks.py.
+NETWORKS = [name for name in family_names() if get_family(name).count_parameter == "epochs"]
+SMALL_NETWORK = {"units": 4, "batch_size": 512}
+ORDINARY = [name for name in family_names() if name not in NETWORKS]
+COUNTED = [name for name in ORDINARY if get_family(name).count_parameter]
+BINNED = [name for name in COUNTED if not get_family(name).averages]
+
+GROWTH_CASES = [
+    (3, {"max_depth": [3], "min_samples_leaf": [1, 40], "min_samples_split": [2, 70]}),
+    (1, {"max_features": [0.4], "max_leaf_nodes": [9], "ccp_alpha": [0.01], "min_impurity_decrease": [0.01]}),
+    (1, {"criterion": ["absolute_error"], "max_features": [1], "min_weight_fraction_leaf": [0.2]}),
+]
 
 # Small spaces, with the number of fits that each must fold into.
 CASES = {
@@ -29,6 +44,28 @@ CASES = {
         (2, {"max_leaf_nodes": [5, None], "ccp_alpha": [0.01]}),
         (2, {"min_impurity_decrease": [0, 0.1], "min_weight_fraction_leaf": [0.05]}),
     ],
+    "random_forest": [
+        *GROWTH_CASES,
+        (2, {"max_samples": [100, 0.1]}),
+        (2, {"max_depth": [2], "max_samples": [1.0, None, 1]}),
+        (1, {"max_depth": [2], "bootstrap": [False], "max_features": ["sqrt"]}),
+    ],
+    "extra_trees": [*GROWTH_CASES, (1, {"bootstrap": [True], "max_samples": [0.2]})],
+    "decision_tree": [*GROWTH_CASES, (2, {"splitter": ["best", "random"]})],
+    "knn": [
+        (3, {"metric": ["minkowski", "chebyshev"], "p": [1, 2]}),
+        (4, {"n_neighbors": [7], "weights": ["uniform", "distance"], "standardise": [True, False]}),
+    ],
+    "svr": [
+        (7, {"kernel": ["linear", "rbf", "poly"], "gamma": [0.1, "auto"], "degree": [2, 3], "coef0": [1],
+             "max_samples": [200]}),
+        (2, {"C": [3], "epsilon": [0.3], "tol": [0.01], "max_iter": [50], "standardise": [True, False]}),
+    ],
+    "elastic_net": [
+        (4, {"alpha": [0.01, 100], "l1_ratio": [0, 1], "max_iter": [50], "tol": [0.01]}),
+        (1, {"fit_intercept": [False], "positive": [True], "standardise": [False]}),
+    ],
+    "linear": [(4, {"alpha": [0.001, 1], "by_level": [True, False]})],
     "xgboost": [
         (4, {"max_bin": [16, 256], "subsample": [0.5, 1], "learning_rate": [0.1]}),
         (5, {"tree_method": ["hist", "exact", "approx"], "max_bin": [16, 64]}),
@@ -85,21 +122,37 @@ CASES = {
 }  # fmt: skip
 
 
+def forecasts_alone(family, params, rows):
+    names = [rows.inputs] if family.name in NETWORKS else []
+    return family.estimator(params, SEED).fit(rows.x_train, rows.y_train, *names).predict(rows.x_validation)
+
+
 def alone(family, params, rows):
-    model = family.estimator(params, SEED).fit(rows.x_train, rows.y_train)
-    return errors(rows.y_validation, model.predict(rows.x_validation))
+    return errors(rows.y_validation, forecasts_alone(family, params, rows))
+
+
+def quick(model, learning_rate):
+    """A quick setting, from the parameters that the family has."""
+    settings = {"learning_rate": learning_rate, "max_samples": 200}
+    return {name: value for name, value in settings.items() if name in get_family(model).parameters} | (
+        {"bootstrap": True} if get_family(model).averages else {}
+    )
+
+
+def listed(params):
+    return {name: [value] for name, value in params.items()}
 
 
 def assert_exact(trainer, model, parameters, rows, counts=COUNTS):
     family = get_family(model)
-    space = parse_space({"parameters": {family.count_parameter: counts, **parameters}}, family)
+    space = parse_space({"parameters": family.counted(counts) | parameters}, family)
     checked = 0
     for candidate in map(space.candidate_number, range(space.fits)):
         outcome = trainer.fit(Fit(candidate.params, candidate.counts))
         assert outcome.error is None
         for row in at_counts(outcome.curve, candidate.counts):
             for point in candidate.points:
-                expected = alone(family, point | {family.count_parameter: int(row["trees"])}, rows)
+                expected = alone(family, point | family.counted(int(row["trees"])), rows)
                 assert (row["rmse"], row["mae"]) == pytest.approx(expected[:2], rel=1e-6), point
                 assert row["mbe"] == pytest.approx(expected.mbe, abs=1e-6 * expected.rmse)
                 checked += 1
@@ -107,33 +160,38 @@ def assert_exact(trainer, model, parameters, rows, counts=COUNTS):
     return space
 
 
-@pytest.fixture(scope="module")
-def trainers():
+@functools.cache
+def trainer_of(model):
     """One per family for all its cases, so that stale binning would show."""
-    return {name: Trainer(Job(name, (ROWS,), SEED)) for name in family_names()}
+    return Trainer(Job(model, (ROWS,), SEED))
 
 
 @pytest.mark.parametrize(
     ("model", "fits", "parameters"), [(model, *case) for model, cases in CASES.items() for case in cases]
 )
-def test_every_combination_equals_a_fit_on_its_own(trainers, model, fits, parameters):
-    assert assert_exact(trainers[model], model, parameters, ROWS).fits == fits
+def test_every_combination_equals_a_fit_on_its_own(model, fits, parameters):
+    assert assert_exact(trainer_of(model), model, parameters, ROWS).fits == fits
 
 
-@pytest.mark.parametrize("model", family_names())
+@pytest.mark.parametrize("model", NETWORKS)
+def test_every_epoch_equals_a_fit_on_its_own(model):
+    assert assert_exact(trainer_of(model), model, listed(SMALL_NETWORK), ROWS, counts=[1, 3]).fits == 1
+
+
+@pytest.mark.parametrize("model", ORDINARY)
 def test_the_cases_cover_every_parameter(model):
     family = get_family(model)
     covered = {name for _, parameters in CASES[model] for name in parameters}
-    assert covered | {family.count_parameter} == set(family.parameters)
+    assert covered | set(family.counted(1)) == set(family.parameters)
 
 
-@pytest.mark.parametrize("model", family_names())
+@pytest.mark.parametrize("model", BINNED)
 def test_shared_bins_are_exact_where_the_libraries_bin_on_a_sample(model):
     rows = make_rows(train=230_000, inputs=4)
     assert_exact(Trainer(Job(model, (rows,), SEED)), model, {"learning_rate": [0.3]}, rows, counts=[3])
 
 
-@pytest.mark.parametrize("model", family_names())
+@pytest.mark.parametrize("model", ORDINARY)
 def test_constant_rare_and_mutually_exclusive_columns_are_exact(model):
     rows = make_rows(inputs=8)
     x, y = rows.x_train.copy(), rows.y_train.copy()
@@ -142,35 +200,36 @@ def test_constant_rare_and_mutually_exclusive_columns_are_exact(model):
     x[200:, 6] = x[:200, 7] = x[400:, 7] = 0  # LightGBM bundles these, but in validation both are set
     y += 5 * (x[:, 6] + x[:, 7])
     rows = dataclasses.replace(rows, x_train=x, y_train=y)
-    sampling = {"gbdt": "max_features", "catboost": "rsm"}.get(model, "colsample_bytree")
-    assert_exact(
-        Trainer(Job(model, (rows,), SEED)), model, {"learning_rate": [0.3], sampling: [0.6, 1.0]}, rows
-    )
+    sampling = {"max_features", "rsm", "colsample_bytree"} & get_family(model).parameters.keys()
+    parameters = listed(quick(model, 0.3)) | {name: [0.6, 1.0] for name in sampling}
+    assert_exact(Trainer(Job(model, (rows,), SEED)), model, parameters or CASES[model][0][1], rows)
 
 
-def test_catboost_is_exact_across_its_change_of_defaults_at_200_trees(trainers):
+def test_catboost_is_exact_across_its_change_of_defaults_at_200_trees():
     parameters = {"learning_rate": [0.1], "depth": [2], "loss_function": ["RMSE", "Huber:delta=2"]}
-    assert_exact(trainers["catboost"], "catboost", parameters, ROWS, counts=[50, 210])
+    assert_exact(trainer_of("catboost"), "catboost", parameters, ROWS, counts=[50, 210])
 
 
-@pytest.mark.parametrize("model", family_names())
-def test_a_stopped_fit_is_the_start_of_the_full_one(trainers, model):
-    request = Fit({"learning_rate": 0.05}, (30, 200), StopRule(bar=0))
-    stopped, full = (trainers[model].fit(fit).curve for fit in (request, Fit(request.params, request.counts)))
+@pytest.mark.parametrize("model", COUNTED)
+def test_a_stopped_fit_is_the_start_of_the_full_one(model):
+    request = Fit(quick(model, 0.05), (30, 200), StopRule(bar=0))
+    stopped, full = (
+        trainer_of(model).fit(fit).curve for fit in (request, Fit(request.params, request.counts))
+    )
     assert 30 <= stopped["trees"][-1] < 200
     assert np.array_equal(request.cut(full)["rmse"], stopped["rmse"])
     assert (np.diff(full["seconds"]) > 0).all()
 
 
 @pytest.mark.parametrize("model", family_names())
-def test_a_saved_model_forecasts_as_its_estimator(trainers, model):
+def test_a_saved_model_forecasts_as_its_estimator(model):
     family = get_family(model)
-    params = {family.count_parameter: 10}
-    trained = trainers[model].refit(Refit(params, SEED, ROWS.x_validation))
-    assert errors(ROWS.y_validation, trained.forecasts) == pytest.approx(alone(family, params, ROWS))
+    params = family.counted(10) | (SMALL_NETWORK if model in NETWORKS else {})
+    trained = trainer_of(model).refit(Refit(params, SEED, ROWS.x_validation))
+    assert trained.forecasts == pytest.approx(forecasts_alone(family, params, ROWS))
 
 
-@pytest.mark.parametrize("model", family_names())
+@pytest.mark.parametrize("model", ORDINARY)
 def test_folding_reads_only_the_coupled_parameters(model):
     family, read = get_family(model), set()
 
@@ -183,8 +242,16 @@ def test_folding_reads_only_the_coupled_parameters(model):
         point = Spy({name: values[-1] for name, values in parameters.items()})
         list(family.folds(point))
         family.is_prefix(point)
-    assert read
+    assert bool(read) == bool(family.coupled)
     assert read <= family.coupled
+
+
+@pytest.mark.parametrize("model", family_names())
+def test_the_default_budget_buys_several_fits_of_the_shipped_space(model):
+    space = load_space(model)
+    for start in space.family.starts:
+        assert start.keys() <= space.family.parameters.keys()
+        assert 0 < space.family.work(space.nearest(start).params, space.counts[-1]) < DEFAULT_WORK / 4
 
 
 PAPER_WINNERS = {
@@ -212,15 +279,13 @@ def test_the_shipped_space_is_full_size_and_holds_the_papers_winners(model):
     assert all(space.family.effective(winner) in fits for winner in PAPER_WINNERS[model])
 
 
-@pytest.mark.parametrize("model", family_names())
+@pytest.mark.parametrize("model", ORDINARY)
 def test_folds_pool_their_validation_rows(model):
     family, x, y = get_family(model), ROWS.x_train, ROWS.y_train
     folds = Rows(x[:800], y[:800], x[800:1000], y[800:1000]), Rows(x[:995], y[:995], x[1000:], y[1000:])
-    trainer, params = Trainer(Job(model, folds, SEED)), {"learning_rate": 0.2, family.count_parameter: 10}
-    fitted = [family.estimator(params, SEED).fit(rows.x_train, rows.y_train) for rows in folds]
-    expected = np.concatenate(
-        [each.predict(rows.x_validation) for each, rows in zip(fitted, folds, strict=True)]
-    )
-    row = at_counts(trainer.fit(Fit({"learning_rate": 0.2}, (10, 20))).curve, (10,))[0]
+    trainer, params = Trainer(Job(model, folds, SEED)), quick(model, 0.2) | family.counted(10)
+    expected = np.concatenate([forecasts_alone(family, params, rows) for rows in folds])
+    counts = (10, 20) if family.count_parameter else (1,)
+    row = at_counts(trainer.fit(Fit(quick(model, 0.2), counts)).curve, counts)[0]
     assert (row["rmse"], row["mae"]) == pytest.approx(errors(y[800:], expected)[:2], rel=1e-6)
     assert trainer.refit(Refit(params, SEED, x)).forecasts[800:] == pytest.approx(expected)

@@ -45,6 +45,10 @@ def load(tmp_path):
         ("catboost", "loss_function: [MAE]\n  leaf_estimation_method: [Newton]", r"use Gradient"),
         ("lightgbm", "objective: [huber, quantile]\n  alpha: [5]", r"alpha below 1"),
         ("lightgbm", "n_estimators: {min: 1, max: 20000}", r"Add a step"),
+        ("extra_trees", "max_samples: [0.5]", r"max_samples needs bootstrap"),
+        ("svr", "max_iter: [-1]", r"from 1 to"),
+        ("knn", "standardize: [false]", r"write it as 'standardise'"),
+        ("knn", "n_estimators: [10]", r"not a tunable parameter of knn"),
         ("catbost", "depth: [3]", r"Did you mean 'catboost'"),
     ],
 )

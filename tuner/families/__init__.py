@@ -11,4 +11,6 @@ def family_names() -> list[str]:
 
 
 def get_family(name: str) -> Family:
-    return load_plugin(__name__, name.lower(), "model")
+    family: Family = load_plugin(__name__, name.lower(), "model")
+    family.check_installed()
+    return family

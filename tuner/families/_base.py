@@ -59,6 +59,7 @@ class Family(ABC):
     haste: ClassVar[Params] = {}
     model_file: ClassVar[str]
     is_linear: ClassVar[bool] = False  # a blend wants one such member
+    averages: ClassVar[bool] = False  # its trees, so that a smaller count is not worth trying
     # Where its results may differ from what users would take for the reference. Kept in a study's record.
     caveat: ClassVar[str | None] = None
 
@@ -112,9 +113,15 @@ class Family(ABC):
     def check_size(self, values: Mapping[str, Sequence[Any]], rows: int) -> None:  # noqa: B027
         """Raise InputError if a combination of these values can give a model too large to store."""
 
+    def check_installed(self) -> None:  # noqa: B027
+        """Raise InputError if the library is in an extra that is missing. It imports nothing."""
+
     @abstractmethod
     def load_library(self) -> None:
         """Import and compile now, so that no fit's time includes it."""
+
+    def compile(self, params: Params, rows: Rows) -> None:  # noqa: B027
+        """What `load_library` cannot compile, because it depends on the fit. No fit's time includes it."""
 
     @abstractmethod
     def estimator(self, params: Params, seed: int) -> Any:

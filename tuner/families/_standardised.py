@@ -18,6 +18,13 @@ from tuner.metrics import Vector
 
 Array = NDArray[np.float64]
 STANDARDISE = {"standardise": FLAG.default(True)}
+# So many numbers are held at a time while forecasting.
+BLOCK = 2**22
+
+
+def in_blocks(forecast: Callable[[Array], Vector], z: Array, numbers_per_row: int) -> Vector:
+    step = BLOCK // numbers_per_row + 1
+    return np.concatenate([np.empty(0), *(forecast(z[at : at + step]) for at in range(0, len(z), step))])
 
 
 class Regressor(ABC):

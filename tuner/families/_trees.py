@@ -55,7 +55,7 @@ def growth_cost(params: Mapping[str, Any], *, is_random: bool, bootstrap: bool =
     levels = min(1.3 * math.log2(max(leaves, 2)), params.get("max_depth") or math.inf)
     drawn = params.get("max_features") or 1.0
     inputs = 4 if isinstance(drawn, str) else min(_count(drawn, FARM_INPUTS), FARM_INPUTS)
-    cost = rows * levels * (inputs + 1) * (1.5e-5 if is_random else 6e-5)
+    cost = rows * levels * (inputs + 1) * (1e-5 if is_random else 7e-5)
     return 5 + cost * (5 if params.get("criterion") == "absolute_error" else 1)
 
 
@@ -88,6 +88,7 @@ class Packing(Family):
 class Forest(Packing):
     count_parameter = "n_estimators"
     default_count = 100
+    averages = True
     coupled = frozenset({"min_samples_leaf", "min_samples_split", "bootstrap", "max_samples"})
     regressor: ClassVar[str]  # in sklearn.ensemble
     is_random: ClassVar[bool]  # whether thresholds are drawn rather than searched
@@ -156,6 +157,5 @@ def _one_by_one(forest: Any, rows: Rows) -> Iterator[Any]:
     """
     generator = np.random.RandomState(forest.random_state)
     single = type(forest)(**forest.get_params() | {"n_estimators": 1, "random_state": generator})
-    by_column = np.asfortranarray(rows.x_train)  # a split reads one column at a time
     for _ in range(forest.n_estimators):
-        yield single.fit(by_column, rows.y_train).estimators_[0]
+        yield single.fit(rows.x_train, rows.y_train).estimators_[0]

@@ -39,7 +39,7 @@ class ElasticNet(Standardised):
     starts = ({"alpha": 0.001, "l1_ratio": 0.5},)
 
     def tree_cost(self, params: Mapping[str, Any]) -> float:
-        return 60 + params.get("max_iter", 1000) / 1000
+        return 35 + params.get("max_iter", 1000) / 1000
 
 
 PLUGIN = ElasticNet()

@@ -1,18 +1,17 @@
 """scikit-learn's SVR, on standardised inputs and target, at a bounded cost."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tuner.families._base import Fold
 from tuner.families._kinds import POSITIVE, number, one_of, whole
-from tuner.families._standardised import STANDARDISE, Array, Regressor, Standardised
+from tuner.families._standardised import STANDARDISE, Array, Regressor, Standardised, in_blocks
 from tuner.metrics import Vector
 
 DEFAULT_SAMPLES, DEFAULT_ITERATIONS = 10_000, 100_000
-# So many kernel values are worked out at a time.
-BLOCK = 2**20
 _USED_BY = {"gamma": ("rbf", "poly", "sigmoid"), "degree": ("poly",), "coef0": ("poly", "sigmoid")}
 
 
@@ -39,17 +38,12 @@ class SupportVectorRegressor(Regressor):
         """By matrix products, which are several times as fast as the library's loop."""
         from sklearn.metrics.pairwise import pairwise_kernels
 
-        vectors, forecasts = self.learnt["vectors"], np.full(len(z), self.learnt["intercept"])
+        vectors, weights, intercept = (self.learnt[name] for name in ("vectors", "weights", "intercept"))
         if not len(vectors):  # every target lies within epsilon
-            return forecasts
+            return np.full(len(z), intercept)
         shape = self._own("degree", "coef0") | {"gamma": float(self.learnt["gamma"])}
-        for first in range(0, len(z), step := BLOCK // len(vectors)):
-            rows = slice(first, first + step)
-            likeness = pairwise_kernels(
-                z[rows], vectors, self.settings["kernel"], filter_params=True, **shape
-            )
-            forecasts[rows] += likeness @ self.learnt["weights"]
-        return forecasts
+        kernel = partial(pairwise_kernels, metric=self.settings["kernel"], filter_params=True, **shape)
+        return intercept + in_blocks(lambda rows: kernel(rows, vectors) @ weights, z, len(vectors))
 
 
 class Svr(Standardised):
@@ -84,7 +78,11 @@ class Svr(Standardised):
                 yield Fold(name, f"has no effect with the {kernel} kernel")
 
     def tree_cost(self, params: Mapping[str, Any]) -> float:
-        return 3000
+        rows = params.get("max_samples", DEFAULT_SAMPLES)
+        gamma = 1.0 if params.get("kernel") == "linear" else params.get("gamma", "scale")
+        # The harder it must bend to the rows, the more steps it takes.
+        steps = rows * (1.4 + 6 * params.get("C", 1) * (0.05 if isinstance(gamma, str) else gamma))
+        return 20 + rows * (0.03 + 1.4e-5 * min(steps, params.get("max_iter", DEFAULT_ITERATIONS)))
 
 
 PLUGIN = Svr()
