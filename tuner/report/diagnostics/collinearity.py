@@ -1,0 +1,46 @@
+"""How far each input repeats the others."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuner.formulations import pose
+from tuner.metrics import Vector
+from tuner.report.diagnostics._case import Case
+from tuner.report.diagnostics._columns import Column, Numbers
+from tuner.report.section import Section
+
+EXACT = 1e8  # a factor beyond this measures only the rounding of the inputs
+
+
+def section(case: Case) -> Section:
+    search = case.evidence.by_winner[0]
+    frame, candidates = search.table.frame, search.table.description.get("candidates")
+    inputs = pose(search.inputs, candidates, search.models["tuned"].row.params).inputs
+    factors = inflation(frame.loc[frame["split"] == "train", list(inputs)].to_numpy(np.float64))
+    records = [
+        {"input": inputs[place], "vif": factors[place], "remark": _remark(factors[place])}
+        for place in np.argsort(-factors, kind="stable")
+    ]
+    note = (
+        "1 / (1 - R²), where R² is that of an input's linear regression on all the others. Over 10 is "
+        "usually called high. Lags of one series are, which blurs a linear model's weights but need not harm "
+        "its accuracy."
+    )
+    table = Numbers("collinearity", "Variance inflation factors", note, records, {"vif": Column("VIF")})
+    return Section("Collinearity", f"Of the inputs of {search.name}, on the training range.", [], [table])
+
+
+def inflation(x: NDArray[np.float64]) -> Vector:
+    """The diagonal of the inverse correlation matrix, which spares a regression for each column."""
+    factors, varies = np.full(x.shape[1], np.nan), np.ptp(x, axis=0) > 0
+    if varies.any():
+        values, vectors = np.linalg.eigh(np.atleast_2d(np.corrcoef(x[:, varies], rowvar=False)))
+        factors[varies] = vectors**2 @ (1 / values.clip(min=1e-14))
+    return np.where(factors > EXACT, np.inf, factors)
+
+
+def _remark(factor: float) -> str | None:
+    return "constant" if np.isnan(factor) else "a weighted sum of others" if np.isinf(factor) else None
+
+
+PLUGIN = section

@@ -1,0 +1,56 @@
+"""Whether the ranges see the same weather."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from scipy.stats import ks_2samp
+
+from tuner.data.split import RANGES
+from tuner.report.diagnostics._case import Case
+from tuner.report.diagnostics._columns import P_VALUE, RATIO, Column, Numbers
+from tuner.report.figures import canvas
+from tuner.report.figures.canvas import BLUE, GREY, ORANGE, Panel
+from tuner.report.section import Section
+
+_COLUMNS = {
+    "mean": Column("Mean"),
+    "other_mean": Column("The other's mean"),
+    "d": Column("D", RATIO),
+    "p": Column("p", P_VALUE),
+}
+
+
+def section(case: Case) -> Section:
+    ranges = {name: case.rows[case.rows["split"] == name] for name in RANGES}
+    records = []
+    for series in ["target"] if case.forecasts_speed else ["target", "wind_speed"]:
+        known = {name: rows[series].dropna() for name, rows in ranges.items() if rows[series].count()}
+        for one, other in combinations(known, 2):
+            test = ks_2samp(known[one], known[other], method="asymp")
+            records.append(
+                {"series": series.replace("_", " "), "range": one, "against": other}
+                | {"mean": known[one].mean(), "other_mean": known[other].mean()}
+                | {"d": test.statistic, "p": test.pvalue}
+            )
+    note = (
+        "D is the widest gap between two cumulative distributions, from 0 to 1. Judge by it: p takes the "
+        "rows for independent, so on a time series it is usually too small."
+    )
+    table = Numbers("shift", "Kolmogorov-Smirnov tests", note, records, _COLUMNS)
+    return Section("Distribution shift", "", [_panel(case, ranges)], [table])
+
+
+def _panel(case: Case, ranges: dict[str, pd.DataFrame]) -> Panel:
+    def draw(axes: Axes) -> None:
+        shares = np.linspace(0, 1, 201)
+        for (name, rows), color in zip(ranges.items(), (BLUE, ORANGE, GREY), strict=True):
+            axes.plot(rows["target"].quantile(shares), 100 * shares, color=color, label=name)
+        axes.set(xlabel="Target", ylabel="Rows at or below it, %")
+        canvas.legend(axes)
+
+    return Panel("shift", "The target in each range", f"In {case.unit}.", draw)
+
+
+PLUGIN = section
