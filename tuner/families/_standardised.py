@@ -48,7 +48,7 @@ class Regressor(ABC):
     @abstractmethod
     def _forecast(self, z: Array) -> Vector: ...
 
-    def _scale(self, values: Array) -> tuple[Any, Any]:
+    def _scale(self, values: Array | Vector) -> tuple[Any, Any]:
         """What to subtract, and what to divide by."""
         if not self.settings["standardise"]:
             return 0.0, 1.0
