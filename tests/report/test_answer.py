@@ -9,7 +9,7 @@ from tests.report.ledgers import COMPARED, add_search, read_table
 from tuner.errors import InputError
 from tuner.metrics import skill
 from tuner.report import tables
-from tuner.report.answer import findings, recommend
+from tuner.report.answer import cautions, findings, recommend
 from tuner.report.choosing import choose
 from tuner.report.differences import compare, skill_by_part
 from tuner.report.evidence import gather
@@ -23,7 +23,7 @@ def evidence_of(ledger, table, metric="rmse", **searches):
 
 
 def headlines(evidence):
-    return [each.headline for each in findings(evidence, compare(evidence))]
+    return [each.headline for each in findings(evidence, compare(evidence)) + cautions(evidence)]
 
 
 def test_the_test_range_decides_no_ranking_and_no_recommendation(ledger, table):
@@ -40,17 +40,18 @@ def test_the_test_range_decides_no_ranking_and_no_recommendation(ledger, table):
         "Fastest": "hasty, default",  # handy's winner trains faster, but had to be searched for
     }
     ranked = [row["model"] for row in list(tables.scores(evidence))[1].records]
-    assert ranked == ["careful, tuned", "handy, tuned", "hasty, tuned", "naive"]
-    assert "The best model does not beat the naive forecast on the test range." in headlines(evidence)
+    assert ranked[:3] == ["careful, tuned", "handy, tuned", "hasty, tuned"]
+    assert set(ranked[3:]) == {"naive", "training mean", "mix of naive and mean"}
+    assert "The best model does not beat the strongest reference on the test range." in headlines(evidence)
 
 
 @pytest.mark.parametrize(
     ("default", "tuned", "expected"),
     [
-        (0.1, 0.4, ["Take gbdt, tuned.", "Tuning paid.", "The best model beats the naive forecast."]),
+        (0.1, 0.4, ["Take gbdt, tuned.", "Tuning paid.", "The best model beats the strongest reference."]),
         (0.4, 0.1, ["Take gbdt, default.", "Tuning did not pay."]),
         (0.1, (0.4, 0.1), ["Take gbdt, tuned.", "Tuning is not shown to pay."]),
-        (-0.4, -0.1, ["Keep the naive forecast.", "Tuning paid."]),
+        (-0.4, -0.1, ["Keep the mix of naive and mean.", "Tuning paid."]),
     ],
 )
 def test_the_answer_comes_in_plain_words(ledger, table, default, tuned, expected):
@@ -68,14 +69,14 @@ def test_models_are_told_apart_only_if_they_differ(ledger, table, other, said):
 def test_gains_are_those_of_the_recorded_scores(ledger, table, metric):
     evidence = evidence_of(ledger, table, metric, gbdt=COMPARED, xgboost=COMPARED)
     differences = compare(evidence)
-    everything = differences.tuning + differences.naive + differences.models
-    assert len(everything) == 2 + 8 + 1
+    everything = differences.everything
+    assert len(everything) == 2 + 8 + 1 + 8 * (evidence.reference is not evidence.naive)
     for each in everything:
         own, other = (model.row.scores[f"test_n{metric}"] for model in (each.model, each.other))
         assert each.low < each.gain < each.high
         assert each.gain == pytest.approx(skill(own, other))
     clearest = min(everything, key=lambda each: each.p_alone)
-    assert clearest.p == pytest.approx(11 * clearest.p_alone, rel=1e-9, abs=0)
+    assert clearest.p == pytest.approx(len(everything) * clearest.p_alone, rel=1e-9, abs=0)
     winner = evidence.searches[0].models["tuned"]
     assert skill_by_part(evidence, winner).tolist() == pytest.approx([20] * 4, abs=2.5)
     spread = tables.seeds(evidence).records[1]
@@ -120,7 +121,7 @@ def test_the_default_is_the_latest_study_or_else_the_latest_search(ledger, table
         return add_search(ledger, table, model, rows, SMALL, **changes)
 
     def chosen(*names):
-        return [study.id for study in choose(ledger, names)]
+        return [study.id for study in choose(ledger, names).studies]
 
     unfinished = add(table, "catboost", {})
     with pytest.raises(InputError, match="has finished"):

@@ -103,7 +103,7 @@ def test_the_page_works_alone_and_offline(page, browser, tmp_path, width):
     assert tab.evaluate("document.documentElement.scrollWidth") <= width
 
     drawn = tab.locator("figure svg:visible")
-    assert drawn.count() == len(list(page.parent.glob("figures/*.svg"))) == 20
+    assert drawn.count() == len(list(page.parent.glob("figures/*.svg"))) == 21
     cut_off = """drawings => drawings.flatMap(drawing => {
         const frame = drawing.getBoundingClientRect();
         return [...drawing.querySelectorAll("text")].filter(text => {
@@ -147,7 +147,7 @@ def test_a_calm_test_range_and_a_space_of_one_point_leave_no_gaps_in_the_page(le
     study = add_search(ledger, read_table(tmp_path / "calm.csv"), space={"trees": [5], "rate": [0.1, 0.1]})
     assert ledger.reported(study.id)["naive"].scores["test_nrmse"] == 0
     text = publish(ledger, [study]).read_text()
-    assert "does not beat the naive forecast" in text
+    assert "the naive forecast is perfect" in text
     assert not re.search(r"[ >+-](nan|inf)[ <]", text)
 
 

@@ -77,23 +77,23 @@ def _tuning(evidence: Evidence, differences: Differences) -> Finding:
 
 
 def _reference(evidence: Evidence, differences: Differences) -> Finding:
-    best, over_naive = differences.reference[0], differences.naive[0].gain
-    subject, other = (
-        "The blend" if best.model is evidence.blend else "The best model",
-        "the strongest reference",
+    best, naive = differences.reference[0], differences.naive[0]
+    beside = (
+        _on_test(evidence, naive)
+        if math.isnan(naive.gain)
+        else f"Its skill over naive is {naive.gain:+.2f} %."
     )
+    subject = "The blend" if best.model is evidence.blend else "The best model"
     if best.verdict == "better":
-        headline = f"{subject} beats {other}."
+        headline = f"{subject} beats the strongest reference."
     elif best.gain > 0:
-        headline = f"{subject} is not shown to beat {other}."
+        headline = f"{subject} is not shown to beat the strongest reference."
     else:
-        headline = f"{subject} does not beat {other} on the test range."
+        headline = f"{subject} does not beat the strongest reference on the test range."
     sentences = [
-        f"Of naive, the training mean and their best mix, {evidence.phrase(best.other)} did best on validation.",
+        f"That is {evidence.phrase(best.other)}, by validation error. Naive is {evidence.naive_meaning}.",
         _on_test(evidence, best, subject.lower() + "'s"),
-        f"Its skill over naive is {over_naive:+.2f} %."
-        * bool(differences.stronger)
-        * (not math.isnan(over_naive)),
+        beside * bool(differences.stronger),
         _tally(differences.reference, "reported model", "that reference"),
     ]
     return Finding(headline, " ".join(filter(None, sentences)))

@@ -1,5 +1,6 @@
 """The prediction intervals, and how well they hold."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -70,11 +71,17 @@ def _by_level(evidence: Evidence, model: Model, quantiles: Grid) -> Table:
     """By the model's own value. Bands of the actual one would collect the misses at both ends."""
     level, actual = evidence.level(model.forecasts[evidence.is_test]), evidence.test["target"].to_numpy()
     edges = np.array(MaxNLocator(BANDS, steps=[1, 2, 5, 10]).tick_values(level.min(), level.max()))
+    inner = [f"{edge:zg}" for edge in edges[1:-1]] or [f"{edges[-1]:zg}"]
+    names = [
+        f"under {inner[0]}",
+        *(f"from {low} to {high}" for low, high in pairwise(inner)),
+        f"from {inner[-1]}",
+    ]
     records: list[dict[str, Any]] = []
     for band, rows in pd.Series(level).groupby(np.digitize(level, edges[1:-1])).indices.items():
         rated = rate_quantiles(actual[rows], quantiles[rows], DEFAULT_QUANTILES, evidence.design.normaliser)
         records.append(
-            {"level": f"{edges[band]:zg} to {edges[band + 1]:zg}", "rows": len(rows)}
+            {"level": names[band], "rows": len(rows)}
             | {f"test_{name}": value for name, value in rated.items()}
         )
     note = f"The level is that of the {evidence.noun}, in {evidence.unit}. A band of few rows says little."

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote
@@ -12,14 +12,14 @@ import numpy as np
 import pandas as pd
 
 from tuner.errors import InputError
-from tuner.fits import digest
+from tuner.fits import Curve, digest
 from tuner.formulations import FORMULATION
 from tuner.metrics import Metric, Vector, errors
 from tuner.references import REFERENCES, references, strongest
 from tuner.report import searches
 from tuner.store.blends import Blend, Mixture
 from tuner.store.ledger import Ledger, StoredTable
-from tuner.store.records import Design, Reported, Step, Study
+from tuner.store.records import Design, Reported, Step, Study, best_step
 
 SCORED_COLUMNS = ["time", "split", "target", "naive"]
 RANGES = {"train": "train", "val": "validation", "test": "test"}  # by the prefix of their scores
@@ -64,7 +64,9 @@ class Search:
     steps: list[Step]
     models: dict[str, Model]  # by role
     reference_time: dict[str, Any] | None
-    facts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    facts: dict[str, dict[str, Any]]
+    table: StoredTable
+    curve: Curve  # all of the best fit, and not only its listed counts
 
     @property
     def design(self) -> Design:
@@ -113,6 +115,10 @@ class Evidence:
     @property
     def naive(self) -> Model:
         return self.references["naive"]
+
+    @property
+    def naive_meaning(self) -> str:
+        return self.table.description.get("naive", "the last measured value")
 
     @cached_property
     def reference(self) -> Model:
@@ -219,7 +225,9 @@ class Evidence:
     @property
     def unit(self) -> str:
         """Of `level`."""
-        return "% of the normaliser" if self.is_output else self.table.description["unit"] or "its own unit"
+        return (
+            "% of the normaliser" if self.is_output else self.table.description["unit"] or "the file's unit"
+        )
 
     def level(self, values: Any) -> Any:
         """Of the target, for showing. A share of the highest means something for output alone."""
@@ -344,4 +352,8 @@ def _search(ledger: Ledger, study: Study, name: str, table: StoredTable) -> Sear
     reference = facts.get("reference_time")
     if reference and reference["refit"] != rows["tuned"].refit:  # a larger budget has found another winner
         del reference["tuned"]
-    return Search(study, name, table.description["inputs"], steps, models, reference, facts)
+    best = best_step(steps)
+    assert best
+    whole = max((fit.curve for _, fit in ledger.fits(best.key)), key=len)
+    curve = whole[whole["trees"] <= best.trees]
+    return Search(study, name, table.description["inputs"], steps, models, reference, facts, table, curve)

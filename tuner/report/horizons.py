@@ -48,12 +48,12 @@ class Horizon:
 
 def finding(horizons: Sequence[Horizon]) -> Finding:
     best = [each.records[0] for each in horizons]
-    beaten = sum(each["verdict"] == "better" for each in best)
+    beaten = sum(each["verdict"] == "better" for each in best) or "none"
     known = [each for each in best if not math.isnan(each["test_skill_reference"])]
     told = known if len(known) <= MOST_IN_WORDS else [known[0], known[-1]]
     gains = [f"{each['test_skill_reference']:+.2f} % at {each['horizon']}" for each in told]
     return Finding(
-        f"The best model is shown to beat the strongest reference at {beaten} of {len(best)} horizons.",
+        f"The best model is shown to beat the strongest reference at {beaten} of the {len(best)} horizons.",
         (f"Its test skill is {listed(gains)}. " if gains else "")
         + f"The other findings here are for {best[0]['horizon']}; each horizon has its own page.",
     )

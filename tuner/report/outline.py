@@ -1,8 +1,9 @@
 """What the report holds, in reading order."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from tuner.report import coverage, horizons, posing, tables
+from tuner.report import coverage, diagnostics, horizons, posing, tables
 from tuner.report.answer import Finding, cautions, findings
 from tuner.report.differences import Differences
 from tuner.report.evidence import Evidence
@@ -28,6 +29,8 @@ def outline(
         "naive": ("naive", differences.naive),
     }
     tests = list(tables.significance(evidence, differences))
+    asked_for = diagnostics.sections(evidence, {each.study.id: each.facts for each in evidence.searches})
+    asked_for = [replace(each, is_open=True) for each in asked_for]
     return [
         *([horizons.section(summed_up, evidence.measure)] if summed_up else []),
         Section(
@@ -38,8 +41,9 @@ def outline(
         Section(
             "Accuracy",
             f"Errors are in % of the normaliser. Skill is how far the error is below that of {reference}, "
-            f"the strongest reference on validation. Bias (nMBE) is actual minus {noun}, so a positive one "
-            f"means that the {noun}s are too low.",
+            f"the strongest reference on validation. Naive is {evidence.naive_meaning}, and its weight in "
+            f"the mix is {evidence.references['mix'].row.params['naive_weight']:.3f}. Bias (nMBE) is actual "
+            f"minus {noun}, so a positive one means that the {noun}s are too low.",
             [
                 accuracy.default_against_tuned(evidence, *each)
                 for each in [("val", "validation"), ("test", "test")]
@@ -60,6 +64,7 @@ def outline(
         *posing.sections(evidence),
         Section(f"{noun.capitalize()}s", panels=list(accuracy.forecasts(evidence))),
         *coverage.sections(evidence),
+        *([Section("Diagnostics", folded=asked_for)] if asked_for else []),
         Section(
             "Parameters",
             folded=[

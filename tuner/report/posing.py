@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from itertools import chain
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -57,7 +58,7 @@ def sections(evidence: Evidence) -> list[Section]:
     note = "The change is from the start, with the quick setting. --set takes a formulation's name."
     chosen = Table("formulations", "The winners' formulations", note, records)
     note = f"The change in validation {evidence.measure} from the start. Below zero is better."
-    tried = Table("formulations-tried", "Every formulation tried", note, sum(changes.values(), []))
+    tried = Table("formulations-tried", "Every formulation tried", note, [*chain(*changes.values())])
     panels = [_panel(evidence, changes)]
     return [Section("What helped", text, panels, [chosen], [Section(tried.title, tables=[tried])])]
 

@@ -166,15 +166,19 @@ def costs(evidence: Evidence) -> Table:
             {"search": search.name, "combinations": len(search.trials), "fits": len(search.steps)}
             | {"fits_reused": sum(step.reused for step in search.steps)}
             | {"fits_failed": sum(bool(step.error) for step in search.steps)}
+            | {"train_seconds": search.models["tuned"].seconds}
             | {"search_seconds": search.study.search_seconds, "shared_seconds": cost.shared}
             | {"separate_seconds": cost.separate, "whole_space_seconds": cost.whole_space}
             | {"engine": _names(step.engine for step in search.steps)}
             | {"host": _names(step.host for step in search.steps)}
         )
     if blend := evidence.blend:
-        records.append({"search": blend.name, "search_seconds": blend.search_seconds})
+        records.append(
+            {"search": blend.name, "train_seconds": blend.seconds, "search_seconds": blend.search_seconds}
+        )
     note = (
-        "The wall clock covers all workers, and a reused fit takes none of it. The other times are "
+        "The training time is the winner's. The wall clock covers all workers, and a reused fit takes none "
+        "of it. The other times are "
         "one-thread training, with the binning counted for every fit. A combination's time is read off the "
         "fit that it shares with others. The whole grid is scaled up from the combinations that were "
         "scored, so it is too low if the search preferred quick settings."

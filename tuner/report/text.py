@@ -24,7 +24,7 @@ def period(seconds: float) -> str:
 
 
 def roughly(seconds: float) -> str:
-    """The same, rounded."""
+    """A stretch of the data's own time, rounded."""
     return period(seconds) if seconds % MONTH_SECONDS == 0 else duration(seconds)
 
 

@@ -187,7 +187,7 @@ def _by_condition(evidence: Evidence, input_set: str) -> Panel:
         each.models["tuned"]: {"color": colour(evidence, each), "label": each.design.model} for each in own
     }
     keys = [key(**style) for style in lines.values()]
-    fewest = min(MIN_BAND_ROWS, bands.value_counts().max())
+    fewest = min(MIN_BAND_ROWS, len(test) // 5, bands.value_counts().max())
 
     def draw(axes: Axes) -> None:
         for model, style in lines.items():

@@ -70,11 +70,13 @@ class Panel:
     left: float = 0.7
     top: float = 0.35
     wide: bool = False  # drawn a second time for wide screens
+    wide_top: float | None = None  # in that drawing, where a legend takes fewer rows
 
     def render(self, caveat: str, width: float = NARROW, kind: str = "svg") -> bytes:
         with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has more fonts
-            height = self.height + 0.25 * bool(caveat)
+            top = self.wide_top if width == WIDE and self.wide_top else self.top
+            height = self.height - self.top + top + 0.25 * bool(caveat)
             figure = Figure((width, height))
             size = ((width - self.left - 0.3) / width, (self.height - self.top - 0.55) / height)
             axes = figure.add_axes((self.left / width, 0.55 / height, *size))

@@ -57,13 +57,14 @@ class CostAgainstAccuracy:
             f"The whole Pareto front and an even sample of up to {SAMPLE:,} other trials per search. "
             "A trial's time is read off a shared fit; defaults and winners were timed alone. "
             "Point at a trial, or tap it, for its parameters."
-            + " The blend's time is the sum of its members'. It is left out of the front, because its weights "
-            "were fitted on validation." * bool(self.blends)
+            + " The blend's time is the sum of its members'. It is left out of the front, because its "
+            "weights were fitted on validation." * bool(self.blends)
         )
-        top = 0.1 + canvas.legend_room(self._keys())
-        return Panel(
-            "cost-against-accuracy", "Cost against accuracy", note, self._draw, 4.1 + top, top=top, wide=True
+        top, wide_top = (
+            canvas.legend_room(self._keys(), width - 1) for width in (canvas.NARROW, canvas.WIDE)
         )
+        name, title = "cost-against-accuracy", "Cost against accuracy"
+        return Panel(name, title, note, self._draw, 4.1 + top, top=top, wide=True, wide_top=wide_top + 0.25)
 
     def _keys(self) -> list[Any]:
         evidence = self.evidence
@@ -134,12 +135,12 @@ class CostAgainstAccuracy:
         width = canvas.inches(axes)[0]
         canvas.legend(axes, self._keys())
         if width > canvas.NARROW:  # this one also travels without the page
-            task = canvas.short(evidence.design.task.removesuffix(f" ({evidence.caveat})"), 75)
+            task = canvas.short(evidence.design.task.removesuffix(f" ({evidence.caveat})"), 105)
             axes.set_title(
                 task,
                 loc="left",
                 weight="bold",
-                size=11,
+                size=min(11, 900 / len(task)),
                 y=1,
                 pad=7 + 72 * canvas.legend_room(self._keys(), width),
             )

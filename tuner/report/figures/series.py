@@ -84,7 +84,11 @@ def _overview(evidence: Evidence) -> Panel:
 
     span = roughly(steps * evidence.table.description["step_seconds"])
     note = f"Mean, lowest and highest over each {span}. " * (steps > 1)
-    note += "What is not shaded is for training." if shades else "Every range has rows from all through it."
+    note += (
+        "The training rows come from the unshaded part."
+        if shades
+        else "Every range has rows from all through it."
+    )
     return Panel("series", "The series and its ranges", note, draw, wide=True)
 
 

@@ -1,0 +1,233 @@
+"""The report of a real `tuner study`: horizons, references, the blend, formulations and intervals."""
+
+import json
+import re
+from contextlib import nullcontext
+from dataclasses import replace
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+from tests.farms import make_farm
+from tests.report.ledgers import COMPARED, add_search, read_table
+from tests.store.inline import InlineWorkers
+from tuner import comparing, tuning
+from tuner.data.options import DataOptions
+from tuner.errors import InputError
+from tuner.experiment_plan import plan_parts
+from tuner.options import SearchOptions
+from tuner.report import posing
+from tuner.report.answer import findings
+from tuner.report.choosing import by_horizon, choose
+from tuner.report.differences import compare
+from tuner.report.evidence import gather
+from tuner.report.figures.canvas import colour
+from tuner.report.publishing import publish
+from tuner.store.blends import Blend
+from tuner.store.ledger import Ledger
+
+SMALL = {"trees": [10, 20], "rate": [0.1, 0.2]}
+
+
+def run_study(folder, name=None, report=False, **experiment):
+    spaces = {"lightgbm": {"n_estimators": [20], "learning_rate": [0.05, 0.2], "num_leaves": [4]}}
+    experiment = {"data": ["farm.csv"], "models": ["lightgbm"], "seeds": 1, "spaces": spaces} | experiment
+    (folder / "mine.yaml").write_text(yaml.safe_dump(experiment))
+    options = SearchOptions(store=folder / "store", strategy="grid", name=name, report=report)
+    with (
+        patch.object(tuning, "open_workers", lambda job, *_, **__: nullcontext(InlineWorkers(job))),
+        patch.object(tuning, "Mirroring", lambda *_: nullcontext()),
+        patch.object(comparing, "Mirroring", lambda *_: nullcontext()),
+    ):
+        parts = plan_parts(DataOptions(experiment=folder / "mine.yaml"), options, None)
+        return comparing.run_parts(parts, options, tuning.Observer())
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("whole")
+    make_farm().to_csv(folder / "farm.csv", index=False)
+    return run_study(folder, "farm", True, set="auto", horizon="1h,10min", evaluation=["metrics"])
+
+
+@pytest.fixture
+def store(study):
+    with Ledger(study.report.parents[2]) as ledger:
+        yield ledger
+
+
+def pages(study):
+    return [study.report, study.report.parent / "horizon-1-h" / "report.html"]
+
+
+def own_words(page):
+    """Without the notices, which were written as the data was read."""
+    return re.sub(r'(?s)id="table-notices".*?</table>', "", page.read_text())
+
+
+def read(page, name):
+    return pd.read_csv(page.parent / "tables" / f"{name}.csv", index_col=0)
+
+
+def test_each_horizon_has_a_page_and_the_first_sums_them_up(study):
+    first, second = pages(study)
+    for page, other, ahead in [(first, second, "10 min ahead"), (second, first, "1 h ahead")]:
+        text = page.read_text()
+        (link,) = re.findall(r'href="([^"]*\.html)"', text)
+        assert (page.parent / link).resolve() == other
+        assert ahead in text
+        assert ('id="skill-by-horizon"' in text) == (page == first)
+        assert text.index("<h2>Intervals") < text.index("<h2>Diagnostics") < text.index("<h2>Parameters")
+    summed = read(first, "horizons").query("model == 'blend'")
+    own = [read(page, "scores-tuned").loc["blend"] for page in (first, second)]
+    assert summed.index.tolist() == ["10 min", "1 h"]
+    for column in ("test_nrmse", "test_skill", "test_skill_reference"):
+        assert summed[column].tolist() == pytest.approx([each[column] for each in own])
+
+
+def test_the_blend_and_the_references_are_scored_on_the_exported_forecasts(study):
+    for page, mixture in zip(pages(study), study.blend.mixtures, strict=True):
+        rows, scores = pd.read_csv(page.with_name("forecasts.csv")), read(page, "scores-tuned")
+        weights = read(page, "blend")["weight"]
+        blended = sum(weight * rows[f"{name} tuned"] for name, weight in weights.items())
+        assert rows["blend"].to_numpy() == pytest.approx(blended.to_numpy(), abs=1e-2)
+        assert scores["val_nrmse"]["blend"] == pytest.approx(mixture.scores["val_nrmse"])
+
+        def error(name, split, rows=rows):
+            return np.linalg.norm((rows["target"] - rows[name])[rows["split"] == split])
+
+        strongest = min(["naive", "mean", "mix"], key=lambda name: error(name, "validation"))
+        for column, other in [("test_skill_reference", strongest), ("test_skill", "naive")]:
+            expected = 100 * (1 - error("blend", "test") / error(other, "test"))
+            assert scores[column]["blend"] == pytest.approx(expected, abs=1e-3)
+        assert read(page, "search-costs")["search_seconds"]["blend"] == pytest.approx(mixture.search_seconds)
+        singles = pd.concat(read(page, f"scores-{name}") for name in ("default", "tuned", "other"))
+        best_single = singles["val_nrmse"].filter(like=",").idxmin()
+        assert read(page, "tests-blend")["against"].tolist() == [best_single]
+        assert "fitted on validation" in page.read_text()
+
+
+def test_the_bands_of_level_add_up_to_the_recorded_intervals(study):
+    for page in pages(study):
+        whole, bands = read(page, "intervals").iloc[0], read(page, "intervals-by-level")
+        assert len(bands) > 2
+        for column in ("test_pinball", "test_coverage", "test_width"):
+            assert np.average(bands[column], weights=bands["rows"]) == pytest.approx(whole[column])
+
+
+def test_formulations_are_shown_but_kept_out_of_the_parameters(study, store):
+    studies = [store.study(each) for each in study.blend.mixtures[0].studies]
+    evidence, tried = gather(store, studies), read(study.report, "formulations-tried")
+    for search in evidence.searches:
+        recorded = np.array([each["error"] for each in search.facts["formulations"]["tried"]])
+        expected = 100 * (recorded / recorded[0] - 1)
+        assert tried["error_change"][search.name].tolist() == pytest.approx(expected.tolist())
+        assert read(study.report, "formulations")["formulation"][search.name] == search.formulation
+        assert search.trials["formulation"].nunique() == len(recorded) > 5
+        for column in search.levels.values():
+            assert set(search.trials["formulation"][column.index]) == {search.formulation}
+        assert 0 < search.models["default"].search_seconds <= search.study.search_seconds
+    assert any(search.levels for search in evidence.searches)
+    assert posing.findings(evidence)[0].headline in study.report.read_text()
+
+    (data,) = re.findall(r'id="hover">(.*?)</script>', study.report.read_text())
+    for name, labels, points in json.loads(data)["searches"][:2]:
+        (winner,) = (point[4:] for point in points if point[2] == "tuned")
+        params = next(each for each in evidence.searches if each.name == name).models["tuned"].row.params
+        assert dict(zip(labels, winner, strict=True)) == {key: str(value) for key, value in params.items()}
+
+
+def test_a_blend_that_only_validation_favours_is_not_said_to_be_better(study, store):
+    evidence = gather(store, [store.study(each) for each in study.blend.mixtures[0].studies], study.blend)
+    both = [
+        study.blend.mixtures[0].members[0].model_copy(update={"study": each.study.id, "weight": 0.5})
+        for each in evidence.searches
+    ]
+    blend = replace(evidence.blend, error=0, forecasts=evidence.references["mean"].forecasts)
+    mixture = evidence.mixture.model_copy(update={"members": both})
+    evidence = replace(evidence, blend=blend, mixture=mixture)
+    said = findings(evidence, compare(evidence))
+    assert said[0].headline == "Take the blend."
+    assert "fitted on validation" in said[0].detail
+    assert said[2].headline == "The blend does not beat the strongest reference on the test range."
+    assert said[3].headline == "The blend is worse than the best single model."
+
+
+def test_the_whole_study_is_chosen_by_default_and_by_its_blend(study, store):
+    for names in ([], ["farm"], [study.blend.id]):
+        chosen = choose(store, names)
+        assert ([each.id for each in chosen.studies], chosen.blend.id) == (
+            study.blend.studies,
+            study.blend.id,
+        )
+    assert choose(store, ["farm-lightgbm-auto-1h"]).blend is None
+    store.add_blend(other := Blend(name="other", mixtures=study.blend.mixtures))
+    assert (choose(store, []).blend.id, choose(store, ["farm"]).blend.id) == (other.id, study.blend.id)
+    with pytest.raises(InputError, match="one blend"):
+        choose(store, ["farm", "other"])
+    store.add_blend(study.blend)
+
+
+def test_horizons_share_a_report_only_if_one_study_spanned_them(ledger, table, farm):
+    later = read_table(farm, horizon="1h")
+    earlier = add_search(ledger, later, "xgboost", COMPARED, SMALL)
+    studies = [add_search(ledger, each, space=SMALL) for each in (table, later)]
+    with pytest.raises(InputError, match=r"cannot be ranked together.*horizon"):
+        publish(ledger, studies)
+    for each in studies:
+        ledger.set_fact(each.id, "compared", {"studies": [each.id for each in studies]})
+    chosen = choose(ledger, [])
+    assert chosen.blend is None
+    assert by_horizon(ledger, chosen.studies) == [studies[:1], [earlier, studies[1]]]
+
+
+def test_a_study_that_recorded_naive_alone_gets_every_reference(ledger, farm):
+    study = add_search(ledger, read_table(farm, horizon="1d"), space=SMALL)
+    evidence = gather(ledger, [study])
+    assert evidence.naive.row.scores == ledger.reported(study.id)["naive"].scores
+    assert evidence.reference.error < 0.9 * evidence.naive.error
+    differences = compare(evidence)
+    assert {each.other for each in differences.reference} == {evidence.reference}
+    assert "Its skill over naive is +" in findings(evidence, differences)[2].detail
+
+
+def test_shuffled_estimates_by_a_dozen_families_are_never_called_forecasts(ledger, tmp_path):
+    make_farm(1500).to_csv(tmp_path / "farm.csv", index=False)
+    experiment = {
+        "horizon": "0",
+        "split": {"train": 0.6, "validation": 0.1, "shuffle": True},
+        "sets": {"1": [{"series": "wind_speed"}]},
+    }
+    (tmp_path / "mine.yaml").write_text(yaml.safe_dump(experiment))
+    table = read_table(tmp_path / "farm.csv", experiment=tmp_path / "mine.yaml")
+    names = (
+        "gbdt xgboost lightgbm catboost random_forest extra_trees decision_tree knn svr elastic_net lstm gru"
+    )
+    studies = [
+        add_search(
+            ledger, table, name, {"default": (0, 1), "tuned": (number / 40, 2)}, {"n": [5], "a": [1, 1]}
+        )
+        for number, name in enumerate(names.split())
+    ]
+    evidence = gather(ledger, studies)
+    assert len({colour(evidence, each) for each in evidence.searches}) == 12
+    page = publish(ledger, studies)
+    text = own_words(page)
+    assert "The split is shuffled" in text
+    assert re.findall(r"(?i).{20}(?<!not )forecast.{20}", text) == []
+    assert page.with_name("estimates.csv").is_file()
+
+
+def test_a_few_monthly_temperatures_are_shown_in_their_own_terms(tmp_path):
+    months = pd.date_range("2010-01-01", periods=180, freq="MS")
+    warmth = 24 + 5 * np.sin(months.month * np.pi / 6) + np.random.default_rng(0).normal(0, 0.5, 180)
+    pd.DataFrame({"time": months, "temperature": warmth}).to_csv(tmp_path / "farm.csv", index=False)
+    experiment = {"columns": {"target": "temperature"}, "seasonal_naive": "12mo", "models": ["linear"]}
+    sets = {"1": [{"series": "target", "lags": 12}]}
+    text = own_words(run_study(tmp_path, report=True, sets=sets, set="1", **experiment).report)
+    for expected in ("Lag, months", "months of forecasts", "Naive is the value 12mo earlier", "too few"):
+        assert expected in text
+    assert re.findall(r"(?i).{20}(?:\btree|wind speed|[ >+-]nan[ <]|Target, %).{20}", text) == []
