@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tuner.fits import Curve, StopRule
+from tuner.fits import Curve
 from tuner.formulations import Candidates, Formulation
 from tuner.metrics import Metric
 from tuner.search import Books, Search
@@ -37,7 +37,7 @@ class _Listed(Strategy):
     def ask(self) -> Proposal | None:
         if not self._waiting:
             return None
-        return Proposal(self._setting, StopRule(math.inf), self.metric, self._waiting.popleft())
+        return Proposal(self._setting, self._stop_above(math.inf), self.metric, self._waiting.popleft())
 
     def tell(self, proposal: Proposal, curve: Curve | None) -> None:
         self.errors[proposal.formulation] = self._error(proposal, curve)

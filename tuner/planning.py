@@ -1,6 +1,7 @@
 """How long a search will take, from a few short real fits scaled by the family's cost formula."""
 
 import itertools
+import time
 from dataclasses import dataclass, replace
 from statistics import fmean
 
@@ -29,6 +30,7 @@ class Estimate:
 
 
 def estimate(space: Space, table: Table, workers: int) -> Estimate:
+    space.check_rows(table.folds[-1][0])
     family, folds = space.family, search_folds(table)
     if table.candidates:
         posed = pose(table.inputs, table.candidates, {FORMULATION: table.first_formulation})
@@ -38,8 +40,14 @@ def estimate(space: Space, table: Table, workers: int) -> Estimate:
     trainer = Trainer(Job(family.name, folds, 0))
     seconds = work = 0.0
     for fit in sample[:TIMED_FITS]:
+        began = time.perf_counter()
         outcome = trainer.fit(_shortened(fit, family.count_parameter))
-        if not outcome.error:
+        if outcome.error:
+            continue
+        if family.count_parameter is None:  # forecasting may be most of its cost
+            seconds += time.perf_counter() - began
+            work += family.work(fit.params, 1)
+        else:
             # The first tree's time holds the binning, which a search does once.
             first, last = outcome.curve[0], outcome.curve[-1]
             start_trees, start_seconds = (

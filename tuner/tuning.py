@@ -71,6 +71,7 @@ def tune(
 ) -> Tuned:
     """`data` is how the table was asked for, so that `tuner reproduce` can read the files again."""
     space.check_inputs(len(table.inputs))
+    space.check_rows(table.folds[-1][0])
     metric: Metric = "mae" if table.experiment.metric == "nmae" else "rmse"
     strategy = get_strategy(options.strategy)(space, options.seed, metric)
     budget = _budget(options, table, strategy)

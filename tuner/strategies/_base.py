@@ -58,6 +58,10 @@ class Strategy(ABC):
     def tell(self, proposal: Proposal, curve: Curve | None) -> None:  # noqa: B027
         """Results come in the order of their proposals. A failed fit has no curve."""
 
+    def _stop_above(self, bar: float) -> StopRule | None:
+        """A forest's curve is too noisy to tell where it will end."""
+        return None if self.space.family.averages else StopRule(bar)
+
     def _error(self, proposal: Proposal, curve: Curve | None) -> float:
         """The best of the listed counts that a fit reached."""
         if curve is None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 from threadpoolctl import ThreadpoolController
 
-from tuner.fits import Curve, StopRule, outlook
+from tuner.fits import Curve, outlook
 from tuner.metrics import Metric
 from tuner.space import Candidate, Space
 from tuner.strategies._base import Proposal
@@ -63,7 +63,7 @@ class Auto(Tpe):
             candidate = proposal.candidate
         self._untold.append(place := self._place(candidate))
         self._visited.add(place.tobytes())
-        return Proposal(candidate, StopRule(self._best), self.metric)
+        return Proposal(candidate, self._stop_above(self._best), self.metric)
 
     def tell(self, proposal: Proposal, curve: Curve | None) -> None:
         super().tell(proposal, curve)

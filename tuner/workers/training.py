@@ -175,12 +175,14 @@ class Trainer:
             scorer.score(fit.counts[0], estimator.predict(rows.x_validation))
         else:
             prepared, binning_time = self._prepare(posed, rows)
+            self._family.compile(fit.params, rows)
             scorer.clock = replace(binning_time)
             with scorer.clock.running():
                 self._family.train(prepared, fit.params, self._seed, fit.counts[-1], scorer.after_tree)
 
     def _alone(self, params: Params, seed: int, rows: Rows, clock: Stopwatch) -> Any:
         estimator = self._family.estimator(params, seed)
+        self._family.compile(params, rows)
         with clock.running():
             return self._family.fitted(estimator, rows)
 
