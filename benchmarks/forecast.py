@@ -16,7 +16,7 @@ from tuner.bundled import EXPERIMENTS
 from tuner.data.options import DataOptions
 from tuner.data.recipe import Recipe
 from tuner.data.table import Table, load_table
-from tuner.families import family_names, get_family
+from tuner.families import get_family
 from tuner.fits import Job, Refit
 from tuner.folds import search_folds
 from tuner.store.model_folder import Card, SavedModel
@@ -75,7 +75,7 @@ def main(quick: bool) -> None:
         day.to_csv(file := folder / "day.csv", index=False)
         experiment = EXPERIMENTS / "la-haute-borne.yaml"
         table = load_table(DataOptions(data=(folder / "farm.parquet",), experiment=experiment))
-        for model in family_names():
+        for model in ("catboost", "gbdt", "lightgbm", "xgboost"):
             export(table, model, trees, folder / model)
             forecaster, library = load(folder / model), "sklearn.ensemble" if model == "gbdt" else model
             assert forecaster.predict(day)["status"].iloc[-1] == "model"

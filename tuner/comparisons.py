@@ -10,7 +10,8 @@ from tuner.families import Family
 from tuner.fits import Params
 from tuner.folds import search_folds
 from tuner.formulations import pose
-from tuner.refitting import Refitter, untuned
+from tuner.model_settings import default_setting
+from tuner.refitting import Refitter, posed_as
 from tuner.store.records import Reported
 
 # The library that an engine of ours stands in for takes minutes per model, so only its first trees are timed.
@@ -21,8 +22,9 @@ DEFAULT_COUNTS = (10, 20, 30, 50, 100, 200, 400)
 
 def comparisons(part: Part, refitter: Refitter, winner: Reported) -> list[Reported]:
     design, space = refitter.study.design, part.space
-    default = untuned(winner.params)
-    wanted = {name: (default | params, design.seed) for name, params in part.named.items()}
+    posed = posed_as(winner.params)
+    default = posed | default_setting(space.family, part.table.experiment)
+    wanted = {name: (posed | params, design.seed) for name, params in part.named.items()}
     for offset in range(1, part.table.experiment.seeds):
         seed = (design.seed + offset) % 2**31
         wanted |= {f"default_seed_{seed}": (default, seed), f"tuned_seed_{seed}": (winner.params, seed)}

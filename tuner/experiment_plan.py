@@ -11,12 +11,12 @@ from tuner.data.experiment import load_experiment
 from tuner.data.options import DataOptions
 from tuner.data.settings import Experiment
 from tuner.data.table import Table, load_table
-from tuner.default_spaces import default_space
 from tuner.errors import InputError
 from tuner.fits import Params
+from tuner.model_settings import checked_setting, default_setting, default_space
 from tuner.options import SearchOptions
 from tuner.planning import estimate
-from tuner.space import Space, load_space, parse_space
+from tuner.space import Space, load_space
 from tuner.strategies import get_strategy
 
 DEFAULT_EXPERIMENT = EXPERIMENTS / "study.yaml"
@@ -43,6 +43,7 @@ def plan_parts(data: DataOptions, search: SearchOptions, model: str | None) -> l
     given = [load_space(name, search.space) for name in models]
     for space in given:
         get_strategy(search.strategy)(space, search.seed)
+        default_setting(space.family, experiment)
 
     parts = []
     by_horizon = _scenarios(data, experiment)
@@ -95,13 +96,8 @@ def _named_settings(table: Table, space: Space) -> dict[str, Params]:
         if OWN_ROLES.fullmatch(name) or not re.fullmatch(r"\w+", name):
             raise InputError(f"settings.{name}: choose another name, of letters, digits and underscores.")
         if params := by_model.get(space.family.name, {}).get(table.input_set):
-            try:
-                checked = parse_space(
-                    {"parameters": {key: [each] for key, each in params.items()}}, space.family
-                )
-            except InputError as error:
-                raise InputError(f"settings.{name}.{space.family.name}.{table.input_set}: {error}") from error
-            named[name] = {key: dimension.at(0) for key, dimension in checked.dimensions.items()}
+            key = f"settings.{name}.{space.family.name}.{table.input_set}"
+            named[name] = checked_setting(params, space.family, key)
     return named
 
 

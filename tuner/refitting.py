@@ -29,7 +29,7 @@ class Refitter:
     def __init__(self, ledger: Ledger, study: Study, table: Table, workers: Workers) -> None:
         self.ledger, self.study, self.table, self._workers = ledger, study, table, workers
 
-    def headline(self) -> list[Reported]:
+    def headline(self, defaults: Params) -> list[Reported]:
         """The references, default and tuned. The winner's refit also checks its recorded score."""
         design, steps = self.study.design, self.ledger.steps(self.study.id)
         winner = best_step(steps)
@@ -37,7 +37,7 @@ class Refitter:
             raise TunerError(f"All {len(steps)} fits failed. The first reason: {steps[0].error}")
         params = winner.best_params(design)
         default, tuned = self.rows(
-            {"default": (untuned(params), design.seed), "tuned": (params, design.seed)}
+            {"default": (posed_as(params) | defaults, design.seed), "tuned": (params, design.seed)}
         )
         recorded, refitted = percent(winner.best["rmse"], design.normaliser), tuned.scores["val_nrmse"]
         if not is_exact(recorded, refitted):
@@ -88,8 +88,8 @@ class Refitter:
             )
 
 
-def untuned(winner: Params) -> Params:
-    """The library's defaults, on the winner's formulation if it has one."""
+def posed_as(winner: Params) -> Params:
+    """The winner's formulation, if it has one: what stands beside it gets the same."""
     return {name: value for name, value in winner.items() if name == FORMULATION}
 
 

@@ -11,12 +11,12 @@ from pydantic import TypeAdapter
 from tuner.data.experiment import load_experiment
 from tuner.data.options import DataOptions
 from tuner.data.table import load_table
-from tuner.default_spaces import default_space
 from tuner.errors import InputError
 from tuner.families import get_family
 from tuner.fits import Job, Params, Refit
 from tuner.folds import cut_folds, matrix
 from tuner.metrics import percent
+from tuner.model_settings import default_space
 from tuner.options import SearchOptions
 from tuner.refitting import is_exact, scores
 from tuner.space import load_space

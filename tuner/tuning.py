@@ -17,9 +17,12 @@ from tuner.fits import Job, digest
 from tuner.folds import search_folds
 from tuner.formulating import sweep
 from tuner.formulations import AUTO
+from tuner.importance import record_importance
 from tuner.metrics import Metric
+from tuner.model_settings import default_setting
 from tuner.options import SearchOptions
 from tuner.refitting import Refitter
+from tuner.report import diagnostics
 from tuner.report.publishing import publish
 from tuner.report.summary import Summary, summarise
 from tuner.search import Books, Progress, Search
@@ -72,6 +75,8 @@ def tune(
     """`data` is how the table was asked for, so that `tuner reproduce` can read the files again."""
     space.check_inputs(len(table.inputs))
     space.check_rows(table.folds[-1][0])
+    diagnostics.check(table.experiment.evaluation)
+    defaults = default_setting(space.family, table.experiment)
     metric: Metric = "mae" if table.experiment.metric == "nmae" else "rmse"
     strategy = get_strategy(options.strategy)(space, options.seed, metric)
     budget = _budget(options, table, strategy)
@@ -105,11 +110,14 @@ def tune(
                         observer.notice("This study has already had a larger budget, and reports all of it.")
                 observer.stage("Refitting the default and the winner")
                 refitter = Refitter(ledger, study, table, workers)
-                refitter.add_intervals((rows := refitter.headline())[-1])
+                refitter.add_intervals((rows := refitter.headline(defaults))[-1])
                 ledger.finish_study(study.id, rows)
             if comparisons:
                 observer.stage("Fitting the comparisons")
                 ledger.finish_study(study.id, rows + comparisons(refitter, rows[-1]))
+            if "importance" in table.experiment.evaluation:
+                observer.stage("Permuting the inputs")
+                record_importance(ledger, study, table, rows[-1])
             ledger.set_fact(study.id, "evaluation", {"names": table.experiment.evaluation})
             report = None
             if options.report:

@@ -22,7 +22,7 @@ def plan(
     space = load_space(model, space_file)
     if not space_file and (data.experiment or data.input_set):
         from tuner.data.experiment import load_experiment
-        from tuner.default_spaces import default_space
+        from tuner.model_settings import default_space
 
         space = default_space(space.family.name, load_experiment(data))
     for note in space.notes:

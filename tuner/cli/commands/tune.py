@@ -20,7 +20,7 @@ def tune(data: DataOptions, search: SearchOptions, model: Model = None, as_json:
     from tuner.cli.progress import ProgressDisplay
     from tuner.cli.summary import print_summary
     from tuner.data.table import load_table
-    from tuner.default_spaces import default_space
+    from tuner.model_settings import default_space
 
     table = load_table(data)
     space = space if search.space else default_space(space.family.name, table.experiment)

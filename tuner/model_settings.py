@@ -1,9 +1,10 @@
-"""Which space a model gets when the user names none."""
+"""What an experiment gives a model: its space, and single settings."""
 
 from tuner.bundled import SEARCH_SPACES
 from tuner.data.settings import Experiment
 from tuner.errors import InputError
-from tuner.families import get_family
+from tuner.families import Family, get_family
+from tuner.fits import Params
 from tuner.formulations import AUTO
 from tuner.space import Space, load_space, parse_space
 
@@ -18,3 +19,17 @@ def default_space(model: str, experiment: Experiment) -> Space:
             raise InputError(f"spaces.{family.name}: {error}") from error
     for_auto = SEARCH_SPACES / AUTO / f"{family.name}.yaml"
     return load_space(model, for_auto if experiment.is_formulated and for_auto.is_file() else None)
+
+
+def default_setting(family: Family, experiment: Experiment) -> Params:
+    """Empty, for the library's own defaults, unless the experiment cannot afford those."""
+    params = experiment.defaults.get(family.name)
+    return checked_setting(params, family, f"defaults.{family.name}") if params else {}
+
+
+def checked_setting(params: Params, family: Family, key: str) -> Params:
+    try:
+        space = parse_space({"parameters": {name: [each] for name, each in params.items()}}, family)
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from error
+    return {name: dimension.at(0) for name, dimension in space.dimensions.items()}
