@@ -19,7 +19,7 @@ from tuner.data.options import DataOptions
 from tuner.errors import InputError
 from tuner.experiment_plan import plan_parts
 from tuner.options import SearchOptions
-from tuner.report import posing
+from tuner.report import posing, tables
 from tuner.report.answer import findings
 from tuner.report.choosing import by_horizon, choose
 from tuner.report.differences import compare
@@ -134,10 +134,10 @@ def test_formulations_are_shown_but_kept_out_of_the_parameters(study, store):
     assert posing.findings(evidence)[0].headline in study.report.read_text()
 
     (data,) = re.findall(r'id="hover">(.*?)</script>', study.report.read_text())
-    for name, labels, points in json.loads(data)["searches"][:2]:
+    for name, _, points in json.loads(data)["searches"][:2]:
         (winner,) = (point[4:] for point in points if point[2] == "tuned")
         params = next(each for each in evidence.searches if each.name == name).models["tuned"].row.params
-        assert dict(zip(labels, winner, strict=True)) == {key: str(value) for key, value in params.items()}
+        assert winner == [f"{key}: {value}" for key, value in params.items()]
 
 
 def test_a_blend_that_only_validation_favours_is_not_said_to_be_better(study, store):
@@ -182,6 +182,15 @@ def test_horizons_share_a_report_only_if_one_study_spanned_them(ledger, table, f
     chosen = choose(ledger, [])
     assert chosen.blend is None
     assert by_horizon(ledger, chosen.studies) == [studies[:1], [earlier, studies[1]]]
+
+
+def test_defaults_that_the_experiment_changed_are_shown(ledger, table):
+    evidence = gather(ledger, [add_search(ledger, table, space=SMALL)])
+    (search,) = evidence.searches
+    search.models["default"].row.params.update(leaves=7)
+    (record,) = (each for each in tables.parameters(search).records if each["parameter"] == "leaves")
+    assert (record["default"], record["tuned"]) == (7, "library's own")
+    assert "For gbdt, the experiment sets leaves=7." in next(tables.scores(evidence)).note
 
 
 def test_a_study_that_recorded_naive_alone_gets_every_reference(ledger, farm):

@@ -42,8 +42,13 @@ def scores(evidence: Evidence) -> Iterator[Table]:
         f"Errors in %, ranked by validation {evidence.measure}. Each model was timed alone, on one thread."
     )
     is_formulated = any(each.formulation for each in evidence.searches)
+    changed = "".join(
+        f" For {search.name}, the experiment sets {listed(own)}."
+        for search in evidence.searches
+        if (own := [f"{k}={v}" for k, v in search.models["default"].row.params.items() if k != FORMULATION])
+    )
     notes = {
-        "default": " A default has its winner's formulation." * is_formulated,
+        "default": " A default has its winner's formulation." * is_formulated + changed,
         "tuned": f" {FLATTERED}" * bool(evidence.blend),
         "other": " These are the experiment's named settings, and defaults with only their tree count tuned.",
     }
@@ -227,14 +232,16 @@ def parameters(search: Search) -> Table:
         each.settings + "_settings" * (not each.row.role.startswith(("default", "tuned"))): each.row.params
         for each in named
     }
-    defaults = search.study.provenance.get("defaults", {})
+    library, chosen = search.study.provenance.get("defaults", {}), search.models["default"].row.params
+    # Where the experiment changed a default, a blank would claim that value for settings that lack it.
+    unchanged = {name: library.get(name, "library's own") for name in chosen}
     edges = searches.edges(design, winner)
     records = [
-        {"parameter": name, "default": _setting(defaults, name, "library's own")}
-        | {column: _setting(params, name, "") for column, params in settings.items()}
+        {"parameter": name, "default": _setting(library | chosen, name, "library's own")}
+        | {column: _setting(unchanged | params, name, "") for column, params in settings.items()}
         | {"edge_of_space": edges.get(name), "importance": search.importances.get(name)}
         | {"space": _dimension(design.space["parameters"].get(name))}
-        for name in dict.fromkeys(name for params in settings.values() for name in params)
+        for name in dict.fromkeys(name for params in (*settings.values(), chosen) for name in params)
         if name != FORMULATION
     ]
     note = (

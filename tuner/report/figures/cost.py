@@ -166,19 +166,21 @@ class CostAgainstAccuracy:
             lines = []
             for point, values in zip(own.itertuples(), settings, strict=True):
                 if point.role:
-                    values = [str(value) for value in search.models[point.role].row.params.values()]
+                    values = [
+                        f"{name}: {each}" for name, each in search.models[point.role].row.params.items()
+                    ]
                 host = f" on {point.host}" * (len(self.evidence.hosts) > 1)
                 result = f"{point.error:.4f} %, {duration(point.seconds)}{host}"
                 lines.append([point.x, point.y, point.role, result, *values])
             found.append([search.name, names, lines])
-        weights = self.evidence.weights
+        weights = [f"{name}: {weight:.2f}" for name, weight in self.evidence.weights.items()]
         for seconds, error in self.blends:
             line = [
                 *shares((seconds, error)).round(4).tolist(),
                 "weights",
                 f"{error:.4f} %, {duration(seconds)}",
             ]
-            found.append(["blend", list(weights), [[*line, *(f"{each:.2f}" for each in weights.values())]]])
+            found.append(["blend", [], [[*line, *weights]]])
         return found
 
 

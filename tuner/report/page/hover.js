@@ -25,7 +25,8 @@ function show(event) {
   tip.hidden = !found;
   if (!found) return;
   const [, , role, result, ...values] = found.point;
-  const settings = values.map((value, index) => `${found.names[index]}: ${value}`);
+  // Trials share their search's names; a marked point has parameters of its own, already named.
+  const settings = role ? values : values.map((value, index) => `${found.names[index]}: ${value}`);
   tip.textContent = [`${found.search}, ${role || "trial"}`, result, ...settings].join("\n");
   const rightmost = document.documentElement.clientWidth - tip.offsetWidth - 8;
   tip.style.left = `${Math.min(event.pageX + 14, rightmost)}px`;
