@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuner.data.table import Table
-from tuner.metrics import Vector
-from tuner.refitting import rated_intervals, scores
+from tuner.metrics import Vector, scores
+from tuner.refitting import rated_intervals
 from tuner.store.blends import Member, Mixture
 from tuner.store.ledger import Ledger
 from tuner.store.records import Study

@@ -54,7 +54,10 @@ def _time_reference(part: Part, refitter: Refitter, winner: Reported) -> None:
         return
     fact: dict[str, Any] = {"refit": winner.refit, "host": socket.gethostname()}
     posed = pose(part.table.inputs, part.table.candidates, winner.params)
-    for role, params in [("default", {}), ("tuned", posed.params)]:
+    for role, params in [
+        ("default", default_setting(family, part.table.experiment)),
+        ("tuned", posed.params),
+    ]:
         trees: Any = params.get(family.count_parameter or "", family.default_count)
         timed = min(trees, REFERENCE_TREES)
         reference = family.reference(params | family.counted(timed), study.design.seed)

@@ -1,12 +1,16 @@
 """The three error measures. Bias is actual minus forecast, so a positive one means forecasting too little."""
 
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 Vector = NDArray[np.floating]
 Metric = Literal["rmse", "mae"]  # what a search can minimise
+SCORE_PREFIXES = {"train": "train", "validation": "val", "test": "test"}
 
 
 class Errors(NamedTuple):
@@ -23,6 +27,16 @@ class Errors(NamedTuple):
 def errors(actual: Vector, forecast: Vector) -> Errors:
     missed = np.subtract(actual, forecast, dtype=np.float64)
     return Errors(float(np.sqrt(np.mean(missed**2))), float(np.abs(missed).mean()), float(missed.mean()))
+
+
+def scores(frame: "pd.DataFrame", normaliser: float, forecasts: Vector) -> dict[str, float]:
+    """In each range of a table, with keys such as `val_nrmse`."""
+    found: dict[str, float] = {}
+    for split, prefix in SCORE_PREFIXES.items():
+        rows = (frame["split"] == split).to_numpy()
+        measures = errors(frame["target"].to_numpy()[rows], forecasts[rows]).normalised(normaliser)
+        found |= {f"{prefix}_{name}": value for name, value in measures.items()}
+    return found
 
 
 def pooled(one: Errors, other: Errors, share: float) -> Errors:

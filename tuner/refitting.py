@@ -5,8 +5,6 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-import pandas as pd
-
 from tuner.data.recipe import Recipe
 from tuner.data.table import Table
 from tuner.errors import TunerError
@@ -14,7 +12,7 @@ from tuner.fits import Params, Refit
 from tuner.folds import matrix
 from tuner.formulations import FORMULATION
 from tuner.intervals import DEFAULT_QUANTILES, fit_intervals, rate_quantiles, table_conditions
-from tuner.metrics import Vector, errors, percent
+from tuner.metrics import SCORE_PREFIXES, Vector, percent, scores
 from tuner.references import references
 from tuner.search import MAX_ATTEMPTS
 from tuner.store.ledger import Ledger
@@ -22,7 +20,6 @@ from tuner.store.records import Reported, Study, best_step
 from tuner.workers import WorkerLost, Workers
 
 EXACT_WITHIN = 1e-6
-SCORE_PREFIXES = {"train": "train", "validation": "val", "test": "test"}
 
 
 class Refitter:
@@ -111,12 +108,3 @@ def rated_intervals(table: Table, forecasts: Vector) -> tuple[dict[str, Any], di
         )
         found |= {f"{SCORE_PREFIXES[split]}_{name}": value for name, value in rated.items()}
     return intervals.model_dump(), found
-
-
-def scores(frame: pd.DataFrame, normaliser: float, forecasts: Vector) -> dict[str, float]:
-    found: dict[str, float] = {}
-    for split, prefix in SCORE_PREFIXES.items():
-        rows = (frame["split"] == split).to_numpy()
-        measures = errors(frame["target"].to_numpy()[rows], forecasts[rows]).normalised(normaliser)
-        found |= {f"{prefix}_{name}": value for name, value in measures.items()}
-    return found

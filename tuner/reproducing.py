@@ -15,10 +15,10 @@ from tuner.errors import InputError
 from tuner.families import get_family
 from tuner.fits import Job, Params, Refit
 from tuner.folds import cut_folds, matrix
-from tuner.metrics import percent
+from tuner.metrics import percent, scores
 from tuner.model_settings import default_space
 from tuner.options import SearchOptions
-from tuner.refitting import is_exact, scores
+from tuner.refitting import is_exact
 from tuner.space import load_space
 from tuner.store.ledger import Ledger
 from tuner.store.provenance import provenance

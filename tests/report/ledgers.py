@@ -8,7 +8,7 @@ from tuner.budget import Budget
 from tuner.data.options import DataOptions
 from tuner.data.table import load_table
 from tuner.fits import CURVE, Outcome, Trained, digest
-from tuner.refitting import scores
+from tuner.metrics import scores
 from tuner.store.ledger import StoredTable
 from tuner.store.provenance import provenance
 from tuner.store.records import Design, Reported

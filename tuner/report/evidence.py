@@ -14,7 +14,7 @@ import pandas as pd
 from tuner.errors import InputError
 from tuner.fits import Curve, digest
 from tuner.formulations import FORMULATION
-from tuner.metrics import Metric, Vector, errors
+from tuner.metrics import Metric, Vector, scores
 from tuner.references import REFERENCES, references, strongest
 from tuner.report import searches
 from tuner.store.blends import Blend, Mixture
@@ -291,15 +291,10 @@ def gather(ledger: Ledger, studies: Sequence[Study], blend: Blend | None = None)
 
 def _references(frame: pd.DataFrame, design: Design) -> dict[str, Model]:
     """From the table, since a study may have recorded naive alone."""
-    found, target = {}, frame["target"].to_numpy()
-    ranges = {prefix: frame["split"].eq(name).to_numpy() for prefix, name in RANGES.items()}
+    found = {}
     for role, (params, forecasts) in references(frame).items():
-        scores = {
-            f"{prefix}_{name}": value
-            for prefix, rows in ranges.items()
-            for name, value in errors(target[rows], forecasts[rows]).normalised(design.normaliser).items()
-        }
-        found[role] = Model("", Reported(role, params, scores), scores[f"val_n{design.metric}"], forecasts)
+        row = Reported(role, params, scores(frame, design.normaliser, forecasts))
+        found[role] = Model("", row, row.scores[f"val_n{design.metric}"], forecasts)
     return found
 
 

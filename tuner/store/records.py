@@ -8,6 +8,8 @@ from tuner.fits import Curve, Params, digest
 from tuner.formulations import FORMULATION
 from tuner.metrics import Metric
 
+MONTH_SECONDS = 2_629_746
+
 Status = Literal["running", "finished", "interrupted", "failed"]
 
 
@@ -37,14 +39,7 @@ class Design:
     @property
     def task(self) -> str:
         """What is forecast. Only studies of one task are ranked together."""
-        minutes = self.horizon_seconds / 60
-        size, unit = (1440, "days") if minutes > 4320 else (60, "h") if minutes >= 60 else (1, "min")
-        when = (
-            f"{minutes / size:.4g} {unit} ahead"
-            if minutes
-            else "estimated from the same moment, not forecast"
-        )
-        task = f"{self.source}: {self.target}, {when}"
+        task = f"{self.source}: {self.target}, {_when(self.horizon_seconds)}"
         return f"{task} ({self.caveat})" if self.caveat else task
 
     @property
@@ -151,6 +146,16 @@ class Reported:
     host: str | None = None
     train_seconds: float | None = None
     cpu_seconds: float | None = None
+
+
+def _when(horizon_seconds: float) -> str:
+    if not horizon_seconds:
+        return "estimated from the same moment, not forecast"
+    minutes = horizon_seconds / 60
+    size, unit = (1440, "days") if minutes > 4320 else (60, "h") if minutes >= 60 else (1, "min")
+    if not horizon_seconds % MONTH_SECONDS:
+        size, unit = MONTH_SECONDS // 60, "mo"
+    return f"{minutes / size:.4g} {unit} ahead"
 
 
 def best_step(steps: list[Step]) -> Step | None:
