@@ -22,7 +22,6 @@ from tuner.store.ledger import Ledger, StoredTable
 from tuner.store.records import Design, Reported, Step, Study, best_step
 
 SCORED_COLUMNS = ["time", "split", "target", "naive"]
-RANGES = {"train": "train", "val": "validation", "test": "test"}  # by the prefix of their scores
 _RESEEDED = re.compile(r"(default|tuned)_seed_\d+")
 
 
