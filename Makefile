@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+DEEP := .venv/installed-deep
+INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check
+PINS := uv pip compile -q pyproject.toml --universal --python-version 3.11 --no-header --no-annotate
 
 # $(call option,--flag,VARIABLE) passes a variable that was given on make's command line. The shell reads it
 # from the environment, so spaces and quotes in it stay text.
@@ -18,20 +21,21 @@ OPTIONS = $(call option,--set,SET) $(call option,--data,DATA) $(call option,--ta
 	$(call option,--seed,SEED) $(call option,--name,NAME) $(call option,--model,MODEL) \
 	$(call option,--backend,BACKEND) $(call option,--ray-address,RAY_ADDRESS) $(STORE_OPTION)
 
-.PHONY: help tune study report bench ui test pins
+.PHONY: help tune study report bench ui test deep deep-if-named pins
 
 help:
-	@echo "make tune MODEL=catboost SET=1   search one model's space (gbdt, xgboost, lightgbm, catboost)"
+	@echo "make tune MODEL=catboost SET=1   search one model's space (gbdt, xgboost, lightgbm, catboost, lstm, ...)"
 	@echo "make study                       all four models and both input sets, default against tuned"
 	@echo "make report                      rebuild the report from the store"
 	@echo "make bench [QUICK=1]             measure speed beside other tools"
 	@echo "make ui                          browse the runs in MLflow"
 	@echo "make test                        lint, types and tests"
+	@echo "make deep                        install Keras and JAX, for lstm, gru and cnn"
 
-tune: $(INSTALLED)
+tune: deep-if-named
 	@$(BIN)/tuner tune $(OPTIONS)
 
-study: $(INSTALLED)
+study: deep-if-named
 	@$(BIN)/tuner study $(OPTIONS)
 
 report: $(INSTALLED)
@@ -43,21 +47,35 @@ bench: $(INSTALLED)
 ui: $(INSTALLED)
 	@$(BIN)/tuner ui $(STORE_OPTION) $(call option,--port,PORT)
 
-test: $(INSTALLED)
+test: $(DEEP)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
+deep: $(DEEP)
+
+# If a network is named outside a comment. A shipped experiment may be given without its folder.
+deep-if-named: $(INSTALLED)
+	@if { echo $(call option,,MODEL); cat -- /dev/null $(call option,,SPACE) $(call option,,EXPERIMENT) \
+		|| (cd experiments && cat -- /dev/null $(call option,,EXPERIMENT)); } 2>/dev/null \
+		| sed 's/#.*//' | grep -Eiqw 'lstm|gru|cnn'; then $(MAKE) -s $(DEEP); fi
+
 # After a change to the dependencies in pyproject.toml. Needs uv.
 pins:
-	uv pip compile -q pyproject.toml --all-extras --universal --python-version 3.11 --no-header --no-annotate -o requirements.txt
+	$(PINS) --extra dashboard --extra dev -o requirements.txt
+	$(PINS) --extra deep -c requirements.txt $$(sed 's/==.*//; s/^/--no-emit-package=/' requirements.txt) -o requirements-deep.txt
+
+$(DEEP): requirements-deep.txt $(INSTALLED)
+	@echo "Installing Keras and JAX into .venv; this happens once." >&2
+	@$(INSTALL) -r requirements.txt -r requirements-deep.txt >&2
+	@touch $@
 
 $(INSTALLED): requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tuner needs Python 3.11 or newer: make PYTHON=python3.11 ...")'
 	@echo "Installing into .venv; this happens once." >&2
 	@$(PYTHON) -m venv .venv
-	@$(BIN)/python -m pip install -qq --disable-pip-version-check -r requirements.txt -e . >&2
+	@$(INSTALL) -r requirements.txt -e . >&2
 	@$(BIN)/python -c 'import tuner.exact; tuner.exact.warm_up()'
 	@touch $@
