@@ -1,5 +1,6 @@
 """Tables whose numbers are in the target's unit, or whose columns depend on the data."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -46,10 +47,12 @@ class Numbers(Table):
         ]
 
 
-def grid(
-    name: str, title: str, note: str, values: pd.DataFrame, show: Callable[[float], str] = amount
-) -> Table:
-    """A frame of numbers. Its index, which must have a name, becomes the first column."""
+def grid(name: str, title: str, note: str, values: pd.DataFrame) -> Table:
+    """Numbers of one kind, all with the decimals that give the largest four digits.
+
+    The index, which must have a name, becomes the first column.
+    """
     values = values.rename(columns=str)
-    formats = {column: Column(column, show) for column in values.columns}
+    decimals = max(0, 3 - math.floor(math.log10(values.abs().max(axis=None) or 1)))
+    formats = {column: Column(column, f"{{:z,.{decimals}f}}".format) for column in values.columns}
     return Numbers(name, title, note, values.reset_index().to_dict("records"), formats)

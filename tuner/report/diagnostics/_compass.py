@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
+from matplotlib.ticker import MaxNLocator
 
 from tuner.report.diagnostics._case import Case
 
@@ -36,7 +38,8 @@ def compass(axes: Axes) -> Any:
     polar: Any = figure.add_axes(place.bounds, projection="polar")
     polar.set(theta_zero_location="N", theta_direction=-1, rlabel_position=112)
     polar.set_xticks(ANGLES[::2], POINTS[::2])
-    polar.tick_params(axis="y", labelsize=8)
-    polar.locator_params(axis="y", nbins=4)
+    polar.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    for label in polar.get_yticklabels():  # later ones copy these
+        label.set(size=8, path_effects=[withStroke(linewidth=2.5, foreground="white")])
     polar.set_axisbelow(False)  # or the data would hide the rings' labels
     return polar

@@ -26,10 +26,10 @@ def section(case: Case) -> Section:
         cells = polar.pcolormesh(edges, STEP * np.arange(bands + 1), means.T, cmap="YlGnBu")
         polar.set_xlim(0, 2 * np.pi)
         polar.yaxis.set_major_formatter("{x:g} m/s")
-        polar.figure.colorbar(cells, polar.inset_axes((1.17, 0.1, 0.04, 0.8)))
+        polar.figure.colorbar(cells, polar.inset_axes((0, 1.15, 1, 0.04)), location="top")
 
     note = f"The mean of the target in {case.unit}, over the {len(rows):,} rows of all ranges that have wind."
-    panel = Panel("polar", "The target by direction and speed", note, draw, 3.8, 0)
+    panel = Panel("polar", "The target by direction and speed", note, draw, 4.5, 0.3, 1.05)
     return Section(TITLE, "", [panel], [grid("polar", "Means by direction and m/s", note, means)])
 
 

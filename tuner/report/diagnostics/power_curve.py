@@ -27,7 +27,9 @@ def section(case: Case) -> Section:
     note = f"In {case.unit}, by the wind speed of the same time, to the nearest m/s."
     caption = f"{note} Dots are test rows, lines are means, and the {case.noun}s those of {case.best.name}."
     panel = Panel("power-curve", "Against wind speed", caption, draw, 3.8, 0.8, wide=True)
-    table = grid("power-curve", "Means by wind speed", f"{note} A model's are over the test rows.", means)
+    table = grid(
+        "power-curve", "Means by wind speed", f"{note} A model's means are over the test rows.", means
+    )
     return Section(TITLE, "", [panel], [table])
 
 

@@ -57,7 +57,7 @@ def section(case: Case) -> Section:
     about_tests = (
         "A small p means: the residuals are autocorrelated (Ljung-Box), are not normal (Jarque-Bera, "
         "Shapiro-Wilk), are stationary (ADF), or have calm and wild spells (ARCH). On thousands of rows even "
-        "a slight effect has a small p."
+        "a slight effect has a small p. Ljung-Box needs twice as many rows as lags."
     )
     text = (
         f"Residuals are actual minus {case.noun} on the test range, in time order. A lag counts test rows, "

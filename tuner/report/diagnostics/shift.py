@@ -11,7 +11,7 @@ from tuner.data.split import RANGES
 from tuner.report.diagnostics._case import Case
 from tuner.report.diagnostics._columns import P_VALUE, RATIO, Column, Numbers
 from tuner.report.figures import canvas
-from tuner.report.figures.canvas import BLUE, GREY, ORANGE, Panel
+from tuner.report.figures.canvas import BLUE, GREY, ORANGE, WARNING, Panel
 from tuner.report.section import Section
 
 _COLUMNS = {
@@ -24,6 +24,8 @@ _COLUMNS = {
 
 def section(case: Case) -> Section:
     ranges = {name: case.rows[case.rows["split"] == name] for name in RANGES}
+    if months := case.evidence.table.recipe["split"].get("held_out_months"):
+        ranges["held-out months"] = case.test[case.test["time"].dt.month.isin(months)]
     records = []
     for series in ["target"] if case.forecasts_speed else ["target", "wind_speed"]:
         known = {name: rows[series].dropna() for name, rows in ranges.items() if rows[series].count()}
@@ -45,12 +47,12 @@ def section(case: Case) -> Section:
 def _panel(case: Case, ranges: dict[str, pd.DataFrame]) -> Panel:
     def draw(axes: Axes) -> None:
         shares = np.linspace(0, 1, 201)
-        for (name, rows), color in zip(ranges.items(), (BLUE, ORANGE, GREY), strict=True):
+        for (name, rows), color in zip(ranges.items(), (BLUE, ORANGE, GREY, WARNING), strict=False):
             axes.plot(rows["target"].quantile(shares), 100 * shares, color=color, label=name)
         axes.set(xlabel="Target", ylabel="Rows at or below it, %")
         canvas.legend(axes)
 
-    return Panel("shift", "The target in each range", f"In {case.unit}.", draw)
+    return Panel("shift", "The target in each range", f"In {case.unit}.", draw, top=0.55)
 
 
 PLUGIN = section

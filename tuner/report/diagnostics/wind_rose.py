@@ -5,7 +5,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from tuner.report.diagnostics._case import Case, does_not_apply
-from tuner.report.diagnostics._columns import PERCENT, grid
+from tuner.report.diagnostics._columns import grid
 from tuner.report.diagnostics._compass import ANGLES, NO_WIND, WIDTH, by_wind, compass, with_wind
 from tuner.report.figures.canvas import Panel
 from tuner.report.section import Section
@@ -25,11 +25,11 @@ def section(case: Case) -> Section:
         for band, color in zip(shares, colours, strict=True):
             polar.bar(ANGLES, shares[band], 0.9 * WIDTH, bottoms[band], color=color, label=band)
         polar.yaxis.set_major_formatter("{x:g} %")
-        polar.figure.legend(loc="upper center", ncols=3, title="m/s")
+        polar.legend(loc="lower center", bbox_to_anchor=(0.5, 1.1), ncols=3, title="m/s")
 
     note = f"In % of the {len(rows):,} rows of all ranges that have wind."
     panel = Panel("wind-rose", "Direction and speed", note, draw, 4.5, 0.3, 1.05)
-    table = grid("wind-rose", "Shares by direction and m/s", note, shares, PERCENT)
+    table = grid("wind-rose", "Shares by direction and m/s", note, shares)
     return Section(TITLE, "", [panel], [table])
 
 
