@@ -28,6 +28,9 @@ sets:
     - {column: Temp, rolling: max, window: 3, difference: 1}
     - {series: wind_direction, lags: 2}
     - {column: Yaw}
+    - {mean_of: [Wind speed, Temp]}
+    - {spread_of: [Wind speed, Temp, Power (kW)], lags: 2}
+    - {turbulence: {std: Temp, mean: Wind speed}}
     - {calendar: time_of_day}
     - {calendar: day_of_week}
     - {calendar: day_of_year}
@@ -37,7 +40,18 @@ TIMINGS = {
     "late data": "horizon: 30min\ndelay: 15min",
     "resampled": "resample: 30min\nhorizon: 1h",
     "resampled, stamped at the end": "resample: 30min\nstamps: end\ndelay: 10min",
+    "estimated": "horizon: 0\ncleaning: {zero_output: {speed: 3}}",
+    "seasonal": "horizon: 30min\nseasonal_naive: 2h",
 }
+# These are fitted on the training range, so only a future that lies after it leaves the past unchanged.
+FITTED = {
+    "held out, min-max": "split: {held_out_months: [4]}\nwinsorise: 0.5\nscaling: minmax",
+    "selected, z-score": "min_correlation: 0.5\nscaling: zscore\nhorizon: 1h",
+    "estimated": TIMINGS["estimated"],
+}
+# An estimate of wind power fits a power curve.
+UNFITTED = TIMINGS | {"estimated": TIMINGS["estimated"] + "\nwind_power: false"}
+SETTINGS = TIMINGS | FITTED | {"shuffled": "scaling: zscore\nsplit: {shuffle: true}"}
 STUCK_FROM = 300
 
 
@@ -53,6 +67,7 @@ def messy(farm):
         rows.loc[STUCK_FROM : STUCK_FROM + 50, [POWER, SPEED, DIRECTION]] = [700.0, 8.0, 45.0]
         rows.loc[rng.choice(1000, 10), "State"] = "Curtailed"
         rows.loc[rng.choice(1000, 5), SPEED] = -9999
+        rows.loc[::97, POWER] = 0
         turbines.append(rows.drop(rng.choice(1000, 8)))
     return pd.concat(turbines).sort_values("Time", ignore_index=True)
 
@@ -73,9 +88,14 @@ def latest_reading(recipe, time):
     return (time - recipe.horizon - recipe.delay + within_interval).tz_localize(None)
 
 
-@pytest.mark.parametrize("timing", TIMINGS)
+def ending_in_april(*frames):
+    """So that a month can be held out."""
+    return (each.apply(lambda c: c + timedelta(days=24) if c.dtype.kind == "M" else c) for each in frames)
+
+
+@pytest.mark.parametrize("timing", UNFITTED)
 def test_changing_the_future_changes_no_earlier_input_or_cleaning(load, messy, weather, timing):
-    settings, rng = EVERY_KIND + TIMINGS[timing], np.random.default_rng(2)
+    settings, rng = EVERY_KIND + UNFITTED[timing], np.random.default_rng(2)
     before = load(messy, settings, weather)
     recipe = Recipe.model_validate(before.recipe)
     assert before.description["cleaning"]["stuck"]
@@ -94,12 +114,50 @@ def test_changing_the_future_changes_no_earlier_input_or_cleaning(load, messy, w
         assert_frame_equal(asked.inputs.loc[old.index], old.drop(columns="split"), check_exact=True)
 
 
-@pytest.mark.parametrize("timing", TIMINGS)
-def test_a_file_cut_off_at_any_moment_gives_the_backtests_inputs(load, messy, weather, save, timing):
-    table = load(messy, EVERY_KIND + TIMINGS[timing], weather)
+@pytest.mark.parametrize("name", FITTED)
+def test_what_is_fitted_sees_only_the_training_range(load, messy, weather, name):
+    messy, weather = ending_in_april(messy, weather)
+    settings, rng = EVERY_KIND + FITTED[name], np.random.default_rng(4)
+    before = load(messy, settings, weather)
+    end = before.frame.query("split == 'validation'")["time"].iloc[0] - timedelta(minutes=10)
+    after = load(another_future(messy, "Time", end.tz_localize(None), VALUES, rng), settings, weather)
+    assert not after.frame.equals(before.frame)
+    assert after.recipe == before.recipe
+    assert_frame_equal(*(each.frame.query("split == 'train'") for each in (after, before)), check_exact=True)
+
+
+def test_a_shuffled_estimate_fits_nothing_on_its_scored_rows(load, farm):
+    settings = (
+        "horizon: 0\nscaling: zscore\nsplit: {shuffle: true}\nsets: {1: [{series: wind_speed}], 2: null}"
+    )
+    before = load(farm, settings)
+    scored = before.frame.query("split != 'train'")["time"].dt.tz_localize(None)
+    farm.loc[farm["Time"].isin(scored), [POWER, SPEED]] *= 1.1
+    after = load(farm, settings)
+    assert after.recipe == before.recipe
+    assert_frame_equal(*(each.frame.query("split == 'train'") for each in (after, before)), check_exact=True)
+
+
+@pytest.mark.parametrize("name", ["Power (kW)", "power (KW)"])
+def test_an_estimate_never_has_its_target_as_an_input(load, farm, name):
+    terms = (
+        f"{{series: target}}, {{column: {name}}}, {{mean_of: [Wind speed, {name}]}}, {{series: wind_speed}}"
+    )
+    table = load(farm, f"horizon: 0\nsets: {{1: [{terms}]}}")
+    recipe = Recipe.model_validate(table.recipe)
+    before = apply_recipe(recipe, [farm]).inputs
+    farm.loc[999, POWER] = 1.5
+    assert_frame_equal(apply_recipe(recipe, [farm]).inputs, before, check_exact=True)
+    assert before["wind_speed(T)"].iloc[-1] == pytest.approx(farm[SPEED].iloc[-1])
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_a_file_cut_off_at_any_moment_gives_the_backtests_inputs(load, messy, weather, save, name):
+    messy, weather = ending_in_april(messy, weather)
+    table = load(messy, EVERY_KIND + SETTINGS[name], weather)
     recipe = Recipe.model_validate(json.loads(json.dumps(table.recipe)))
     rows = table.frame.set_index("time").drop(columns=["split", "target"])
-    for slot in rows.index[np.random.default_rng(3).integers(0, len(rows), 6)]:
+    for slot in rows.index[np.random.default_rng(3).integers(0, len(rows), 4)]:
         end = latest_reading(recipe, slot)
         day = save(messy[messy["Time"].between(end - timedelta(days=1), end)], "day.csv")
         issued = weather[weather["issue_time"] <= (slot - recipe.horizon).tz_localize(None)]

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 from tuner.cli.commands.init import init
 from tuner.cli.commands.inspect import inspect
+from tuner.data.experiment import load_experiment
 from tuner.data.options import DataOptions
 from tuner.data.recipe import Recipe
 from tuner.data.table import load_table
@@ -158,6 +159,17 @@ def test_an_experiment_states_only_what_differs(load, farm):
             "validation range is",
         ),
         ({"experiment": "split: {train: 0.8, folds: 11}"}, "too few for 11 folds"),
+        ({"experiment": "scenarios: [{sett: 1, horizon: 1h}]"}, "scenarios.0.sett: unknown key.*'set'"),
+        ({"experiment": "sets: {1: [{turbulence: {sd: a, mean: b}}]}"}, "Did you mean 'std'"),
+        ({"experiment": "sets: {1: [{mean_of: [Wind speed, Wind direction]}]}"}, "is a direction"),
+        ({"experiment": "scaling: minmax", "input_set": "auto"}, "cannot be used with scaling"),
+        ({"horizon": "0", "input_set": "auto"}, "cannot be used with a horizon of 0"),
+        ({"horizon": "0", "delay": "10min"}, "takes no --delay"),
+        ({"experiment": "seasonal_naive: 25min"}, "seasonal_naive 25min: give a multiple"),
+        ({"experiment": "min_correlation: 0.9\nsets: {1: [{series: wind_direction}]}"}, "no entry of set 1"),
+        ({"experiment": "split: {shuffle: true, folds: 2}"}, "takes only the shares"),
+        ({"experiment": "split: {held_out_months: [7]}"}, "has none of them"),
+        ({"experiment": "split: {held_out_months: [3]}"}, "cover the whole train range"),
         ({"resample": "25min"}, "--resample.*multiple"),
         ({"delay": "1000d"}, "longer than the data"),
         ({"known_lead": "1h"}, "--known FILE"),
@@ -194,7 +206,8 @@ def test_init_writes_an_experiment_that_gives_the_same_table(load, farm, weather
     arguments = [tmp_path / "farm.csv", "--out", out, "--known", tmp_path / "weather.csv"]
     arguments = [*map(str, arguments), *(f"--{name}={value}" for name, value in options.items())]
     assert CliRunner().invoke(app, arguments).exit_code == 0
-    again = load_table(DataOptions(experiment=out))
+    assert load_experiment(DataOptions(experiment=out)).set == "auto"
+    again = load_table(DataOptions(experiment=out, input_set="1"))
     assert_frame_equal(again.frame, table.frame)
     assert again.recipe == table.recipe
     assert "File exists" in str(CliRunner().invoke(app, arguments).exception)

@@ -23,7 +23,7 @@ def fit_scalers(training: pd.DataFrame, settings: Preparation) -> dict[str, Scal
 
 
 def _fit(values: np.ndarray, settings: Preparation) -> Scaler:
-    bounds, origin, width = None, 0, 1
+    bounds, origin, width = None, 0.0, 1.0
     lower, upper = np.quantile(values, [0.25, 0.75])
     # Where the quartiles meet, as for rainfall, clipping would leave a constant.
     if settings.winsorise and upper > lower:

@@ -336,6 +336,8 @@ class Experiment(Preparation):
     # Configurations that a study reports beside the default and the winner: name, model, input set.
     settings: dict[str, dict[str, dict[str, dict[str, bool | int | float | str | None]]]] = {}
     blend: bool = True
+    # By model, what replaces the library's defaults in the default row, where those would take too long.
+    defaults: dict[str, dict[str, bool | int | float | str | None]] = {}
     seeds: int = Field(3, ge=1, le=MAX_SEEDS, strict=True)  # that a study trains its default and winner with
     evaluation: Texts = ()  # diagnostics that the report adds
     spaces: dict[str, dict[str, Any]] = {}  # by model, the `parameters` that replace its shipped space

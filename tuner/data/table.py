@@ -98,7 +98,7 @@ def load_table(options: DataOptions, *, to_tune: bool = True) -> Table:
         slots = series.index.get_indexer(frame["time"])
         folds = rolling_folds(frame["split"].to_numpy(), slots, recipe.steps_back, recipe.split.folds)
     if not recipe.naive_is_last:
-        log.say(f"The naive forecast is {recipe.naive_meaning}.")
+        log.say(f"Naive is {recipe.naive_meaning}.")
     labels = [recipe.smoothing and recipe.smoothing.label, recipe.split.shuffle and "shuffled split"]
     foresight = ", ".join(label for label in labels if label)
     source = experiment.data[0].name + (f" and {more} more" if (more := len(experiment.data) - 1) else "")
