@@ -70,7 +70,13 @@ def _show(description: dict[str, Any]) -> None:
         "Steps", f"{description['slots']:,} of {step}, {description['measured_targets']:,} measured"
     )
     late = f", from data {delay} late" if description["delay_seconds"] else ""
-    summary.add_row("Forecast", f"{description['columns']['target']}, {horizon} ahead{late}")
+    task = (
+        ("Forecast", f"{horizon} ahead{late}")
+        if description["horizon_seconds"]
+        else ("Estimate", "at the same moment")
+    )
+    summary.add_row(task[0], f"{description['columns']['target']}, {task[1]}")
+    summary.add_row("Naive", description["naive"])
     summary.add_row("Quantity", f"{description['quantity']}, {description['unit'] or 'unit not stated'}")
     summary.add_row("Normaliser", f"{description['normaliser']:,.6g}")
     summary.add_row(f"Set {description['input_set']}", ", ".join(description["inputs"]))
