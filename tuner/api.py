@@ -85,8 +85,8 @@ def tune(
     """Search a model's space, as `tuner tune` does. `space` is a file, or its parameters as a dict."""
     from tuner import tuning
     from tuner.data.table import load_table
-    from tuner.default_spaces import default_space
     from tuner.families import get_family
+    from tuner.model_settings import default_space
     from tuner.space import load_space, parse_space
 
     class Logging(tuning.Observer):
@@ -122,10 +122,11 @@ def result(study: str | None = None, *, store: Location = DEFAULT_STORE) -> Resu
     """What `tune` returned, for a study's id or name; by default the latest."""
     with Ledger(Path(store)) as ledger:
         found = ledger.study(study)
-        rows, report = summarise(ledger, found).reported, ledger.facts(found.id).get("report")
-    if not rows:
+        summary, report = summarise(ledger, found), ledger.facts(found.id).get("report")
+    if not (rows := summary.reported):
         raise InputError(f"Study {found.name or found.id} has no result yet. Finish it by tuning it again.")
     scores = {role: row.scores | {"train_seconds": row.train_seconds} for role, row in rows.items()}
+    scores["tuned"] |= summary.interval_scores
     folder = ledger.store / report["folder"] if report else None
     return Result(found.id, found.name, rows["tuned"].params, pd.DataFrame(scores, dtype=float).T, folder)
 
@@ -148,7 +149,7 @@ def trials(study: str | None = None, *, store: Location = DEFAULT_STORE) -> pd.D
 def load(
     study: Location | None = None, *, store: Location = DEFAULT_STORE, latest: bool = False
 ) -> Forecaster:
-    """The model that `tuner predict` would use, for a study's id or name, or an exported folder."""
+    """The model that `tuner predict` would use, for a study's or a blend's id or name, or a folder."""
     return Forecaster(find_model(study, Path(store), logger.warning, latest=latest, serve=True))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from tests.farms import make_farm
-from tests.store.inline import tune_inline
+from tests.store.inline import study_inline, tune_inline
 from tuner.data.options import DataOptions
 from tuner.data.table import load_table
 from tuner.families import get_family
@@ -42,8 +42,24 @@ def make_weather():
 
 def tune(folder, model="lightgbm", *, export=None, settings="", name=None, **options):
     """Returns the study's table and its summary. The store is `folder`/store."""
+    table, family = (
+        load_table(DataOptions(experiment=_experiment(folder, export, settings))),
+        get_family(model),
+    )
+    space = {name: [value] for name, value in family.starts[0].items()}
+    if "learning_rate" in family.parameters:
+        space = {family.count_parameter: [30], "learning_rate": [0.2, 0.9]}
+    return table, tune_inline(table, folder / "store", space, model, name=name, **options).summary
+
+
+def blend(folder, settings):
+    """A whole study of LightGBM and the linear model, named farm."""
+    spaces = {"lightgbm": {"n_estimators": [10], "learning_rate": [0.2]}, "linear": {"alpha": [0.01]}}
+    settings += f"\nmodels: [lightgbm]\nseeds: 1\nspaces: {spaces}"
+    return study_inline(_experiment(folder, None, settings), folder / "store", name="farm")
+
+
+def _experiment(folder, export, settings):
     (make_export() if export is None else export).to_csv(folder / "farm.csv", index=False)
     (folder / "farm.yaml").write_text(f"data: farm.csv\ntimezone: {ZONE}\n{settings}")
-    table = load_table(DataOptions(experiment=folder / "farm.yaml"))
-    space = {get_family(model).count_parameter: [30], "learning_rate": [0.2, 0.9]}
-    return table, tune_inline(table, folder / "store", space, model, name=name, **options).summary
+    return folder / "farm.yaml"

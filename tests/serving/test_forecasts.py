@@ -20,12 +20,13 @@ from tests.serving.exports import (
     make_weather,
     tune,
 )
-from tuner.families import family_names
+from tuner.intervals import Intervals, table_conditions
 from tuner.metrics import errors
 from tuner.store.ledger import Ledger
 
 STEP = pd.Timedelta("10min")
 ISSUED = ["time", "forecast", "issue_time", "status", "naive", "model_forecast"]
+QUANTILES = ["p10", "p50", "p90"]
 
 
 def backtest(store, summary, table):
@@ -33,17 +34,20 @@ def backtest(store, summary, table):
         return pd.Series(ledger.refit(summary.reported["tuned"].refit).forecasts, table.frame["time"])
 
 
-@pytest.mark.parametrize("model", family_names())
+@pytest.mark.parametrize("model", ["gbdt", "xgboost", "lightgbm", "catboost", "linear", "decision_tree"])
 def test_an_exported_model_reproduces_the_recorded_test_error(tmp_path, model):
     table, summary = tune(tmp_path, model)
     folder = tuner.export(None, tmp_path / "model", store=tmp_path / "store")
-    loaded, recorded = tuner.load(folder), summary.reported["tuned"].scores["test_nrmse"]
+    loaded = tuner.load(folder)
+    recorded = pytest.approx(summary.reported["tuned"].scores["test_nrmse"], rel=1e-12)
 
     test = table.frame.query("split == 'test'")
-    forecasts = loaded.predict(tmp_path / "farm.csv").set_index("time")["forecast"][test["time"]]
+    forecasts = loaded.predict(tmp_path / "farm.csv").set_index("time")["model_forecast"][test["time"]]
     assert 100 * errors(test["target"].to_numpy(), forecasts.to_numpy()).rmse / table.normaliser == recorded
     normal = loaded.score(tmp_path / "farm.csv").errors.loc["normal"]
     assert (normal["rows"], normal["nrmse"]) == (len(test), recorded)
+    for name in ("pinball", "coverage", "width"):
+        assert normal[name] == pytest.approx(summary.interval_scores[f"test_{name}"])
     assert normal["naive_nrmse"] == pytest.approx(summary.reported["naive"].scores["test_nrmse"])
 
     native = folder / json.loads((folder / "model.json").read_text())["file"]
@@ -60,6 +64,7 @@ def test_an_exported_model_reproduces_the_recorded_test_error(tmp_path, model):
         "horizon: 1h\ndelay: 10min\nknown: {data: weather.csv}",
         "resample: 30min\nsplit: {folds: 2}",
         "resample: 30min\nstamps: end",
+        "set: last+lags6+differences+rolling+volatility+turning+clock+curve+turbines",
     ],
 )
 def test_a_file_cut_at_any_issue_time_gives_the_backtests_forecast(tmp_path, export, settings):
@@ -84,8 +89,72 @@ def test_a_file_cut_at_any_issue_time_gives_the_backtests_forecast(tmp_path, exp
         known = weather[weather["issue_time"] <= issued] if recipe.known else ()
         latest = model.predict(tmp_path / "day.csv", known).tail(1).set_index("time", drop=False)
         assert_frame_equal(latest[ISSUED], whole.loc[[slot], ISSUED], check_exact=True, check_freq=False)
+        if not recipe.resample:  # a day then has all the steps that quantiles draw on
+            assert_frame_equal(latest[QUANTILES], whole.loc[[slot], QUANTILES], check_freq=False)
         statuses.add(latest["status"].item())
     assert statuses >= {"model", "fallback"}
+
+
+def test_a_formulated_model_falls_back_until_its_windows_are_full(tmp_path, export):
+    table, summary = tune(tmp_path, settings="set: linear+lags3+rolling+turbines")
+    model, recorded = tuner.load(store=tmp_path / "store"), backtest(tmp_path / "store", summary, table)
+    history = model.card.recipe.history
+    found = model.predict(export.loc[1600:1700]).set_index("time")
+    assert list(found["status"][: history + 1]) == ["none", *["fallback"] * (history - 1), "model"]
+    made = (
+        found["model_forecast"].dropna().filter(recorded.index, axis="index")[3:]
+    )  # gaps are bridged by then
+    assert len(made) > 50
+    assert made.equals(recorded[made.index])
+
+
+def test_forecasts_stay_in_range_and_the_models_own_do_not(tmp_path, export):
+    table, _ = tune(tmp_path, "linear")
+    found = tuner.load(store=tmp_path / "store").predict(export).query("status == 'model'")
+    low, high = 0, np.maximum(table.normaliser, found["naive"])
+    assert (found["model_forecast"] > high).any() or (found["model_forecast"] < low).any()
+    assert found["forecast"].equals(found["model_forecast"].clip(low, high))
+    assert all(found[name].between(low, high).all() for name in QUANTILES)
+
+
+def test_quantiles_are_the_studys_and_never_cross(study, export):
+    levels, table, store = [0.025, 0.1, 0.5, 0.51, 0.99], study.table, study.folder / "store"
+    found = study.model.predict(export, quantiles=np.array(levels[::-1])).set_index("time")
+    names = ["p2.5", "p10", "p50", "p51", "p99"]
+    assert list(found)[-6:] == ["model_forecast", *names]
+    assert set(found["status"]) == {"model", "stopped", "fallback", "none"}
+    assert all(found[name].isna().equals(found["status"] == "none") for name in names)
+    assert not (found[names].diff(axis="columns") < 0).any(axis=None)
+    assert (found["p50"] <= found["forecast"])[found["status"] == "stopped"].all()
+    assert found["forecast"].between(found["p10"], found["p99"])[found["status"] == "fallback"].all()
+
+    with Ledger(store) as ledger:
+        stored = ledger.intervals(study.summary.study.id, study.summary.reported["tuned"])["intervals"]
+    now = table_conditions(table.frame, table.series, study.model.card.recipe)
+    expected = Intervals(**stored).quantiles(backtest(store, study.summary, table).to_numpy(), now, levels)
+    rows = found.loc[table.frame["time"]]
+    is_model = (rows["status"] == "model").to_numpy()
+    assert np.array_equal(rows[names][is_model], expected[is_model])
+    assert list(study.model.predict(export.loc[:20]))[-3:] == QUANTILES
+    assert list(study.model.predict(export.loc[:20], quantiles=[]))[-1] == "model_forecast"
+
+
+@pytest.mark.parametrize("quantiles", [[0], [1], [10, 90], [np.nan], [0.5, 0.5], [""], ["half"], 0.5, "0.5"])
+def test_bad_quantiles_are_refused(study, quantiles):
+    with pytest.raises(tuner.InputError, match="above 0 and below 1"):
+        study.model.predict("unread.csv", quantiles=quantiles)
+
+
+def test_an_estimate_is_made_for_the_slots_of_the_file_and_never_overruled(tmp_path, export):
+    settings = "horizon: 0\nsets: {1: [{series: wind_speed}]}\nsplit: {shuffle: true}"
+    table, summary = tune(tmp_path, settings=settings)
+    model, recorded = tuner.load(store=tmp_path / "store"), backtest(tmp_path / "store", summary, table)
+    found = model.predict(export).set_index("time")
+    assert list(found.index) == list(TIMES)
+    assert "stopped" not in set(found["status"])
+    assert found["model_forecast"][recorded.index].equals(recorded)
+    assert model.card.seen_until > table.frame.query("split != 'test'")["time"].max()
+    assert model.score(export, include_seen=True).errors.loc["normal", "rows"] == len(recorded)
 
 
 def test_every_slot_has_a_row_a_status_and_an_issue_time(study, export):

@@ -105,11 +105,16 @@ def test_a_study_without_a_result_serves_nothing(study, copied):
         tuner.load("begun", store="store")
 
 
-def test_a_refit_is_the_winner_trained_on_every_row(study, copied, export):
-    model, rows = tuner.load(tuner.export("live", "model", store="store", refit=True)), study.table.frame
-    x = rows[list(study.table.inputs)].to_numpy(np.float32)
-    estimator = get_family("lightgbm").estimator(study.summary.reported["tuned"].params, 0)
-    expected = estimator.fit(x, rows["target"]).booster_.predict(x)
+@pytest.mark.parametrize("settings", ["", "set: last+lags3+differences"])
+def test_a_refit_is_the_winner_trained_on_every_row(tmp_path, export, settings):
+    table, summary = tune(tmp_path, settings=settings)
+    model = tuner.load(tuner.export(None, tmp_path / "model", store=tmp_path / "store", refit=True))
+    rows = table.exported()[model.card.recipe.history :]
+    x = table.exported().drop(columns=["time", "split", "target", "baseline"], errors="ignore")
+    baseline = table.exported().get("baseline", 0)
+    estimator = get_family("lightgbm").estimator(summary.document()["tuned"]["params"], 0)
+    booster = estimator.fit(x.to_numpy(), table.frame["target"] - baseline).booster_
+    expected = np.asarray(baseline + booster.predict(x.to_numpy()))[rows.index]
     found = model.predict(export).set_index("time")["model_forecast"][rows["time"]]
     assert found.to_numpy() == pytest.approx(expected)
     assert model.card.seen_until > TIMES[-1]
@@ -128,7 +133,7 @@ def test_an_export_overwrites_nothing(copied, out):
 @pytest.mark.parametrize(
     ("file", "change", "message"),
     [
-        ("model.json", lambda text: '{"format": 2}', "has format 2.*Upgrade tuner"),
+        ("model.json", lambda text: '{"format": 3}', "has format 3.*Upgrade tuner"),
         ("model.json", lambda text: text[:100], "not a whole model"),
         ("model.json", lambda text: "[]", "not a whole model"),
         ("model.json", lambda text: text.replace('"recipe"', '"other"'), "recipe: Field required"),

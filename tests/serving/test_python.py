@@ -16,7 +16,7 @@ import pytest
 
 import tuner
 from tests.farms import make_farm
-from tests.serving.exports import DIRECTION, SPEED, ZONE, make_weather, tune
+from tests.serving.exports import DIRECTION, POWER, SPEED, ZONE, make_weather, tune
 from tuner.api import Options
 from tuner.data.options import DataOptions
 from tuner.options import SearchOptions
@@ -123,7 +123,12 @@ def test_bad_arguments_are_refused_before_anything_is_written(tmp_path, argument
 
 
 def test_a_model_is_logged_quietly_and_takes_headers_as_they_were_written(tmp_path, export, recwarn, request):
-    summary = tune(tmp_path, export=export.rename(columns={SPEED: " Wind  speed", DIRECTION: "WD "}))[1]
+    export = export.query("Turbine == 1").drop(columns="Turbine")
+    fleet = {"T1  power": export[POWER] * 0.4, "T2 power": export[POWER].shift(), "T3 power": np.nan}
+    export = export.rename(columns={SPEED: " Wind  speed", DIRECTION: "WD "}).assign(**fleet)
+    export.loc[1900:, "T3 power"] = export[POWER]
+    settings = f"set: last+lags1+turbines\ncolumns: {{target: {POWER}}}"
+    summary = tune(tmp_path, export=export, settings=settings)[1]
     mlflow = import_mlflow()
     request.addfinalizer(lambda: mlflow.set_tracking_uri(None))
     mlflow.set_tracking_uri(sqlite_uri(tmp_path / "mlflow.db"))
@@ -132,5 +137,6 @@ def test_a_model_is_logged_quietly_and_takes_headers_as_they_were_written(tmp_pa
         log_model(ledger, summary.study, summary.reported["tuned"])
     assert not [each for each in recwarn if "input example" in str(each.message)]
     model = mlflow.pyfunc.load_model(f"runs:/{run.info.run_id}/model")
+    assert set(model.metadata.signature.inputs.input_names()) >= {"T1  power", "T2 power"}
     expected = tuner.load(store=tmp_path / "store").predict(tmp_path / "farm.csv")
     pd.testing.assert_frame_equal(model.predict(pd.read_csv(tmp_path / "farm.csv")), expected)

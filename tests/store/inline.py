@@ -1,12 +1,13 @@
 """The real search and ledger in one process, for tests that need many searches and no mirror process."""
 
 from concurrent.futures import Future
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from unittest.mock import patch
 
-from tuner import tuning
+from tuner import comparing, tuning
 from tuner.data.options import DataOptions
 from tuner.data.table import load_table
+from tuner.experiment_plan import plan_parts
 from tuner.options import SearchOptions
 from tuner.space.parsing import parse_space
 from tuner.workers.training import Trainer
@@ -28,11 +29,23 @@ def table_of(data):
     return load_table(DataOptions(data=(data,)))
 
 
-def tune_inline(table, store, parameters, model="lightgbm", **options):
-    space = parse_space({"model": model, "parameters": parameters})
+@contextmanager
+def _inline(store, options):
     with (
         patch.object(tuning, "open_workers", lambda job, *_, **__: nullcontext(InlineWorkers(job))),
         patch.object(tuning, "Mirroring", lambda *_: nullcontext()),
+        patch.object(comparing, "Mirroring", lambda *_: nullcontext()),
     ):
-        search = SearchOptions(store=store, report=False, **{"strategy": "grid"} | options)
+        yield SearchOptions(store=store, report=False, **{"strategy": "grid"} | options)
+
+
+def tune_inline(table, store, parameters, model="lightgbm", **options):
+    space = parse_space({"model": model, "parameters": parameters})
+    with _inline(store, options) as search:
         return tuning.tune(table, space, search, tuning.Observer())
+
+
+def study_inline(experiment, store, **options):
+    with _inline(store, options) as search:
+        parts = plan_parts(DataOptions(experiment=experiment), search, None)
+        return comparing.run_parts(parts, search, tuning.Observer())

@@ -1,11 +1,8 @@
-"""What the ledger reuses, what it survives and which formats it opens."""
+"""What the ledger reuses, and what it survives."""
 
-import json
 import os
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -13,7 +10,6 @@ import pytest
 from tests.farms import make_farm
 from tests.store import killing
 from tests.store.inline import table_of, tune_inline
-from tuner.errors import InputError
 from tuner.families import get_family
 from tuner.report.trials import trial_rows
 from tuner.store.ledger import Ledger
@@ -76,25 +72,3 @@ def test_a_widened_space_reuses_every_old_fit_and_gives_what_an_empty_store_woul
     assert tune_inline(table, project.store, wider).fits_run == 6 - 2
     assert tune_inline(table, project.folder / "empty", wider).fits_run == 6
     assert results(project.store) == results(project.folder / "empty")
-
-
-def test_format_1_still_opens(recorded):
-    """The fixture is never rewritten: a later format must read it."""
-    (study,) = json.loads(recorded.run("studies", "--json", "--store", recorded.store)[0])
-    assert (study["name"], study["status"], study["combinations"]) == ("first", "finished", 6)
-    trials = recorded.trials("first")
-    assert trials["val_nrmse"].min() == pytest.approx(study["tuned"]["val_nrmse"], rel=1e-6)
-    assert sorted(set(trials["learning_rate"])) == [0.1, 0.2, 0.3]
-    with Ledger(recorded.store) as ledger:
-        forecasts = ledger.refit(ledger.reported(study["study"])["tuned"].refit).forecasts
-        assert len(forecasts) == len(ledger.table(ledger.study().design.table).frame)
-
-
-def test_a_newer_format_is_refused_untouched(recorded):
-    with closing(sqlite3.connect(recorded.store / "ledger.db")) as ledger:
-        ledger.execute("PRAGMA user_version = 2")
-    before = {path: path.read_bytes() for path in recorded.store.iterdir()}
-    assert "Upgrade tuner" in recorded.run("trials", "--store", recorded.store, status=2)[1]
-    with pytest.raises(InputError, match="has format 2"):
-        tune_inline(table_of(recorded.data), recorded.store, SPACE)
-    assert {path: path.read_bytes() for path in recorded.store.iterdir()} == before

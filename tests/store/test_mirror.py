@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -9,9 +10,10 @@ from tests.store.inline import table_of, tune_inline
 from tests.store.servers import request, serving
 from tuner.store import tracking
 from tuner.store.client import Client
+from tuner.store.dashboard import optuna_storage
 from tuner.store.ledger import Ledger
 from tuner.store.mirror import Mirror, catch_up
-from tuner.store.runs import step_run
+from tuner.store.runs import blend_run, step_run
 
 
 def mirrored(store):
@@ -72,6 +74,46 @@ def test_a_request_that_arrives_late_leaves_no_duplicate(recorded):
     roles = mirrored(recorded.store)[1]
     assert counted(roles) == WHOLE
     assert all("val_nrmse" in run.data.metrics for run in roles["fit"])
+
+
+def test_a_blend_and_the_intervals_have_their_scores_even_after_a_kill(blended):
+    with Ledger(blended.store) as ledger:
+        client, (blend,) = Client(ledger), ledger.blends()
+        (mixture,), studies = blend.mixtures, {study.id: study for study in ledger.studies()}
+        rated = [ledger.intervals(each, ledger.reported(each)["tuned"])["scores"] for each in studies]
+        client.create(client.experiment(ledger.study().design.task), blend_run(blend, mixture, studies))
+    roles = mirrored(blended.store)[1]
+    (run,) = roles["blend"]
+    assert (counted(roles)["study"], mirrored(blended.store)[0].runs_created) == (2, 0)
+    cost = {"train_seconds": mixture.train_seconds, "search_seconds": mixture.search_seconds}
+    assert run.data.metrics.items() >= (mixture.scores | cost).items()
+    params = run.data.params
+    weights = {params[f"member_{n}.study"]: float(params[f"member_{n}.weight"]) for n in (1, 2)}
+    assert weights == {member.study: member.weight for member in mixture.members}
+    for role in ("study", "tuned"):
+        found = {each.data.metrics["test_pinball"] for each in roles[role]}
+        assert found == {each["test_pinball"] for each in rated}
+
+
+def test_intervals_that_come_later_reach_the_winners_run(recorded):
+    (before,) = mirrored(recorded.store)[1]["tuned"]
+    with Ledger(recorded.store) as ledger:
+        study = ledger.study().id
+        winner = ledger.reported(study)["tuned"]
+        ledger.add_intervals(study, winner, {}, {"test_coverage": 79})
+        ledger.finish_study(study, [winner, replace(ledger.reported(study)["naive"], role="mix")])
+    (after,) = mirrored(recorded.store)[1]["tuned"]
+    assert after.info.run_id == before.info.run_id
+    assert after.data.metrics == before.data.metrics | {"test_coverage": 79}
+
+
+def test_the_dashboard_has_each_fits_formulation(blended):
+    with Ledger(blended.store) as ledger:
+        steps = ledger.steps((study := ledger.study()).id)
+    trials = optuna_storage(study, steps).get_all_trials(0)
+    assert {each.params["formulation"] for each in trials} == {
+        each.points[0]["formulation"] for each in steps
+    }
 
 
 def test_a_server_keeps_stores_apart_and_gets_only_the_studies_meant_for_it(project, monkeypatch):

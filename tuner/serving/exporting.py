@@ -1,4 +1,4 @@
-"""Write a study's model as a folder that needs no store."""
+"""Write a study's model, or a blend, as a folder that needs no store."""
 
 import tempfile
 from collections.abc import Callable
@@ -9,17 +9,17 @@ from tuner.errors import InputError
 from tuner.families import get_family
 from tuner.fits import Job, Refit, Rows
 from tuner.folds import matrix
-from tuner.serving.finding import winner
+from tuner.serving.finding import find_recorded
 from tuner.serving.forecaster import refuse_future_values
-from tuner.store.ledger import Ledger, StoredTable
-from tuner.store.model_folder import CARD, Card, SavedModel
+from tuner.store.ledger import Ledger
+from tuner.store.model_folder import CARD, BlendCard, Card, Saved, SavedBlend, SavedModel
 from tuner.store.provenance import provenance
 from tuner.workers.training import Trainer
 
 
 def export_model(
     wanted: str | None, out: Path, store: Path, warn: Callable[[str], None], *, refit: bool, latest: bool
-) -> Card:
+) -> Card | BlendCard:
     try:
         taken = out.exists() and any(out.iterdir())
     except OSError as error:
@@ -27,11 +27,10 @@ def export_model(
     if taken:
         raise InputError(f"{out} is not empty, and a forecast may depend on it. Name another with --out.")
     with Ledger(store) as ledger:
-        study = ledger.study(wanted)
-        saved = SavedModel.recorded(ledger, study, winner(ledger, study, warn, latest=latest))
+        saved, _ = find_recorded(ledger, wanted, warn, latest=latest)
         refuse_future_values(saved)
         if refit:
-            saved = _refitted(saved.card, ledger.table(study.design.table))
+            saved = _refitted(ledger, saved)
     try:
         _write_whole(saved, out.resolve())
     except OSError as error:
@@ -39,24 +38,38 @@ def export_model(
     return saved.card
 
 
-def _refitted(card: Card, table: StoredTable) -> SavedModel:
-    x, y = matrix(table.frame, card.inputs), table.frame["target"].to_numpy()
-    trainer = Trainer(Job(card.model, (Rows(x, y, x[:0], y[:0]),), card.seed))
-    after = time_grid(table.frame["time"].iloc[-1], 2, card.recipe.table_step)[-1].to_pydatetime()
+def _refitted(ledger: Ledger, saved: Saved) -> Saved:
+    if isinstance(saved, SavedModel):
+        return _on_every_row(ledger, saved.card)
+    members = {study: _on_every_row(ledger, member.card) for study, member in saved.members.items()}
+    return SavedBlend(saved.card.model_copy(update={"refitted": True}), members)
+
+
+def _on_every_row(ledger: Ledger, card: Card) -> SavedModel:
+    table = ledger.table(ledger.study(card.study).design.table)
+    columns, candidates = tuple(table.description["inputs"]), table.description.get("candidates")
+    x, y = matrix(table.frame, columns), table.frame["target"].to_numpy()
+    trainer = Trainer(Job(card.model, (Rows(x, y, x[:0], y[:0], columns),), card.seed, candidates))
+    after = time_grid(table.frame["time"].max(), 2, card.recipe.table_step)[-1].to_pydatetime()
     changes = {"refitted": True, "seen_until": after, "versions": provenance()["versions"]}
     return SavedModel(
         card.model_copy(update=changes), trainer.refit(Refit(card.params, card.seed, x[:1])).model
     )
 
 
-def _write_whole(saved: SavedModel, out: Path) -> None:
+def _write_whole(saved: Saved, out: Path) -> None:
     """A reader finds a whole model or none. A folder that exists is kept, as a shell may be in it."""
     out.parent.mkdir(parents=True, exist_ok=True)
-    exists, file = out.exists(), get_family(saved.card.model).model_file
+    exists = out.exists()
+    files = {study: get_family(member.card.model).model_file for study, member in saved.members.items()}
     with tempfile.TemporaryDirectory(dir=out if exists else out.parent) as aside:
-        saved.write(draft := Path(aside, "model"), file)
+        draft = Path(aside, "model")
+        if isinstance(saved, SavedModel):
+            saved.write(draft, files[saved.card.study])
+        else:
+            saved.write(draft, files)
         if exists:
-            for name in (file, CARD):
-                (draft / name).replace(out / name)
+            for path in sorted(draft.iterdir(), key=lambda path: path.name == CARD):
+                path.replace(out / path.name)
         else:
             draft.replace(out)

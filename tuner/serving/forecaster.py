@@ -2,24 +2,21 @@
 
 import logging
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
 
-import numpy as np
 import pandas as pd
 
 from tuner.data.cells import Source
-from tuner.data.durations import spell
-from tuner.data.headers import MissingColumn
-from tuner.data.log import listed
-from tuner.data.recipe import Prepared, apply_recipe
+from tuner.data.recipe import Prepared
 from tuner.errors import InputError
-from tuner.families import get_family
-from tuner.serving.scoring import Score, score
-from tuner.serving.stops import is_overruled
-from tuner.store.model_folder import SavedModel
+from tuner.intervals import DEFAULT_QUANTILES, quantile_name
+from tuner.serving.horizon import Horizon
+from tuner.serving.preparing import prepare
+from tuner.serving.scoring import Score, combined
+from tuner.store.model_folder import BlendCard, Saved, SavedModel
 
 Export: TypeAlias = str | PathLike[str] | pd.DataFrame
 Exports: TypeAlias = Export | Sequence[Export]
@@ -29,97 +26,82 @@ logger = logging.getLogger("tuner")
 
 
 class Forecaster:
-    """A model with its study's preparation. `card` describes both.
+    """A model or a blend, with its study's preparation. `card` describes it.
 
     `note` hears what was read and cleaned, and `warn` a missing turbine and why the latest forecast is not
     the model's.
     """
 
-    def __init__(self, saved: SavedModel, note: Notice = logger.info, warn: Notice = logger.warning) -> None:
+    def __init__(self, saved: Saved, note: Notice = logger.info, warn: Notice = logger.warning) -> None:
         refuse_future_values(saved)
         self.card, self._note, self._warn = saved.card, note, warn
-        family = get_family(self.card.model)
-        try:
-            self._predict = family.load(saved.native)
-        except Exception as error:  # each library has its own
-            written = ", ".join(f"{name} {version}" for name, version in self.card.versions.items())
-            raise InputError(
-                f"{family.name} cannot load this model ({type(error).__name__}). Install the versions that "
-                f"wrote it: {written}."
-            ) from error
+        self.members = {study: member.card for study, member in saved.members.items()}
+        self._horizons = _horizons(saved)
 
     def __repr__(self) -> str:
-        return f"<Forecaster: {self.card.model} of study {self.card.name or self.card.study}>"
+        return f"<Forecaster: {self.card.title}>"
 
-    def predict(self, data: Exports, known: Exports = ()) -> pd.DataFrame:
-        """A row for every slot of `data`, and for those after it that the horizon reaches."""
-        prepared = self._prepare(data, known)
-        forecasts = self._forecast(prepared)
-        if forecasts["status"].iloc[-1] != "model":
-            self._warn(_why_not_the_model(forecasts.iloc[-1], prepared.inputs.iloc[-1]))
-        return forecasts
+    def predict(
+        self, data: Exports, known: Exports = (), *, quantiles: Iterable[float | str] | None = None
+    ) -> pd.DataFrame:
+        """A row for every slot of `data`, and for those after it that the horizon reaches.
+
+        A blend has those rows for each of its horizons, so its last rows are the latest forecast of each.
+        """
+        levels, prepared = self._levels(quantiles), self._prepare(data, known)
+        parts = {}
+        for horizon in self._horizons:
+            forecasts = parts[horizon.name] = horizon.forecast(prepared, levels)
+            if forecasts["status"].iloc[-1] != "model":
+                self._warn(horizon.why_not_the_model(forecasts.iloc[-1], prepared))
+        if not isinstance(self.card, BlendCard):
+            return forecasts
+        rows = pd.concat(part.assign(horizon=name) for name, part in parts.items())
+        return rows.sort_values("issue_time", kind="stable", ignore_index=True)
 
     def score(self, data: Exports, known: Exports = (), *, include_seen: bool = False) -> Score:
         """Errors beside naive's. The period that trained or chose the model serves only as history."""
         prepared = self._prepare(data, known)
-        return score(self._forecast(prepared), prepared.series, self.card, include_seen)
+        scores = {horizon.name: horizon.score(prepared, include_seen) for horizon in self._horizons}
+        return combined(scores) if isinstance(self.card, BlendCard) else scores.popitem()[1]
 
-    def _prepare(self, data: Exports, known: Exports) -> Prepared:
-        recipe = self.card.recipe
-        if not (sources := as_sources(data)):
-            raise InputError("There is no data to forecast from. Name an export.")
-        try:
-            prepared = apply_recipe(recipe, sources, as_sources(known))
-        except MissingColumn as missing:
+    def _levels(self, quantiles: Iterable[float | str] | None) -> Sequence[float]:
+        has_intervals = self._horizons[0].intervals is not None
+        if quantiles is None:
+            return DEFAULT_QUANTILES if has_intervals else ()
+        if (levels := _checked_levels(quantiles)) and not has_intervals:
             raise InputError(
-                f"{missing.file}: no column '{missing.name}', which the model needs. Export it under that "
-                f"header. The file has: {listed(missing.headers)}."
-            ) from missing
-        except InputError as error:
-            if not re.search(r" --(?!known\b)[a-z]", str(error)):
-                raise
-            raise InputError(
-                f"{error} Options are settled when a model is tuned, so export this data as the study's was."
-            ) from error
-        if (given := len(prepared.series) - recipe.steps_back) < recipe.history:
-            raise InputError(
-                f"Too little history: the model needs {recipe.history} steps of {spell(recipe.table_step)} "
-                f"for one forecast, and the data spans {given}. Export a longer period."
+                f"The {self.card.title} was stored without intervals, so it has no quantiles. Repeat its "
+                "tuner tune command, which adds them to the newest winner without training, and export it "
+                "again if you use a folder."
             )
-        for notice in prepared.log.notices:
-            tell = self._warn if notice in prepared.log.warnings else self._note
+        return levels
+
+    def _prepare(self, data: Exports, known: Exports) -> dict[str, Prepared]:
+        prepared = prepare([card.recipe for card in self.members.values()], *map(as_sources, (data, known)))
+        notices = {notice: notice in each.log.warnings for each in prepared for notice in each.log.notices}
+        for notice, is_warning in notices.items():
+            tell = self._warn if is_warning else self._note
             tell(re.sub(r"; --.*", ".", notice))  # without advice on the options of tuning
-        return prepared
-
-    def _forecast(self, prepared: Prepared) -> pd.DataFrame:
-        recipe, times = self.card.recipe, prepared.series.index
-        naive = prepared.inputs["naive"].to_numpy()
-        x = prepared.inputs[list(self.card.inputs)].to_numpy(np.float32)
-        complete = ~np.isnan(x).any(axis=1) & ~np.isnan(naive)
-        model = np.full(len(x), np.nan)
-        if complete.any():
-            model[complete] = self._predict(np.ascontiguousarray(x[complete]))
-        stopped = is_overruled(model, prepared.series, recipe)
-        status = np.select([stopped, complete, ~np.isnan(naive)], ["stopped", "model", "fallback"], "none")
-        return pd.DataFrame(
-            {
-                "time": times,
-                "forecast": np.where(complete & ~stopped, model, naive),
-                "issue_time": recipe.issue_times(times),
-                "status": status,
-                "measured": prepared.series["target"].to_numpy(),
-                "naive": naive,
-                "model_forecast": model,
-            }
-        )
+        return dict(zip(self.members, prepared, strict=True))
 
 
-def refuse_future_values(saved: SavedModel) -> None:
-    if smoothing := saved.card.recipe.smoothing:
-        raise InputError(
-            f"Study {saved.card.name or saved.card.study} uses future values ({smoothing.label}), so its "
-            "model cannot forecast. Tune one without smoothing."
-        )
+def _horizons(saved: Saved) -> list[Horizon]:
+    if isinstance(saved, SavedModel):
+        return [Horizon([(1, saved)], saved.card.intervals)]
+    return [
+        Horizon([(weight, saved.members[study]) for study, weight in each.weights.items()], each.intervals)
+        for each in saved.card.mixtures
+    ]
+
+
+def refuse_future_values(saved: Saved) -> None:
+    for card in (member.card for member in saved.members.values()):
+        if smoothing := card.recipe.smoothing:
+            raise InputError(
+                f"Study {card.name or card.study} uses future values ({smoothing.label}), so its "
+                "model cannot forecast. Tune one without smoothing."
+            )
 
 
 def as_sources(exports: Exports) -> list[Source]:
@@ -131,11 +113,13 @@ def as_sources(exports: Exports) -> list[Source]:
     return [each if isinstance(each, pd.DataFrame) else Path(each) for each in several]
 
 
-def _why_not_the_model(forecast: pd.Series, inputs: pd.Series) -> str:
-    missing = f"these inputs are missing: {listed(list(inputs.index[inputs.isna()]))}"
-    slot = f"{forecast['time']:%Y-%m-%d %H:%M} UTC"
-    return {
-        "stopped": f"The forecast for {slot} is the last measured value, as the farm is stopped.",
-        "fallback": f"The forecast for {slot} is the last measured value, as {missing}.",
-        "none": f"There is no forecast for {slot}, as the target has no recent measurement.",
-    }[forecast["status"]]
+def _checked_levels(quantiles: Iterable[float | str]) -> list[float]:
+    """In rising order."""
+    refusal = InputError("quantiles: list different numbers above 0 and below 1, such as 0.05,0.5,0.95.")
+    try:
+        levels = sorted(map(float, quantiles))
+    except (TypeError, ValueError):
+        raise refusal from None
+    if not all(0 < level < 1 for level in levels) or len(set(map(quantile_name, levels))) < len(levels):
+        raise refusal
+    return levels

@@ -1,14 +1,18 @@
 """Rate forecasts against what was measured, beside the naive forecast."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import pandas as pd
 
+from tuner.data.recipe import inputs_of
 from tuner.errors import InputError
+from tuner.intervals import quantile_name, rate_quantiles
 from tuner.metrics import errors, skill
 from tuner.store.model_folder import Card
 
 STATUSES = ("model", "stopped", "fallback", "none")
+OWN = "model_"  # before the columns that no status overrules
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,9 @@ class Score:
 
     `errors` has a row for the slots that a study would score, `normal`, and one for all that were
     `measured` and forecast, outages and fallbacks included. `shares` divides all `slots` by their status.
+
+    A blend has a score for each of its `horizons`. Its own `errors` have all their rows, with a column
+    `horizon`, and it counts a slot once for each.
     """
 
     start: pd.Timestamp
@@ -25,15 +32,32 @@ class Score:
     slots_seen: int  # left out, as they trained or chose the model
     shares: pd.Series
     errors: pd.DataFrame
+    horizons: Mapping[str, "Score"] = field(default_factory=dict)
 
     @property
     def share_forecast(self) -> float:
         return float(100 - self.shares["none"])
 
 
-def score(forecasts: pd.DataFrame, series: pd.DataFrame, card: Card, include_seen: bool) -> Score:
-    rows = forecasts.assign(normal=~(series["low_output"] | series["abnormal"]).to_numpy())
-    rows = rows.iloc[: -card.recipe.steps_back]
+def combined(horizons: Mapping[str, Score]) -> Score:
+    scores = horizons.values()
+    slots = sum(each.slots for each in scores)
+    return Score(
+        start=min(each.start for each in scores),
+        end=max(each.end for each in scores),
+        slots=slots,
+        slots_seen=sum(each.slots_seen for each in scores),
+        shares=sum(each.shares * (each.slots / slots) for each in scores),
+        errors=pd.concat(each.errors.assign(horizon=name) for name, each in horizons.items()),
+        horizons=horizons,
+    )
+
+
+def score(
+    forecasts: pd.DataFrame, series: pd.DataFrame, card: Card, levels: Sequence[float], include_seen: bool
+) -> Score:
+    rows = forecasts.assign(normal=_is_normal(series, card).to_numpy())
+    rows = rows.iloc[: len(rows) - card.recipe.slots_ahead]
     seen = rows["time"].between(card.seen_from, card.seen_until, inclusive="left") & (not include_seen)
     # Before the model's first target lie the few slots that were its history.
     if seen.any():
@@ -49,8 +73,8 @@ def score(forecasts: pd.DataFrame, series: pd.DataFrame, card: Card, include_see
         raise InputError("There is nothing to score: no slot has both a measurement and a forecast.")
     normal = measured[measured["normal"] & measured["model_forecast"].notna()]
     rated = {
-        "normal": _errors(normal["model_forecast"], normal, card.recipe.normaliser),
-        "measured": _errors(measured["forecast"], measured, card.recipe.normaliser),
+        "normal": _errors(normal, OWN, levels, card.recipe.normaliser),
+        "measured": _errors(measured, "", levels, card.recipe.normaliser),
     }
     return Score(
         start=rows["time"].iloc[0],
@@ -62,12 +86,25 @@ def score(forecasts: pd.DataFrame, series: pd.DataFrame, card: Card, include_see
     )
 
 
-def _errors(forecast: pd.Series, rows: pd.DataFrame, normaliser: float) -> dict[str, float | None]:
+def _is_normal(series: pd.DataFrame, card: Card) -> pd.Series:
+    normal = ~(series["low_output"] | series["abnormal"])
+    for terms in card.other_sets:
+        recipe = card.recipe.model_copy(update={"inputs": terms, "auto": None, "scalers": {}})
+        normal &= inputs_of(series, recipe)[0].notna().all(axis="columns")
+    return normal
+
+
+def _errors(
+    rows: pd.DataFrame, prefix: str, levels: Sequence[float], normaliser: float
+) -> dict[str, float | None]:
     if rows.empty:
         return {"rows": 0}
+    actual = rows["measured"].to_numpy()
     ours, naive = (
-        errors(rows["measured"].to_numpy(), each.to_numpy()).normalised(normaliser)
-        for each in (forecast, rows["naive"])
+        errors(actual, rows[name].to_numpy()).normalised(normaliser)
+        for name in (f"{prefix}forecast", "naive")
     )
+    quantiles = rows[[prefix + quantile_name(level) for level in levels]].to_numpy()
+    intervals = rate_quantiles(actual, quantiles, levels, normaliser) if levels else {}
     beside = {f"naive_{name}": value for name, value in naive.items()}
-    return {"rows": len(rows), **ours, **beside, "skill": skill(ours["nrmse"], naive["nrmse"])}
+    return {"rows": len(rows), **ours, **beside, "skill": skill(ours["nrmse"], naive["nrmse"]), **intervals}

@@ -19,6 +19,8 @@ RUNNING_SHARE = 0.1  # of the normaliser. A lower forecast already says that the
 
 def is_overruled(forecasts: Vector, series: pd.DataFrame, recipe: Recipe) -> NDArray[np.bool_]:
     """Where the model says that the farm runs, though it has stood still for as long as it looks ahead."""
+    if not recipe.naive_is_last:  # it would say no more of a stop than the model does
+        return np.zeros(len(series), bool)
     rule, steps = recipe.low_output, recipe.steps_back
     known = series.filter(["target", "wind_speed"]).assign(
         abnormal=series["abnormal"].astype(float).where(series["target"].notna())

@@ -10,6 +10,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.trial import FrozenTrial, TrialState
 
 from tuner.errors import TunerError
+from tuner.formulations import FORMULATION
 from tuner.metrics import percent
 from tuner.store.records import Design, Step, Study
 from tuner.store.ui import HOST
@@ -32,6 +33,8 @@ def optuna_storage(study: Study, steps: list[Step]) -> optuna.storages.BaseStora
         name: _distribution(written, [each[name] for each in settings if name in each])
         for name, written in design.space["parameters"].items()
     }
+    if formulations := [each[FORMULATION] for each in settings if FORMULATION in each]:
+        distributions[FORMULATION] = _distribution({"values": formulations}, [])
     for step, params in zip(steps, settings, strict=True):
         shown.add_trial(_trial(design, step, params, {name: distributions[name] for name in params}))
     return storage

@@ -16,8 +16,8 @@ from filelock import FileLock, Timeout
 
 from tuner.budget import Budget
 from tuner.errors import InputError, TunerError, suggestion
-from tuner.fits import CURVE, Outcome, Params, Trained, at_counts
-from tuner.metrics import Metric
+from tuner.fits import CURVE, Outcome, Params, Trained
+from tuner.store.columns import as_step, as_study, bound
 from tuner.store.records import Design, Reported, Status, Step, Study
 
 if TYPE_CHECKING:
@@ -89,11 +89,11 @@ class Ledger:
 
     def _insert(self, table: str, verb: str = "INSERT", /, **values: Any) -> int | None:
         columns, marks = ", ".join(values), ", ".join("?" * len(values))
-        return self._db.execute(f"{verb} INTO {table} ({columns}) VALUES ({marks})", _bound(values)).lastrowid
+        return self._db.execute(f"{verb} INTO {table} ({columns}) VALUES ({marks})", bound(values)).lastrowid
 
     def _update_study(self, study: str, **values: Any) -> None:
         columns = ", ".join(f"{name} = ?" for name in values)
-        self._db.execute(f"UPDATE studies SET {columns} WHERE id = ?", [*_bound(values), study])
+        self._db.execute(f"UPDATE studies SET {columns} WHERE id = ?", [*bound(values), study])
 
     # Tables
 
@@ -121,6 +121,8 @@ class Ledger:
 
     def add_study(self, design: Design, name: str | None, provenance: dict[str, Any]) -> Study:
         """The study with this design and name, made if it is new."""
+        if name and self.served_blend(name):  # the study would take its place in every later forecast
+            raise InputError(f"The name '{name}' serves a blend's forecasts. Choose another --name.")
         study, now = design.study_id(name), time.time()
         with self._db:
             self._insert(
@@ -173,7 +175,7 @@ class Ledger:
 
     def studies(self) -> list[Study]:
         """The one used last comes last."""
-        return [_study(row) for row in self._db.execute("SELECT * FROM studies ORDER BY touched")]
+        return [as_study(row) for row in self._db.execute("SELECT * FROM studies ORDER BY touched")]
 
     def is_abandoned(self, study: Study) -> bool:
         """Marked as running, but its process is gone."""
@@ -253,7 +255,7 @@ class Ledger:
         )
         query = "SELECT json_extract(design, '$.metric') FROM studies WHERE id = ?"
         (metric,) = self._db.execute(query, [study]).fetchone()
-        return [_step(row, metric) for row in rows]
+        return [as_step(row, metric) for row in rows]
 
     def add_lost_attempt(self, study: str, key: str, reason: str) -> int:
         """Returns how many attempts at this fit the study has now lost."""
@@ -320,6 +322,8 @@ class Ledger:
         """With the keys `intervals` and `scores`. Only a winner has them."""
         return self.facts(study).get(f"intervals {row.refit}")
 
+    # Blends
+
     def add_blend(self, blend: "Blend") -> None:
         with self._db:
             self._insert("blends", "INSERT OR IGNORE", id=blend.id, record=blend.model_dump_json(), touched=0)
@@ -331,6 +335,18 @@ class Ledger:
 
         rows = self._db.execute("SELECT record FROM blends ORDER BY touched")
         return [Blend.model_validate_json(record) for (record,) in rows]
+
+    def serve_blend(self, blend: "Blend") -> None:
+        """In place of any other of its name."""
+        with self._db:
+            query = "UPDATE blends SET served = (id = ?) WHERE json_extract(record, '$.name') = ?"
+            self._db.execute(query, [blend.id, blend.name])
+
+    def served_blend(self, name: str) -> str | None:
+        query = "SELECT max(id) FROM blends WHERE served AND json_extract(record, '$.name') = ?"
+        return self._db.execute(query, [name]).fetchone()[0]
+
+    # Facts
 
     def set_fact(self, study: str, name: str, value: dict[str, Any]) -> None:
         with self._db:
@@ -345,43 +361,3 @@ def _is_disk_failure(error: BaseException) -> bool:
     if isinstance(error, OSError):
         return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
     return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR"))
-
-
-def _bound(values: dict[str, Any]) -> list[Any]:
-    return [json.dumps(each) if isinstance(each, dict | list | tuple) else each for each in values.values()]
-
-
-def _study(row: sqlite3.Row) -> Study:
-    decoded = {
-        "design": Design(**json.loads(row["design"])),
-        "provenance": json.loads(row["provenance"]),
-        "budget": Budget(**json.loads(row["budget"])),
-        "repeatable": bool(row["repeatable"]),
-    }
-    return Study(**(dict(row) | decoded))
-
-
-def _step(row: sqlite3.Row, metric: Metric) -> Step:
-    counts = tuple(json.loads(row["counts"]))
-    reached = tuple(count for count in counts if count <= row["trees"])
-    return Step(
-        points=tuple(json.loads(row["points"])),
-        counts=counts,
-        metric=metric,
-        scores=at_counts(np.frombuffer(row["curve"] or b"", CURVE), reached),
-        reused=bool(row["reused"]),
-        **{
-            name: row[name]
-            for name in (
-                "position",
-                "key",
-                "number",
-                "trees",
-                "error",
-                "engine",
-                "host",
-                "search_seconds",
-                "recorded",
-            )
-        },
-    )

@@ -7,8 +7,10 @@ from typing import Any
 
 from tuner.data.recipe import Recipe
 from tuner.data.stamps import JOIN
+from tuner.intervals import DEFAULT_QUANTILES, quantile_name
 from tuner.store.ledger import Ledger
-from tuner.store.model_folder import SavedModel
+from tuner.store.model_folder import Card, SavedModel
+from tuner.store.provenance import DEEP_LIBRARIES
 from tuner.store.records import Reported, Study
 from tuner.store.tracking import import_mlflow
 
@@ -32,21 +34,25 @@ def log_model(ledger: Ledger, study: Study, row: Reported) -> None:
             name="model",
             loader_module="tuner.serving.pyfunc",
             data_path=str(folder),
-            signature=_signature(mlflow, saved.card.recipe),
+            signature=_signature(mlflow, saved.card),
             # Named, because MLflow would otherwise load the model in another process to find out.
-            pip_requirements=[
-                f"{name}=={version}"
-                for name, version in saved.card.versions.items()
-                if name not in ("python", "tuner", "ray")
-            ],
+            pip_requirements=_requirements(saved.card, study),
         )
 
 
-def _signature(mlflow: Any, recipe: Recipe) -> Any:
+def _requirements(card: Card, study: Study) -> list[str]:
+    deep = () if "keras" in study.design.model_version else DEEP_LIBRARIES
+    unneeded = ("python", "tuner", "ray", *deep)
+    return [f"{name}=={version}" for name, version in card.versions.items() if name not in unneeded]
+
+
+def _signature(mlflow: Any, card: Card) -> Any:
     types = mlflow.types
     # Of any type, since MLflow refuses whole numbers as doubles, and an export may hold either, or text.
-    inputs = [types.ColSpec(types.schema.AnyType(), header) for header in _headers(recipe)]
+    inputs = [types.ColSpec(types.schema.AnyType(), header) for header in _headers(card.recipe)]
     outputs = [types.ColSpec(kind, name) for name, kind in OUTPUTS.items()]
+    if card.intervals:
+        outputs += [types.ColSpec("double", quantile_name(level)) for level in DEFAULT_QUANTILES]
     return mlflow.models.ModelSignature(types.Schema(inputs), types.Schema(outputs))
 
 
@@ -58,6 +64,8 @@ def _headers(recipe: Recipe) -> list[str]:
         return [header for name in given(*names) for header in name.split(JOIN)]
 
     headers = times(recipe.columns.time) + given(recipe.columns.turbine, *recipe.kinds)
+    if recipe.auto:  # even those that are dead, and so have no kind
+        headers += recipe.auto.further_columns
     if recipe.status:
         headers.append(recipe.status.column)
     headers = [recipe.habits.spellings.get(header, header) for header in headers]

@@ -1,4 +1,5 @@
 """Copy the ledger into MLflow: a parent run per study, and a child per fit and per reported model.
+A blend has a run at each of its horizons.
 
 The mirror keeps no state of its own. It finds its place from the tags of the runs that exist, and every
 write can be repeated, so it may be killed at any moment.
@@ -6,6 +7,7 @@ write can be repeated, so it may be killed at any moment.
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +18,7 @@ from tuner.store import tracking
 from tuner.store.client import Client, milliseconds
 from tuner.store.ledger import Ledger
 from tuner.store.records import Reported, Study
-from tuner.store.runs import reported_run, step_run, study_run
+from tuner.store.runs import Run, blend_run, reported_run, step_run, study_run
 
 _ENDED = {"finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED", "running": "KILLED"}
 _IS_FIT = "tags.`tuner.role` = 'fit'"
@@ -29,10 +31,31 @@ def mirror_lock(ledger: Ledger, study: str) -> FileLock:
 def catch_up(ledger: Ledger, client: Client, should_go_on: Callable[[], bool] = lambda: True) -> None:
     """Mirror what earlier commands left undone. A server gets only the studies that were run with it."""
     server = tracking.server_fact()
-    for study in ledger.studies():
-        if should_go_on() and (server is None or server in ledger.facts(study.id)):
+    studies = {
+        each.id: each for each in ledger.studies() if server is None or server in ledger.facts(each.id)
+    }
+    for study in studies.values():
+        if should_go_on():
             with suppress(Timeout), mirror_lock(ledger, study.id).acquire(blocking=False):
                 Mirror(ledger, client, study, should_go_on).update()
+    for blend in ledger.blends():
+        if should_go_on() and studies.keys() >= set(blend.studies):
+            with suppress(Timeout), mirror_lock(ledger, blend.id).acquire(blocking=False):
+                for mixture in blend.mixtures:
+                    experiment = client.experiment(studies[mixture.studies[0]].design.task)
+                    _add_blend(client, experiment, blend_run(blend, mixture, studies))
+
+
+def _add_blend(client: Client, experiment: str, run: Run) -> None:
+    found = _find(client, experiment, "tuner.blend", run)
+    if not found or found.info.status != "FINISHED":
+        client.complete(found.info.run_id if found else client.create(experiment, run), run)
+
+
+def _find(client: Client, experiment: str, tag: str, run: Run) -> Any:
+    """By its start too: on a shared server, another store may hold a study or a blend with the same id."""
+    conditions = f"tags.`{tag}` = '{run.tags[tag]}'", f"attributes.start_time = {milliseconds(run.started)}"
+    return client.only(client.find(experiment, *conditions))
 
 
 class Mirror:
@@ -45,15 +68,15 @@ class Mirror:
         self._study, self._should_go_on = study, should_go_on
         # One experiment per task, since only its runs can be ranked together.
         self._experiment = client.experiment(study.design.task)
-        found = self._find_parent()
-        self._parent = found.info.run_id if found else client.create(self._experiment, study_run(study, {}))
+        found = _find(client, self._experiment, "tuner.study", run := study_run(study, {}))
+        self._parent = found.info.run_id if found else client.create(self._experiment, run)
         self._mirrored = found and found.data.tags.get("tuner.mirrored")
         self._is_open = False
 
     def update(self) -> None:
         """Copy what is new, and close the study's run unless the search goes on."""
         study = self._ledger.study(self._study.id)
-        reported, report = self._ledger.reported(study.id), self._ledger.facts(study.id).get("report")
+        reported, report = self._reported(), self._ledger.facts(study.id).get("report")
         state = digest(study.status, study.seconds, report, [row.refit for row in reported.values()])
         if state == self._mirrored:
             return
@@ -67,14 +90,12 @@ class Mirror:
             self._api.set_tag(self._parent, "tuner.mirrored", state)
             self._mirrored, self._is_open = state, False
 
-    def _find_parent(self) -> Any:
-        """By its start too: on a shared server, another store may hold a study with the same id."""
-        study = self._study
-        conditions = (
-            f"tags.`tuner.study` = '{study.id}'",
-            f"attributes.start_time = {milliseconds(study.created)}",
-        )
-        return self._client.only(self._client.find(self._experiment, *conditions))
+    def _reported(self) -> dict[str, Reported]:
+        """The winner has the scores of its intervals too."""
+        rows = self._ledger.reported(self._study.id)
+        if rows and (rated := self._ledger.intervals(self._study.id, rows["tuned"])):
+            rows["tuned"] = replace(rows["tuned"], scores=rows["tuned"].scores | rated["scores"])
+        return rows
 
     def _children(self, *conditions: str, **options: Any) -> list[Any]:
         is_child = f"tags.`mlflow.parentRunId` = '{self._parent}'"
@@ -123,6 +144,10 @@ class Mirror:
         for (role, _), existing in twins.items():
             found, run = self._client.only(existing), reported_run(study, reported[role])
             if found and found.info.status == "FINISHED":
+                if (
+                    reported[role].scores.keys() - found.data.metrics.keys()
+                ):  # it was stored without intervals
+                    self._client.log(found.info.run_id, run)
                 continue
             run_id = found.info.run_id if found else self._client.create(self._experiment, run, self._parent)
             if role == "tuned":

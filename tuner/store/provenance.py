@@ -9,9 +9,11 @@ from typing import Any
 
 import psutil
 
+DEEP_LIBRARIES = ("keras", "jax", "jaxlib")
 _LIBRARIES = (
     *("tuner", "numpy", "pandas", "numba", "optuna", "mlflow", "ray"),
     *("scikit-learn", "xgboost", "xgboost-cpu", "lightgbm", "catboost"),
+    *DEEP_LIBRARIES,
 )
 
 

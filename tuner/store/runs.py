@@ -1,9 +1,12 @@
 """What each MLflow run says."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from tuner.metrics import percent
+from tuner.references import REFERENCES
+from tuner.store.blends import Blend, Mixture
 from tuner.store.records import Design, Reported, Step, Study
 
 
@@ -34,9 +37,7 @@ def study_run(study: Study, reported: dict[str, Reported]) -> Run:
         **_params(design),
         "strategy": design.strategy,
         "parallel": design.parallel,
-        "data": design.source,
-        "target": design.target,
-        "horizon_seconds": design.horizon_seconds,
+        **_task(design),
         "data_hash": design.table,
         "normaliser": design.normaliser,
         "space_combinations": design.combinations,
@@ -45,7 +46,7 @@ def study_run(study: Study, reported: dict[str, Reported]) -> Run:
     metrics = {}
     if reported:
         metrics = {**_measures(reported["tuned"]), "study_seconds": study.seconds}
-        for role in ("naive", "default"):
+        for role in reported.keys() & {*REFERENCES, "default"}:
             metrics |= {f"{role}/{name}": reported[role].scores[name] for name in ("val_nrmse", "test_nrmse")}
     changing = {"tuner.repeatable": str(study.repeatable).lower()}
     return Run(
@@ -90,6 +91,32 @@ def reported_run(study: Study, row: Reported) -> Run:
         _params(design) | row.params,
         _once(_measures(row)),
     )
+
+
+def blend_run(blend: Blend, mixture: Mixture, studies: Mapping[str, Study]) -> Run:
+    """At one horizon. `studies` are by id."""
+    own = [studies[study] for study in mixture.studies]
+    params = {"model": "blend", **_task(own[0].design), "normaliser": own[0].design.normaliser}
+    for number, member in enumerate(sorted(mixture.members, key=lambda each: -each.weight), 1):
+        about = {"study": member.study, "weight": member.weight, **_params(studies[member.study].design)}
+        params |= {f"member_{number}.{name}": value for name, value in about.items()}
+    cost = {
+        "train_seconds": mixture.train_seconds,
+        "cpu_seconds": sum(member.row.cpu_seconds or 0 for member in mixture.members),
+        "search_seconds": mixture.search_seconds,
+    }
+    return Run(
+        f"blend {blend.name or blend.id}",
+        min(study.created for study in own),
+        max(study.finished or study.created for study in own),
+        {"tuner.model": "blend", "tuner.role": "blend", "tuner.blend": blend.id},
+        params,
+        _once(mixture.scores | cost),
+    )
+
+
+def _task(design: Design) -> dict[str, Any]:
+    return {"data": design.source, "target": design.target, "horizon_seconds": design.horizon_seconds}
 
 
 def _tags(design: Design, **tags: str) -> dict[str, str]:

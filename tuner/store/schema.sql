@@ -85,6 +85,7 @@ CREATE TABLE IF NOT EXISTS reported (
 -- What else is known of a study, as JSON: `report` (its folder in the store, and when it was written),
 -- `reference_time` (what the winner would take in the library that our engine stands in for),
 -- `served` (the winner that forecasts come from), `formulations` (what the set auto tried, and chose),
+-- `compared` (the studies of its `tuner study`), `evaluation` (the diagnostics that its report adds),
 -- `intervals REFIT` (a winner's prediction intervals and their scores) and
 -- `server HASH` (an MLflow server that the study was run with; the hash is of its address without credentials).
 CREATE TABLE IF NOT EXISTS facts (

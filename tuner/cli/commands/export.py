@@ -6,26 +6,30 @@ from typing import Annotated
 import typer
 
 from tuner.cli.console import notify
-from tuner.cli.options import Newest, Store, StudyName
+from tuner.cli.options import Newest, Store
 from tuner.options import DEFAULT_STORE
 
+Source = Annotated[
+    str | None,
+    typer.Argument(metavar="[STUDY]", help="A study's or a blend's id or name. Default: the latest study."),
+]
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="A new or empty folder.")]
 Refit = Annotated[bool, typer.Option("--refit", help="Train the winner again on all of the study's data.")]
 
 
 def export(
-    study: StudyName = None,
+    study: Source = None,
     out: Out = Path("model"),
     refit: Refit = False,
     latest: Newest = False,
     store: Store = DEFAULT_STORE,
 ) -> None:
-    """Write a study's model as a folder that predict and score accept on any machine."""
+    """Write a study's model, or a blend, as a folder that predict and score accept on any machine."""
     from tuner.serving.exporting import export_model
 
     card = export_model(study, out, store, notify, refit=refit, latest=latest)
     how = ", refitted on all its data" * refit
-    notify(f"Exported the {card.model} model of study {card.name or card.study}{how}.")
+    notify(f"Exported the {card.title}{how}.")
     print(out)
 
 
