@@ -59,13 +59,14 @@ def print_comparison(compared: "Compared") -> None:
         by_task.setdefault(summary.study.design.task, []).append(summary)
     mixtures = compared.blend.mixtures if compared.blend else [None] * len(by_task)
     for (task, summaries), mixture in zip(by_task.items(), mixtures, strict=True):
-        results.print(f"\n{task}\n")
-        results.print(_ranking(summaries, mixture))
+        designs = {each.study.id: each.study.design for each in summaries}
+        sets = {design.input_set for design in designs.values()}
+        names = {key: each.model + f" {each.input_set}" * (len(sets) > 1) for key, each in designs.items()}
+        results.print(f"\n{task}" + f", set {min(sets)}" * (len(sets) == 1) + "\n")
+        results.print(_ranking(summaries, names, mixture))
         results.print(f"\nErrors are nRMSE in %. Skill is against {REFERENCES[summaries[0].reference]}.")
         if mixture:
-            designs = {each.study.id: each.study.design for each in summaries}
-            members = [(each.weight, designs[each.study]) for each in mixture.members]
-            terms = (f"{weight:.2f} {design.model} ({design.input_set})" for weight, design in members)
+            terms = (f"{each.weight:.2f} {names[each.study]}" for each in mixture.members)
             results.print(f"Blend: {' + '.join(terms)}.\n{_intervals(mixture.scores)}")
     if blend := compared.blend:
         results.print(
@@ -75,9 +76,9 @@ def print_comparison(compared: "Compared") -> None:
         print_report(compared.report)
 
 
-def _ranking(summaries: list[Summary], mixture: "Mixture | None") -> Grid:
-    grid = _grid(["Model", "Set"], ["Default", "Tuned", "Default", "Tuned", "Skill", "Training", "Search"])
-    for column, title in zip(grid.columns[2:7], ["Val", "Val", "Test", "Test", "Test"], strict=True):
+def _ranking(summaries: list[Summary], names: Mapping[str, str], mixture: "Mixture | None") -> Grid:
+    grid = _grid(["Model"], ["Default", "Tuned", "Default", "Tuned", "Skill", "Train", "Search"])
+    for column, title in zip(grid.columns[1:6], ["Val", "Val", "Test", "Test", "Test"], strict=True):
         column.header = f"{title}\n{column.header}"
     first = summaries[0]
 
@@ -90,14 +91,14 @@ def _ranking(summaries: list[Summary], mixture: "Mixture | None") -> Grid:
         return [_skill(scores["test_nrmse"], reference), f"{training:.2f} s", duration(search)]
 
     for role in REFERENCES:
-        grid.add_row(role, "", *errors(first.reported[role].scores, {}))
+        grid.add_row(role, *errors(first.reported[role].scores, {}))
     for summary in summaries:
-        design, default, tuned = summary.study.design, summary.reported["default"], summary.reported["tuned"]
+        default, tuned = summary.reported["default"], summary.reported["tuned"]
         costs = gain(tuned.scores, tuned.train_seconds, summary.study.search_seconds)
-        grid.add_row(design.model, design.input_set, *errors(default.scores, tuned.scores), *costs)
+        grid.add_row(names[summary.study.id], *errors(default.scores, tuned.scores), *costs)
     if mixture:
         costs = gain(mixture.scores, mixture.train_seconds, mixture.search_seconds)
-        grid.add_row("blend", "", *errors({}, mixture.scores), *costs)
+        grid.add_row("blend", *errors({}, mixture.scores), *costs)
     return grid
 
 
@@ -109,7 +110,9 @@ def _intervals(scores: Mapping[str, float]) -> str:
 
 
 def _grid(labels: list[str], figures: list[str]) -> Grid:
-    grid = Grid(*labels, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for heading in labels:
+        grid.add_column(heading, overflow="fold")
     for heading in figures:
         grid.add_column(heading, justify="right", overflow="fold")
     return grid
