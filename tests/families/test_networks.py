@@ -153,10 +153,11 @@ for name in family_names():
 assert not {"keras", "jax"} & set(sys.modules)
 get_family("lstm").load_library()
 assert "keras" in sys.modules and os.environ["KERAS_BACKEND"] == "torch"
+assert "matplotlib" not in sys.modules
 """
-    finished = python(code, HOME=str(tmp_path), KERAS_BACKEND="torch", MPLCONFIGDIR=str(tmp_path / "plots"))
+    finished = python(code, HOME=str(tmp_path), KERAS_BACKEND="torch")
     assert finished.returncode == 0, finished.stderr
-    assert {each.name for each in tmp_path.iterdir()} <= {"plots"}
+    assert not list(tmp_path.iterdir())
 
 
 def test_without_the_extra_the_message_gives_the_command(tmp_path):

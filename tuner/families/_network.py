@@ -58,7 +58,7 @@ class Network(Family):
         widths = network.architecture.widths
         products = sum(self.weights(params, *pair) for pair in zip([_SERIES, *widths], widths, strict=False))
         per_batch = 0.02 * len(widths) + 8e-6 * products
-        per_step = 1.5e-5 * sum(widths) + 3e-8 * products
+        per_step = 2e-5 * sum(widths) + 3e-8 * products
         return _ROWS * (per_batch / network.batch_size + _STEPS * per_step)
 
     @abstractmethod

@@ -88,8 +88,8 @@ class NetworkRegressor:
 
     def fit_by_epoch(self, x: Any, y: Any, inputs: Sequence[str] = ()) -> Iterator[None]:
         """Pauses after each epoch, ready to predict."""
-        names = inputs or getattr(x, "columns", range(np.shape(x)[1]))
-        self._layout = lay_out([str(name) for name in names])
+        columns = getattr(x, "columns", range(np.shape(x)[1]))
+        self._layout = lay_out([str(name) for name in inputs or columns])
         x, y = _matrix(x), np.asarray(y, float)
         self._x_scale, self._y_scale = _Scale.of(x), _Scale.of(y)
         x, y = self._x_scale.standardise(x), self._y_scale.standardise(y)
@@ -108,7 +108,7 @@ class NetworkRegressor:
         return standard * self._y_scale.deviation + self._y_scale.mean
 
     def save(self, path: Path) -> None:
-        arrays = self._layout, *self._x_scale, *self._y_scale, *self._weights
+        arrays = np.array(self._layout), *self._x_scale, *self._y_scale, *self._weights
         with path.open("wb") as file:
             np.savez(file, json.dumps(asdict(self)), *arrays)
 

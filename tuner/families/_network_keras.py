@@ -5,7 +5,9 @@ Weights are passed in and out, and never kept in the layers, so all fits of one 
 
 import math
 import os
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, NamedTuple
 from unittest.mock import patch
@@ -25,7 +27,20 @@ _ENVIRONMENT = {
     "JAX_CPU_ENABLE_ASYNC_DISPATCH": "false",
     "PJRT_NPROC": "1",  # the size of XLA's own thread pools, which ignore OMP_NUM_THREADS
 }
-with patch.dict(os.environ, _ENVIRONMENT):
+
+
+@contextmanager
+def _without_matplotlib() -> Iterator[None]:
+    """Keras imports it if it can, which is slow and writes a font cache into the user's home."""
+    imported = sys.modules.setdefault("matplotlib", None)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if not imported:
+            del sys.modules["matplotlib"]
+
+
+with patch.dict(os.environ, _ENVIRONMENT), _without_matplotlib():
     import jax
     import keras
 
@@ -117,7 +132,7 @@ def _in_batches(values: Matrix, rows: int, batch_size: int) -> Matrix:
 
 class _Conv1D(keras.layers.Conv1D):
     def convolution_op(self, inputs: Any, kernel: Any) -> Any:
-        """As matrix products: inside a compiled loop, XLA's own convolution trains ten times slower."""
+        """As matrix products: inside a compiled loop, XLA's own convolution trains more slowly."""
         steps = inputs.shape[1] - len(kernel) + 1
         return sum(inputs[:, tap : tap + steps] @ kernel[tap] for tap in range(len(kernel)))
 
@@ -141,11 +156,11 @@ def _layers(architecture: Architecture) -> Iterable[Any]:
 
 def _first_weights(variable: Any, generator: np.random.Generator) -> Matrix:
     """From the distributions that Keras uses. Its own draws are compiled anew for each shape and seed."""
-    *kernel, inputs, outputs = (1, *variable.shape)
+    shape = tuple(variable.shape)
     if variable.name == "kernel":
-        limit = math.sqrt(6 / (math.prod(kernel) * (inputs + outputs)))
-        return generator.uniform(-limit, limit, variable.shape).astype(np.float32)
+        limit = math.sqrt(6 / (math.prod(shape[:-2]) * sum(shape[-2:])))
+        return generator.uniform(-limit, limit, shape).astype(np.float32)
     if variable.name == "recurrent_kernel":
-        orthogonal, triangle = np.linalg.qr(generator.normal(size=(outputs, inputs)))
+        orthogonal, triangle = np.linalg.qr(generator.normal(size=shape[::-1]))
         return (orthogonal * np.sign(triangle.diagonal())).T.astype(np.float32)
     return np.array(variable.value)
