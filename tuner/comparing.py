@@ -23,6 +23,7 @@ class Compared:
     results: list[Tuned]
     for_blend: list[Tuned]
     blend: Blend | None
+    blend_is_hidden: bool  # by a study of its name
     report: Path | None
 
     @property
@@ -73,10 +74,12 @@ def run_parts(parts: list[Part], search: SearchOptions, observer: Observer) -> C
         if blend or report:
             with Mirroring(ledger.store, everything[-1].id, observer.notice):
                 observer.stage("Writing to MLflow")
+        is_hidden = any(search.name in (each.id, each.name or each.id) for each in ledger.studies())
     return Compared(
         [tuned for part, tuned in done if not part.is_for_blend],
         [tuned for part, tuned in done if part.is_for_blend],
         blend,
+        is_hidden,
         report,
     )
 

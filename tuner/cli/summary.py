@@ -69,9 +69,8 @@ def print_comparison(compared: "Compared") -> None:
             terms = (f"{each.weight:.2f} {names[each.study]}" for each in mixture.members)
             results.print(f"Blend: {' + '.join(terms)}.\n{_intervals(mixture.scores)}")
     if blend := compared.blend:
-        results.print(
-            f"\nForecast with the blend: tuner predict {shlex.quote(blend.name or blend.id)} --data FILE"
-        )
+        name = blend.id if compared.blend_is_hidden else blend.name or blend.id
+        results.print(f"\nForecast with the blend: tuner predict {shlex.quote(name)} --data FILE")
     if compared.report:
         print_report(compared.report)
 

@@ -125,6 +125,11 @@ def load_table(options: DataOptions, *, to_tune: bool = True) -> Table:
         "folds": [_extent(frame["time"][start:stop]) for _, start, stop in folds],
         "input_set": recipe.input_set,
         "inputs": list(inputs),
+        "other_sets": [
+            [term.model_dump(mode="json", exclude_defaults=True) for term in terms]
+            for name, terms in learned.sets.items()
+            if name != recipe.input_set
+        ],
         **({"candidates": candidates} if candidates else {}),
         "normaliser": recipe.normaliser,
         "normaliser_source": "capacity" if experiment.capacity else "training_maximum",

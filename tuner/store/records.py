@@ -8,8 +8,6 @@ from tuner.fits import Curve, Params, digest
 from tuner.formulations import FORMULATION
 from tuner.metrics import Metric
 
-MONTH_SECONDS = 2_629_746
-
 Status = Literal["running", "finished", "interrupted", "failed"]
 
 
@@ -38,7 +36,7 @@ class Design:
 
     @property
     def task(self) -> str:
-        """What is forecast. Only studies of one task are ranked together."""
+        """What is forecast. Only studies of one task are ranked together. It names their MLflow experiment."""
         task = f"{self.source}: {self.target}, {_when(self.horizon_seconds)}"
         return f"{task} ({self.caveat})" if self.caveat else task
 
@@ -153,8 +151,6 @@ def _when(horizon_seconds: float) -> str:
         return "estimated from the same moment, not forecast"
     minutes = horizon_seconds / 60
     size, unit = (1440, "days") if minutes > 4320 else (60, "h") if minutes >= 60 else (1, "min")
-    if not horizon_seconds % MONTH_SECONDS:
-        size, unit = MONTH_SECONDS // 60, "mo"
     return f"{minutes / size:.4g} {unit} ahead"
 
 
