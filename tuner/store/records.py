@@ -36,7 +36,7 @@ class Design:
 
     @property
     def task(self) -> str:
-        """What is forecast. Only studies of one task are ranked together. It names their MLflow experiment."""
+        """What is forecast. Only studies of one task are ranked together, in an MLflow experiment."""
         task = f"{self.source}: {self.target}, {_when(self.horizon_seconds)}"
         return f"{task} ({self.caveat})" if self.caveat else task
 
