@@ -8,8 +8,8 @@ from tuner.errors import InputError
 
 # In the unit of Family.work: about so many seconds of one core on the bundled farm.
 DEFAULT_WORK = 130.0
-# Its tables are over twice as wide, which the formulas leave out.
-FORMULATED_WORK = 45.0
+# After trying formulations, on tables that are over twice as wide, which the formulas leave out.
+FORMULATED_WORK = 32.0
 
 _UNITS = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 _TERM = re.compile(r"(\d+(?:\.\d+)?)\s*(sec|min|[smhd])\s*")

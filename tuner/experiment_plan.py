@@ -49,6 +49,11 @@ def plan_parts(data: DataOptions, search: SearchOptions, model: str | None) -> l
     by_horizon = _scenarios(data, experiment)
     for scenarios in by_horizon:
         tables = [(each, load_table(each)) for each in scenarios]
+        if not all(table.frame["time"].equals(tables[0][1].frame["time"]) for _, table in tables):
+            raise InputError(
+                f"{data.experiment}: auto needs the wind speed and direction, so it has fewer rows than the "
+                "declared sets. Add them to one of those, or run auto on its own."
+            )
         own = []
         try:
             for shipped, (each, table) in itertools.product(given, tables):

@@ -154,6 +154,8 @@ class Books:
         return self.progress
 
     def _work(self, proposal: Proposal, curve: Curve | None = None) -> float:
+        if proposal.formulation and not self._formulation:
+            return 0  # or trying formulations could leave nothing for the search
         trees = proposal.candidate.counts[-1] if curve is None else int(curve["trees"][-1])
         return self._family.work(proposal.candidate.params, trees)
 
@@ -206,7 +208,7 @@ class Search:
         for fit_id, outcome in self._books.stored(pending):
             curve = fit.cut(outcome.curve)
             if curve is not None or outcome.error:
-                if earlier:
+                if earlier and (curve is None or curve["trees"][-1] <= earlier.trees):
                     return self._books.settle(pending, curve)
                 return self._books.record(pending, fit_id, curve, outcome.error)
         self._running[self._workers.submit(fit)] = pending

@@ -103,6 +103,8 @@ def tune(
                     if table.candidates:
                         observer.stage("Trying formulations")
                         books.settle_on(_formulation(table, strategy, books, workers, ledger, study))
+                        if books.is_spent():
+                            observer.notice("Formulations took the whole budget. More would tune the model.")
                     observer.stage("Searching")
                     _loop(strategy)(strategy, design.parallel, books, workers).run()
                     fits_run = books.close().fits_run

@@ -11,7 +11,7 @@ from tuner.data.options import DataOptions
 from tuner.data.recipe import Recipe, apply_recipe
 from tuner.data.table import load_table
 from tuner.errors import InputError
-from tuner.formulations import GROUPS, LINEAR, Formulation, groups_of
+from tuner.formulations import GROUPS, LINEAR, Formulation, groups_of, pose
 from tuner.tuning import table_digest
 
 POWER, SPEED, DIRECTION = "Power (kW)", "Wind speed", "Wind direction"
@@ -87,6 +87,17 @@ def test_each_formulation_exports_a_table_of_its_own(load, farm):
             *("EG(T-1)", "WS(T-1)", "WD_sin(T-1)", "WD_cos(T-1)", "time_of_day_sin(T)", "time_of_day_cos(T)")
         ]
         assert own["baseline"].equals(whole[column].astype(float))
+
+
+def test_a_model_needs_only_the_columns_and_the_history_of_its_own_inputs(load, farm):
+    wide = farm.assign(**{f"T{n} power": farm[POWER] / 2 + n for n in (1, 2)})
+    table = load(wide, target=POWER, input_set="auto")
+    recipe = Recipe.model_validate(table.recipe)
+    posed = pose(table.inputs, table.candidates, {"formulation": "last+lags6+differences"})
+    recipe = recipe.model_copy(update={"auto": recipe.auto.only_for(posed)}).trimmed()
+    assert recipe.history == 7
+    inputs = apply_recipe(recipe, [farm[-8:-1]]).inputs[list(posed.inputs)]
+    assert inputs.iloc[-1].tolist() == table.frame[list(posed.inputs)].iloc[-1].tolist()
 
 
 def test_every_neighbour_has_a_name_that_reads_back(load, farm):

@@ -82,6 +82,21 @@ def test_a_named_formulation_is_not_searched_and_shares_the_fits_of_auto(export,
     assert set(trials_of(tmp_path)[0]["formulation"]) == {chosen}
 
 
+def test_a_search_scores_the_same_trials_whatever_the_store_holds(export, tmp_path):
+    space, table = SPACE | {"n_estimators": [20, 60, 200], "learning_rate": [0.3]}, table_of(export)
+    fresh, reusing = (tune_inline(table, tmp_path, space, name=name) for name in "ab")
+    assert reusing.fits_run == 0
+    assert reusing.summary.combinations == fresh.summary.combinations
+
+
+def test_the_default_budget_is_left_for_the_second_stage(export, tmp_path, monkeypatch):
+    monkeypatch.setattr("tuner.budget.FORMULATED_WORK", 0.001)
+    table = table_of(export)
+    tune_inline(table, tmp_path, SPACE, strategy="random")
+    neighbours = list(Formulation.start(table.candidates).neighbours(table.candidates))
+    assert len(trials_of(tmp_path)[1]["tried"]) > len(neighbours)
+
+
 def test_no_choice_depends_on_the_test_range(export, tmp_path):
     farm = pd.read_csv(export)
     farm.loc[1360:, "power"] *= 0.5

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from rich import box
 from rich.table import Table as Grid
 
-from tuner.cli.console import results
+from tuner.cli.console import notify, results
+from tuner.data.options import DataOptions
 from tuner.data.table import Table
 from tuner.metrics import skill
 from tuner.references import REFERENCES
@@ -45,6 +46,12 @@ def print_summary(tuned: Tuned, table: Table) -> None:
     results.print(f"\n{_coverage(summary, tuned.fits_run)}")
     if tuned.report:
         print_report(tuned.report)
+
+
+def suggest_auto(table: Table, data: DataOptions) -> None:
+    """To a user who has the paper's inputs on a file of their own."""
+    if data.data and not table.uses_future_values and table.input_set in ("1", "2"):
+        notify("Try --set auto: it searches the inputs too, which often gains more than tuning does.")
 
 
 def print_report(path: Path) -> None:

@@ -4,8 +4,10 @@ Stored models rely on these definitions: give a changed input a new name. Only t
 required. Any other input that is unknown takes a neutral value, so that `auto` has the other sets' rows.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -14,7 +16,7 @@ from tuner.data.combining import bearing
 from tuner.data.inputs import PARTS, build_inputs, derived, earlier
 from tuner.data.readings import FURTHER
 from tuner.data.settings import Settings, Term, safe_code
-from tuner.formulations import DEPTHS, LINEAR, Membership
+from tuner.formulations import DEPTHS, LINEAR, Membership, Posed
 
 REQUIRED = (
     Term(code="EG", series="target"),
@@ -49,6 +51,15 @@ class Auto(Settings):
     def further_columns(self) -> list[str]:
         series = (name for fleet in self.fleets for name in fleet)
         return [name.removeprefix(FURTHER) for name in series if name.startswith(FURTHER)]
+
+    def only_for(self, posed: Posed) -> Self:
+        """Without the turbines and the history that one model has no use for."""
+        if posed.baseline == LINEAR:
+            return self
+        names = " ".join(posed.inputs)
+        windows = tuple(each for each in self.windows if re.search(rf"_(mean|std){each}\(", names))
+        fleets = self.fleets if "_above_fleet(" in names else ()
+        return self.model_copy(update={"windows": windows, "fleets": fleets, "linear": None})
 
 
 def with_candidates(

@@ -146,30 +146,6 @@ def _refuse_combined_directions(terms: Sequence[Term], sensors: Mapping[str, Sen
             )
 
 
-def for_one_set(learned: Learned) -> Recipe:
-    """Without the columns that only other input sets use, so that a new file need not have them."""
-    recipe = learned.recipe
-    fleets = recipe.auto.fleets if recipe.auto else ()
-    used = {*MEASUREMENTS, *sources_of(*recipe.inputs), *(name for fleet in fleets for name in fleet)}
-    headers = [sensor.header for name, sensor in learned.sensors.items() if name in used]
-
-    def by_series(values: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in values.items() if name in used}
-
-    def by_header(values: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in values.items() if matching(name, headers)}
-
-    return recipe.model_copy(
-        update={
-            "series_kinds": by_series(recipe.series_kinds),
-            "patience": by_series(recipe.patience),
-            "kinds": by_header(recipe.kinds),
-            "units": by_header(recipe.units),
-            "cleaning": recipe.cleaning.model_copy(update={"ranges": by_header(recipe.cleaning.ranges)}),
-        }
-    )
-
-
 def _too_few(measured: int, readings: Readings, grid: Grid) -> str:
     counts = grid.as_read["target"].count()
     advice = "Export a longer period."

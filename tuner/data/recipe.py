@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,10 +16,10 @@ from tuner.data.combining import SUMMED_OVER_TIME, farm, of_turbine, resample, s
 from tuner.data.durations import spell, time_grid
 from tuner.data.grid import Grid, build_grid
 from tuner.data.headers import matching
-from tuner.data.inputs import build_inputs, carried_forward
+from tuner.data.inputs import build_inputs, carried_forward, sources_of
 from tuner.data.known import Advance, join_known, read_known
 from tuner.data.log import Log
-from tuner.data.readings import FURTHER, Sensor, read_readings
+from tuner.data.readings import FURTHER, MEASUREMENTS, Sensor, read_readings
 from tuner.data.scale import Scale
 from tuner.data.scaling import Scaler, scaled
 from tuner.data.settings import (
@@ -112,6 +113,33 @@ class Recipe(Preparation):
         is_summed = self.series_kinds["target"] in SUMMED_OVER_TIME
         return self.scale.normaliser * (steps_per_interval(self, self.step) if is_summed else 1)
 
+    @property
+    def further(self) -> list[str]:
+        """The headers that it reads beyond those of the roles."""
+        return further_columns(self.inputs) + (self.auto.further_columns if self.auto else [])
+
+    def trimmed(self) -> Self:
+        """Without the columns that its inputs do not use, so that a new file need not have them."""
+        fleets = self.auto.fleets if self.auto else ()
+        used = {*MEASUREMENTS, *sources_of(*self.inputs), *(name for fleet in fleets for name in fleet)}
+        headers = [*filter(None, (getattr(self.columns, role) for role in MEASUREMENTS)), *self.further]
+
+        def by_series(values: Mapping[str, Any]) -> dict[str, Any]:
+            return {name: value for name, value in values.items() if name in used}
+
+        def by_header(values: Mapping[str, Any]) -> dict[str, Any]:
+            return {name: value for name, value in values.items() if matching(name, headers)}
+
+        return self.model_copy(
+            update={
+                "series_kinds": by_series(self.series_kinds),
+                "patience": by_series(self.patience),
+                "kinds": by_header(self.kinds),
+                "units": by_header(self.units),
+                "cleaning": self.cleaning.model_copy(update={"ranges": by_header(self.cleaning.ranges)}),
+            }
+        )
+
     def issue_times(self, slots: pd.DatetimeIndex) -> pd.DatetimeIndex:
         """On the clock of the file's stamps: a forecast uses no row that is stamped later."""
         issued = slots.shift(-(self.horizon // self.table_step))
@@ -134,8 +162,7 @@ def apply_recipe(recipe: Recipe, data: Sequence[Source], known: Sequence[Source]
         need = "needs its file of" if recipe.known else "was tuned without"
         raise InputError(f"--known: this study {need} inputs known in advance.")
     log = Log()
-    further = further_columns(recipe.inputs) + (recipe.auto.further_columns if recipe.auto else [])
-    readings = read_readings(data, recipe, further, log, recipe.habits)
+    readings = read_readings(data, recipe, recipe.further, log, recipe.habits)
     _refuse_longer_step(readings.rows["time"], recipe.step)
     grid = build_grid(readings, recipe, log)
     good = farm(

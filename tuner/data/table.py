@@ -13,7 +13,7 @@ from tuner.data.delimited import MAX_CELLS
 from tuner.data.durations import MONTH
 from tuner.data.experiment import check_set, load_experiment, located
 from tuner.data.inputs import carried_forward, sources_of
-from tuner.data.learning import Learned, for_one_set, learn
+from tuner.data.learning import Learned, learn
 from tuner.data.log import Log
 from tuner.data.options import DataOptions
 from tuner.data.recipe import inputs_of
@@ -143,7 +143,7 @@ def load_table(options: DataOptions, *, to_tune: bool = True) -> Table:
         source=source,
         description=description,
         notices=tuple(log.notices),
-        recipe=for_one_set(learned).model_dump(mode="json"),
+        recipe=learned.recipe.trimmed().model_dump(mode="json"),
         series=series.join(learned.as_read.add_suffix("_as_read")),
         folds=folds,
         uses_future_values=bool(foresight),

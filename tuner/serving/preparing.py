@@ -8,7 +8,7 @@ from tuner.data.cells import Source
 from tuner.data.durations import spell
 from tuner.data.headers import MissingColumn
 from tuner.data.log import listed
-from tuner.data.recipe import Prepared, Recipe, apply_recipe, further_columns, inputs_of
+from tuner.data.recipe import Prepared, Recipe, apply_recipe, inputs_of
 from tuner.errors import InputError
 from tuner.fits import identity
 
@@ -43,8 +43,7 @@ def prepare(recipes: Sequence[Recipe], data: Sequence[Source], known: Sequence[S
 
 def _reading(recipe: Recipe) -> str:
     """Equal for recipes that read and clean a file alike."""
-    further = further_columns(recipe.inputs) + (recipe.auto.further_columns if recipe.auto else [])
-    return identity(recipe.model_dump_json(exclude=_ONLY_FOR_INPUTS), further)
+    return identity(recipe.model_dump_json(exclude=_ONLY_FOR_INPUTS), recipe.further)
 
 
 def _applied(recipe: Recipe, data: Sequence[Source], known: Sequence[Source]) -> Prepared:

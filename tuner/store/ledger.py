@@ -326,8 +326,11 @@ class Ledger:
 
     def add_blend(self, blend: "Blend") -> None:
         with self._db:
-            self._insert("blends", "INSERT OR IGNORE", id=blend.id, record=blend.model_dump_json(), touched=0)
-            self._db.execute("UPDATE blends SET touched = ? WHERE id = ?", [time.time(), blend.id])
+            self._db.execute(
+                "INSERT INTO blends (id, record, touched) VALUES (?, ?, ?)"
+                " ON CONFLICT DO UPDATE SET record = excluded.record, touched = excluded.touched",
+                [blend.id, blend.model_dump_json(), time.time()],
+            )
 
     def blends(self) -> list["Blend"]:
         """The one made or used last comes last."""

@@ -91,6 +91,8 @@ class SavedModel:
         assert trained is not None
         posed = pose(description["inputs"], description.get("candidates"), row.params)
         recipe, ranges = Recipe.model_validate(document), description["ranges"]
+        if recipe.auto:
+            recipe = recipe.model_copy(update={"auto": recipe.auto.only_for(posed)}).trimmed()
         seen = [
             datetime.fromisoformat(ranges[name][end])
             for name in ("train", "validation")

@@ -33,7 +33,7 @@ def study(
     start_early()
 
     from tuner.cli.progress import ProgressDisplay
-    from tuner.cli.summary import print_comparison
+    from tuner.cli.summary import print_comparison, suggest_auto
     from tuner.comparing import run_parts
     from tuner.experiment_plan import grid_seconds, plan_parts
     from tuner.strategies import get_strategy
@@ -56,6 +56,7 @@ def study(
             )
         compared = run_parts(parts, search, display)
 
+    suggest_auto(parts[0].table, data)
     if as_json:
         print_json(compared.document())
     else:

@@ -18,7 +18,7 @@ def tune(data: DataOptions, search: SearchOptions, model: Model = None, as_json:
 
     from tuner import tuning
     from tuner.cli.progress import ProgressDisplay
-    from tuner.cli.summary import print_summary
+    from tuner.cli.summary import print_summary, suggest_auto
     from tuner.data.table import load_table
     from tuner.model_settings import default_space
 
@@ -32,8 +32,7 @@ def tune(data: DataOptions, search: SearchOptions, model: Model = None, as_json:
     summary = tuned.summary
     if summary.failures:
         notify(f"{len(summary.failures):,} of {summary.fits:,} fits failed. The first: {summary.failures[0]}")
-    if table.experiment.set is None and (data.data or data.experiment):
-        notify("Try --set auto: it searches the inputs too, which often gains more than tuning does.")
+    suggest_auto(table, data)
     if as_json:
         print_json(tuned.document() | {"cleaning": table.description["cleaning"]})
     else:
