@@ -2,7 +2,7 @@
 #     tuner study experiments/kaohsiung.yaml --data kaohsiung-monthly.csv
 # The file holds the monthly records of 2010 to 2025 from Taiwan's Central Weather Administration (CODiS).
 data: kaohsiung-monthly.csv
-columns: {target: Tx, wind_speed: WS, wind_direction: WD}
+columns: {target: Tx, wind_speed: none, wind_direction: none}  # so that a new file needs them only if selected
 cleaning: {stuck: null}
 min_correlation: 0.7
 scaling: minmax
@@ -14,8 +14,8 @@ sets:
   2: null
   year:
     - {code: Tx, series: target, lags: 12}
-    - {code: WS, series: wind_speed, lags: 12}
-    - {code: WD, series: wind_direction, lags: 12}
+    - {column: WS, lags: 12}
+    - {column: WD, lags: 12}
     - {column: StnPres, lags: 12}
     - {column: SeaPres, lags: 12}
     - {column: Td, lags: 12}
@@ -32,9 +32,9 @@ fits: 4
 evaluation: [metrics, learning_curves]
 
 settings:
-  paper:  # Table 3, at its last epoch. The search finds the best one, as the study does
-    lstm: {year: {epochs: 1000, units: 50, layers: 3, batch_size: 32}}
-    gru: {year: {epochs: 1000, units: 50, layers: 2, batch_size: 32}}
+  paper:  # Table 3, which keeps the best of 1,000 epochs. These are the best on this file's validation range
+    lstm: {year: {epochs: 52, units: 50, layers: 3, batch_size: 32}}
+    gru: {year: {epochs: 37, units: 50, layers: 2, batch_size: 32}}
 
 spaces:
   lstm: &space

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 Layout = tuple[tuple[int, ...], ...]
 
-_LAGGED = re.compile(r"(.+)\(T-(\d+)\)")
+_LAGGED = re.compile(r"(.+)\(T(?:-(\d+))?\)")
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def lay_out(inputs: Sequence[str]) -> Layout:
     series: dict[str, list[tuple[int, int]]] = defaultdict(list)
     for column, name in enumerate(inputs):
         code, lag = match.groups() if (match := _LAGGED.fullmatch(name)) else (name, 0)
-        series[code].append((int(lag), column))
+        series[code].append((int(lag or 0), column))
     oldest_first = [[column for _, column in sorted(lags, reverse=True)] for lags in series.values()]
     steps = max(map(len, oldest_first))
     return tuple(zip(*([each[0]] * (steps - len(each)) + each for each in oldest_first), strict=True))

@@ -49,6 +49,8 @@ def _choice(evidence: Evidence) -> Finding:
     search = f", after a search of {duration(best.search_seconds)}" if best.search_seconds else ""
     headline = f"The best is {name}, but it {evidence.caveat}." if evidence.caveat else f"Take {name}."
     cost = f"It trains in {duration(best.seconds)}{search}."
+    if best is not evidence.blend and best.row.role != "tuned":
+        cost += " predict serves winners only: to use it, tune a space of its values alone."
     return Finding(headline, f"It has the lowest validation {evidence.measure}: {error}.{flattered} {cost}")
 
 
@@ -210,4 +212,4 @@ def _tally(pairs: list[Difference], noun: str, other: str) -> str:
 
 def _span(gains: list[float]) -> str:
     known = [gain for gain in gains if not math.isnan(gain)] or [0]
-    return f"{min(known):+.1f} to {max(known):+.1f} %"
+    return f"{min(known):+z.1f} to {max(known):+z.1f} %"

@@ -37,6 +37,11 @@ class Forecaster:
         self.card, self._note, self._warn = saved.card, note, warn
         self.members = {study: member.card for study, member in saved.members.items()}
         self._horizons = _horizons(saved)
+        recipes = [card.recipe for card in self.members.values()]
+        if any(recipe.is_estimate for recipe in recipes):
+            warn("This model estimates from readings of the same moment. It does not forecast.")
+        if any(recipe.split.shuffle for recipe in recipes):
+            warn("Its study's split was shuffled, so its scores and intervals are too good for a new period.")
 
     def __repr__(self) -> str:
         return f"<Forecaster: {self.card.title}>"

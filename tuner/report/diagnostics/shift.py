@@ -25,7 +25,9 @@ _COLUMNS = {
 def section(case: Case) -> Section:
     ranges = {name: case.rows[case.rows["split"] == name] for name in RANGES}
     if months := case.evidence.table.recipe["split"].get("held_out_months"):
-        ranges["held-out months"] = case.test[case.test["time"].dt.month.isin(months)]
+        test_range, held = ranges.pop("test"), case.test["time"].dt.month.isin(months).to_numpy()
+        parts = {"test, other months": test_range[~held], "held-out months": test_range[held]}
+        ranges |= {name: rows for name, rows in parts.items() if len(rows)}
     records = []
     for series in ["target"] if case.forecasts_speed else ["target", "wind_speed"]:
         known = {name: rows[series].dropna() for name, rows in ranges.items() if rows[series].count()}

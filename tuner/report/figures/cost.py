@@ -17,7 +17,7 @@ from tuner.report.trials import parameter_names
 
 SAMPLE = 2000
 LAYERS = 4
-_MARKERS = {"default": ("s", 55), "tuned": ("*", 210)}
+_MARKERS = {"default": ("s", 55), "tuned": ("*", 210), "named": ("^", 55)}
 _ELSEWHERE = "x"
 _BLEND = "D"
 
@@ -33,9 +33,13 @@ class CostAgainstAccuracy:
         trials = [each.trials[["error", "seconds", "host"]].assign(role="") for each in searches]
         models = [
             pd.DataFrame(
-                [(each.error, each.seconds, each.row.host, role) for role, each in search.models.items()],
+                [
+                    (each.error, each.seconds, each.row.host, role)
+                    for role, each in search.models.items()
+                    if role != "default_count" and not each.is_reseeded
+                ],
                 columns=trials[0].columns,
-            ).query("role in ['default', 'tuned']")
+            )
             for search in searches
         ]
         numbers = list(range(len(searches))) * 2
@@ -48,6 +52,7 @@ class CostAgainstAccuracy:
             [others[:0], *(even_sample(each, SAMPLE) for _, each in others.groupby("search"))]
         )
         self.marked = everything[~is_trial]
+        self._kinds = self.marked["role"].where(self.marked["role"].isin(["default", "tuned"]), "named")
         blends = filter(None, [self.evidence.blend])
         self.blends = [(max(each.seconds, canvas.SHORTEST_SECONDS), each.error) for each in blends]
 
@@ -71,6 +76,7 @@ class CostAgainstAccuracy:
         models = {each.design.model: colour(evidence, each) for each in evidence.searches}
         keys = [key(model, color, "o") for model, color in models.items()]
         keys += [key("default", "white", "s", mec=INK), key("tuned", "white", "*", mec=INK, ms=11)]
+        keys += [key("named settings", "white", "^", mec=INK)] * int(self._kinds.eq("named").any())
         keys += [key("blend", INK, _BLEND) for _ in self.blends]
         keys.append(key("Pareto front", lw=1.2))
         keys += [key(model.row.role, GREY, linestyle=dashes) for model, dashes in self._references().items()]
@@ -121,7 +127,7 @@ class CostAgainstAccuracy:
         scatter(self.front, "o", 22, edgecolors=INK, linewidths=0.7, zorder=3)
         for role, (marker, area) in _MARKERS.items():
             scatter(
-                self.marked[self.marked["role"] == role],
+                self.marked[self._kinds == role],
                 marker,
                 area,
                 edgecolors=INK,
