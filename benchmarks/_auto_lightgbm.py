@@ -21,6 +21,20 @@ PIECE, WINDOWS, STRIDE = 400, 12, 3
 LONGEST = 36
 
 
+def small_trees(trial: optuna.Trial) -> dict:
+    """Its own space reaches 4,096 leaves and includes absolute error, and is much weaker here."""
+    return {
+        "verbosity": -1,
+        "learning_rate": 0.05,
+        "bagging_freq": 1,
+        "n_estimators": trial.suggest_int("n_estimators", 50, 400, log=True),
+        "num_leaves": trial.suggest_int("num_leaves", 4, 48, log=True),
+        "min_child_samples": trial.suggest_int("min_child_samples", 20, 300, log=True),
+        "feature_fraction": trial.suggest_float("feature_fraction", 0.5, 1),
+        "bagging_fraction": trial.suggest_float("bagging_fraction", 0.5, 1),
+    }
+
+
 def main(path: str, steps: int, seconds: float) -> None:
     table = pd.read_parquet(path).set_index("time")
     grid = table.asfreq(table.index.to_series().diff().min())
@@ -47,7 +61,7 @@ def main(path: str, steps: int, seconds: float) -> None:
 
     began = time.perf_counter()
     search = AutoMLForecast(
-        {"model": AutoLightGBM()},
+        {"model": AutoLightGBM(small_trees)},
         freq=1,
         init_config=features,
         fit_config=lambda _: {"static_features": []},

@@ -27,6 +27,9 @@ DEFAULT_QUANTILES = (0.1, 0.5, 0.9)
 _KNOTS = (0, 0.005, 0.02, 0.06, 0.15, 0.3, 0.5, 0.7, 0.9, 0.98, 1)
 _BAND_EDGES = (0.001, 0.05, 0.2, 0.5, 0.9, 0.99)
 _WINDOWS = (2, 6, 36)
+# Above this level, a farm that has moved by less than this sits on a plateau, which is a band of its own.
+_PLATEAU_FROM, _PLATEAU_MOVE = 0.05, 0.003
+_PLATEAU = len(_BAND_EDGES) + 1
 _PERCENTILES = np.linspace(0, 1, 101)
 
 MIN_IN_BAND = 50
@@ -74,8 +77,11 @@ class Intervals(BaseModel):
         level = _level(now, self.span)
         scale = _terms(level, now, self.usual_move) @ self.weights + self.intercept
         band = np.digitize(level, _BAND_EDGES)
-        # A farm in a calm mostly stays exactly as it is, and the model's noise would miss that.
-        centre = np.where((band == 0) & now.recipe.scale.wind_power, now.naive, forecasts)
+        centre = forecasts
+        if now.recipe.scale.wind_power:
+            band[(level > _PLATEAU_FROM) & (now.moves[:, 0] < _PLATEAU_MOVE * self.span[1])] = _PLATEAU
+            # In a calm or on a plateau a farm mostly stays as it is, and the model's noise would miss that.
+            centre = np.where(np.isin(band, (0, _PLATEAU)), now.naive, forecasts)
         return centre, np.maximum(scale, self.least_scale), band
 
 
@@ -108,7 +114,7 @@ def fit_intervals(frame: pd.DataFrame, now: Conditions, forecasts: Vector) -> In
     used = validation if recalls else training | validation
     centre, scale, band = intervals.frame_of(forecasts, now)
     standard = (target - centre) / scale
-    in_bands = (used & (band == each) for each in range(len(_BAND_EDGES) + 1))
+    in_bands = (used & (band == each) for each in range(_PLATEAU + 1))
     errors = np.array(
         [
             np.quantile(standard[rows if rows.sum() >= MIN_IN_BAND else used], _PERCENTILES)
