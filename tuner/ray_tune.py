@@ -56,6 +56,7 @@ class TuneSearch:
             self._strategy.restore(pending.proposal, pending.curve)
         if self._books.is_spent():
             return
+        self._workers.vacate()  # those that tried formulations would hold every CPU
         with (
             tempfile.TemporaryDirectory() as folder,
             environment(SETTINGS),

@@ -80,6 +80,14 @@ def test_asha_survives_faults_resumes_and_reuses_fits(project, cluster, search):
     assert (again["fits_run"], again["fits_reused"]) == (0, 1)
 
 
+def test_asha_gets_the_cpus_that_tried_the_formulations(project, search):
+    arguments = search("--strategy", "asha", "--set", "auto", "--fits", 14)
+    project.space("lightgbm", n_estimators=[2, 4], num_leaves=[2, 3, 4, 5, 6, 7])
+    result = json.loads(project.run(*arguments)[0])
+    assert project.trials()["num_leaves"].nunique() > 1
+    assert result["tuned"]["formulation"]
+
+
 def test_nodes_join_die_and_are_refused_in_mid_search(project, cluster, search, other_lightgbm):
     first = cluster.nodes[0]
     driver = project.start(*search("--strategy", "grid"))

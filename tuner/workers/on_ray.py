@@ -48,6 +48,7 @@ class RayWorkers:
         self._ray: Any = None
         self._queue: asyncio.Queue[tuple[Fit | Refit, Future[Any]]] = asyncio.Queue()
         self._submitted = 0
+        self._feeders: list[asyncio.Task[None]] = []
         self._surveying = asyncio.Lock()
         self._admitted: set[str] = set()
         self._refused: dict[str, str] = {}
@@ -84,6 +85,18 @@ class RayWorkers:
         self._connect()
         asyncio.run_coroutine_threadsafe(self._survey(), self._loop).result()
 
+    def vacate(self) -> None:
+        """Give the idle workers' CPUs back to the cluster. The next task starts a worker again."""
+
+        async def end_feeders() -> None:
+            ending, self._feeders, self._submitted = self._feeders, [], 0
+            for feeder in ending:
+                feeder.cancel()
+            await asyncio.gather(*ending, return_exceptions=True)
+
+        self._connect()
+        asyncio.run_coroutine_threadsafe(end_feeders(), self._loop).result()
+
     def _connect(self) -> None:
         if self._ray:
             return
@@ -112,12 +125,10 @@ class RayWorkers:
         with suppress(asyncio.CancelledError):
             try:
                 async with asyncio.TaskGroup() as feeders:
-                    started = 0
                     while True:
                         await self._survey()
-                        for _ in range(started, min(self.size, self._submitted)):
-                            feeders.create_task(self._feed())
-                            started += 1
+                        while len(self._feeders) < min(self.size, self._submitted):
+                            self._feeders.append(feeders.create_task(self._feed()))
                         await asyncio.sleep(SURVEY_SECONDS)
             except ExceptionGroup as failed:
                 while True:
