@@ -249,6 +249,12 @@ def inputs_of(
     return scaled(inputs, recipe.scalers), candidates
 
 
+def has_inputs(series: pd.DataFrame, recipe: Recipe, terms: InputSet) -> pd.Series:
+    """The slots at which another input set is complete."""
+    other = recipe.model_copy(update={"inputs": terms, "auto": None, "scalers": {}})
+    return inputs_of(series, other)[0].notna().all(axis="columns")
+
+
 def _naive(values: pd.DataFrame, recipe: Recipe) -> np.ndarray:
     if recipe.naive_curve:
         return np.asarray(np.interp(values["wind_speed"], *np.array(recipe.naive_curve).T))

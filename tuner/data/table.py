@@ -16,7 +16,7 @@ from tuner.data.inputs import carried_forward, sources_of
 from tuner.data.learning import Learned, learn
 from tuner.data.log import Log
 from tuner.data.options import DataOptions
-from tuner.data.recipe import inputs_of
+from tuner.data.recipe import has_inputs, inputs_of
 from tuner.data.roles import OPTIONS
 from tuner.data.scaling import fit_scalers, scaled
 from tuner.data.settings import Experiment
@@ -183,8 +183,7 @@ def _rows(learned: Learned, log: Log) -> tuple[pd.DataFrame, Candidates]:
     # A row needs the inputs of every set, so that all sets are scored on the same rows.
     complete = inputs.notna().all(axis="columns")
     for terms in (terms for name, terms in learned.sets.items() if name != recipe.input_set):
-        other, _ = inputs_of(series, recipe.model_copy(update={"inputs": terms, "auto": None}))
-        complete &= other.notna().all(axis="columns")
+        complete &= has_inputs(series, recipe, terms)
     values = series[list(learned.sensors)]
     filled = carried_forward(values, recipe.cleaning.carry_forward_steps)
     log.counts["carried_forward"] = int(filled.count().sum() - values.count().sum())

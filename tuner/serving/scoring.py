@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from tuner.data.recipe import inputs_of
+from tuner.data.recipe import has_inputs
 from tuner.errors import InputError
 from tuner.intervals import quantile_name, rate_quantiles
 from tuner.metrics import errors, skill
@@ -89,8 +89,7 @@ def score(
 def _is_normal(series: pd.DataFrame, card: Card) -> pd.Series:
     normal = ~(series["low_output"] | series["abnormal"])
     for terms in card.other_sets:
-        recipe = card.recipe.model_copy(update={"inputs": terms, "auto": None, "scalers": {}})
-        normal &= inputs_of(series, recipe)[0].notna().all(axis="columns")
+        normal &= has_inputs(series, card.recipe, terms)
     return normal
 
 
