@@ -5,7 +5,7 @@ import importlib
 import subprocess
 import sys
 
-from tuner.plugins import plugin_names
+from tuner.core.plugins import plugin_names
 
 names = plugin_names("benchmarks")
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

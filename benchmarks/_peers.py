@@ -11,7 +11,7 @@ from typing import Any
 
 import optuna
 
-from tuner.fits import Fit
+from tuner.core.fits import Fit
 from tuner.space import Space
 from tuner.space.dimensions import Choices, Dimension
 

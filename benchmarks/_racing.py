@@ -10,8 +10,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from benchmarks._peers import Peer, Trial
-from tuner.fits import Curve, at_counts, identity
-from tuner.options import DEFAULT_PARALLEL
+from tuner.core.fits import Curve, at_counts, identity
+from tuner.core.options import DEFAULT_PARALLEL
 from tuner.space import Space
 from tuner.strategies import Proposal, get_strategy
 

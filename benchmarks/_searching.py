@@ -3,12 +3,12 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
+from tuner.core.options import SearchOptions
 from tuner.data.table import Table
-from tuner.options import SearchOptions
 from tuner.space import Space
 from tuner.store.ledger import Ledger
 from tuner.store.records import Step
-from tuner.tuning import Observer, tune
+from tuner.tuning.study import Observer, tune
 
 
 @dataclass(frozen=True)

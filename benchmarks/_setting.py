@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from tuner.bundled import EXPERIMENTS
+from tuner.core.bundled import EXPERIMENTS
 from tuner.data.options import DataOptions
 from tuner.data.table import Table, load_table
 from tuner.space import Space, load_space, parse_space

@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks._setting import DATA, STORE, print_header, print_row
+from tuner.core.metrics import percent, skill
 from tuner.data.options import DataOptions
 from tuner.data.table import load_table
-from tuner.metrics import percent, skill
 
 PEER = "mlforecast==1.1.0"
 

@@ -16,12 +16,12 @@ from sklearn.metrics import root_mean_squared_error
 from threadpoolctl import threadpool_limits
 
 from benchmarks._setting import print_header, print_row
-from tuner.bundled import SEARCH_SPACES
+from tuner.core.bundled import SEARCH_SPACES
+from tuner.core.fits import Matrix, Rows
+from tuner.core.metrics import Vector
 from tuner.data.options import DataOptions
 from tuner.data.table import load_table
 from tuner.exact import Columns, ExactGradientBoostingRegressor, warm_up
-from tuner.fits import Matrix, Rows
-from tuner.metrics import Vector
 
 Settings = dict[str, Any]
 

@@ -12,13 +12,13 @@ from statistics import median
 import pandas as pd
 
 from tuner import load
-from tuner.bundled import EXPERIMENTS
+from tuner.core.bundled import EXPERIMENTS
+from tuner.core.fits import Job, Refit
+from tuner.data.folds import search_folds
 from tuner.data.options import DataOptions
 from tuner.data.recipe import Recipe
 from tuner.data.table import Table, load_table
 from tuner.families import get_family
-from tuner.fits import Job, Refit
-from tuner.folds import search_folds
 from tuner.store.model_folder import Card, SavedModel
 from tuner.workers.training import Trainer
 

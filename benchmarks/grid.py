@@ -10,9 +10,9 @@ from sklearn.model_selection import GridSearchCV, PredefinedSplit
 
 from benchmarks._searching import Searched, search
 from benchmarks._setting import CORES, farm, print_header, print_row, small_space
+from tuner.core.options import SearchOptions
+from tuner.data.folds import search_folds
 from tuner.data.table import Table
-from tuner.folds import search_folds
-from tuner.options import SearchOptions
 from tuner.space import Space
 from tuner.store.records import Step
 

@@ -13,11 +13,11 @@ from benchmarks._peers import Peer, Trial, UnprunedOptuna
 from benchmarks._racing import Trace, error_at, time_to
 from benchmarks._searching import search
 from benchmarks._setting import CORES, farm, print_header, print_row
+from tuner.core.fits import Job, Outcome
+from tuner.core.metrics import percent
+from tuner.core.options import SearchOptions
+from tuner.data.folds import search_folds
 from tuner.data.table import Table
-from tuner.fits import Job, Outcome
-from tuner.folds import search_folds
-from tuner.metrics import percent
-from tuner.options import SearchOptions
 from tuner.space import Space, load_space
 from tuner.workers.training import Trainer
 

@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from benchmarks._setting import print_header, print_row
-from tuner.fits import CURVE
+from tuner.core.fits import CURVE
 from tuner.space import load_space
 from tuner.strategies import get_strategy
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from tuner.bundled import EXPERIMENTS
+from tuner.core.bundled import EXPERIMENTS
 from tuner.data.options import DataOptions
 from tuner.data.table import load_table
 

@@ -11,12 +11,12 @@ from threadpoolctl import threadpool_limits
 from benchmarks._peers import PEERS
 from benchmarks._racing import WORKERS, Auto, Curves, Trace, best_error, error_at, race, time_to
 from benchmarks._setting import STORE, farm, print_header, print_row, small_space, users_space
+from tuner.core.fits import identity
+from tuner.core.options import SearchOptions
 from tuner.data.table import Table
-from tuner.fits import identity
-from tuner.options import SearchOptions
 from tuner.space import Space
 from tuner.store.ledger import Ledger
-from tuner.tuning import Observer, tune
+from tuner.tuning.study import Observer, tune
 
 SEEDS = range(5)
 BUDGETS = (60, 180)

@@ -14,7 +14,7 @@ import pandas as pd
 import yaml
 from scipy.signal import lfilter
 
-from tuner.fits import Rows
+from tuner.core.fits import Rows
 
 TUNER = [sys.executable, "-m", "tuner"]
 

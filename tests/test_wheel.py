@@ -13,7 +13,7 @@ def test_the_wheel_holds_all_that_a_search_and_its_report_need(project, tmp_path
     install = [sys.executable, "-m", "pip", "install", "-qq", "--no-deps", "--no-compile", "--target", site]
     subprocess.run([*install, CHECKOUT], check=True)
     project.environment["PYTHONPATH"] = str(site)
-    where = [sys.executable, "-c", "import tuner.bundled as found; print(found.SEARCH_SPACES)"]
+    where = [sys.executable, "-c", "import tuner.core.bundled as found; print(found.SEARCH_SPACES)"]
     spaces = subprocess.check_output(where, cwd=project.folder, env=project.environment, text=True).strip()
     assert Path(spaces).is_relative_to(site)
 

@@ -11,11 +11,11 @@ import pandas as pd
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
+from tuner.core.fits import Params, digest
+from tuner.core.options import DEFAULT_STORE, MAX_SEED, MAX_WORKERS, SearchOptions
 from tuner.data.cells import Source
 from tuner.data.options import DataOptions
 from tuner.errors import InputError, TunerError, suggestion
-from tuner.fits import Params, digest
-from tuner.options import DEFAULT_STORE, MAX_SEED, MAX_WORKERS, SearchOptions
 from tuner.report.summary import summarise
 from tuner.report.trials import trial_columns, trial_rows
 from tuner.serving.finding import find_model
@@ -83,11 +83,11 @@ def tune(
     **options: Unpack[Options],
 ) -> Result:
     """Search a model's space, as `tuner tune` does. `space` is a file, or its parameters as a dict."""
-    from tuner import tuning
     from tuner.data.table import load_table
     from tuner.families import get_family
-    from tuner.model_settings import default_space
     from tuner.space import load_space, parse_space
+    from tuner.tuning import study as tuning
+    from tuner.tuning.settings import default_space
 
     class Logging(tuning.Observer):
         def notice(self, message: str) -> None:

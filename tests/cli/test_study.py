@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from tests.farms import make_farm
-from tuner.bundled import EXPERIMENTS
+from tuner.core.bundled import EXPERIMENTS
 from tuner.store.ledger import Ledger
 
 EXPERIMENT = """

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from tests.farms import make_farm
+from tuner.core.metrics import errors
 from tuner.families import get_family
-from tuner.metrics import errors
 
 SPACE = {"n_estimators": [20, 40, 80], "learning_rate": [0.02, 0.05, 0.1, 0.3], "num_leaves": [4, 8, 16, 32]}
 TIMELESS = ["n_estimators", "learning_rate", "num_leaves", "val_nrmse"]

@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
+from tuner.core.formulations import GROUPS, LINEAR, Formulation, groups_of, pose
 from tuner.data.options import DataOptions
 from tuner.data.recipe import Recipe, apply_recipe
 from tuner.data.table import load_table
 from tuner.errors import InputError
-from tuner.formulations import GROUPS, LINEAR, Formulation, groups_of, pose
-from tuner.tuning import table_digest
+from tuner.tuning.study import table_digest
 
 POWER, SPEED, DIRECTION = "Power (kW)", "Wind speed", "Wind direction"
 TIMINGS = ["", "horizon: 30min\ndelay: 15min", "resample: 20min\nstamps: end"]

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from tests.farms import make_rows
-from tuner.budget import DEFAULT_WORK
+from tuner.core.budget import DEFAULT_WORK
+from tuner.core.fits import Fit, Job, Refit, Rows, StopRule, at_counts
+from tuner.core.metrics import errors
 from tuner.families import family_names, get_family
-from tuner.fits import Fit, Job, Refit, Rows, StopRule, at_counts
-from tuner.metrics import errors
 from tuner.space import load_space, parse_space
 from tuner.workers.training import Trainer
 

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tuner.core.fits import Fit, Job, Refit, Rows, at_counts
+from tuner.core.metrics import errors
 from tuner.families import _network_keras, get_family
 from tuner.families._network_estimator import lay_out
-from tuner.fits import Fit, Job, Refit, Rows, at_counts
-from tuner.metrics import errors
 from tuner.space import parse_space
 from tuner.workers.training import Trainer
 

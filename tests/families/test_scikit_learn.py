@@ -11,9 +11,9 @@ from sklearn.svm import SVR
 
 from tests.farms import make_farm, make_rows
 from tests.store.inline import table_of, tune_inline
+from tuner.core.fits import Job, Refit, Rows
 from tuner.errors import InputError
 from tuner.families import get_family
-from tuner.fits import Job, Refit, Rows
 from tuner.space import parse_space
 from tuner.workers.training import Trainer
 

@@ -6,8 +6,8 @@ import pytest
 
 from tests.farms import make_farm
 from tests.report.ledgers import COMPARED, add_search, read_table
+from tuner.core.metrics import skill
 from tuner.errors import InputError
-from tuner.metrics import skill
 from tuner.report import tables
 from tuner.report.answer import cautions, findings, recommend
 from tuner.report.choosing import choose

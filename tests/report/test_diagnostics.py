@@ -17,14 +17,14 @@ from statsmodels.tsa.stattools import adfuller
 from tests.farms import make_farm
 from tests.report.ledgers import ALONE, COMPARED, add_search, read_table
 from tests.store.inline import tune_inline
-from tuner import importance
+from tuner.core.fits import CURVE
+from tuner.core.plugins import plugin_names
 from tuner.errors import InputError
-from tuner.fits import CURVE
-from tuner.plugins import plugin_names
 from tuner.report import diagnostics, statistics
 from tuner.report.diagnostics.collinearity import inflation
 from tuner.report.evidence import gather
 from tuner.store.ledger import Ledger
+from tuner.tuning import importance
 
 NAMES = plugin_names(diagnostics.__name__)
 SPACE = {"trees": [10, 20, 40], "rate": [0.01, 0.1]}

@@ -14,11 +14,11 @@ import yaml
 from tests.farms import make_farm
 from tests.report.ledgers import COMPARED, add_search, read_table
 from tests.store.inline import InlineWorkers
-from tuner import comparing, tuning
+from tuner.comparing import running as comparing
+from tuner.comparing.parts import plan_parts
+from tuner.core.options import SearchOptions
 from tuner.data.options import DataOptions
 from tuner.errors import InputError
-from tuner.experiment_plan import plan_parts
-from tuner.options import SearchOptions
 from tuner.report import posing, tables
 from tuner.report.answer import findings
 from tuner.report.choosing import by_horizon, choose
@@ -28,6 +28,7 @@ from tuner.report.figures.canvas import colour
 from tuner.report.publishing import publish
 from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
+from tuner.tuning import study as tuning
 
 SMALL = {"trees": [10, 20], "rate": [0.1, 0.2]}
 

@@ -8,11 +8,11 @@ from sklearn.metrics import mean_pinball_loss
 
 from tests.farms import make_farm
 from tests.store.inline import table_of
-from tuner.blending import simplex_weights
+from tuner.comparing.blending import simplex_weights
+from tuner.core.references import references, strongest
 from tuner.data.recipe import Recipe
-from tuner.intervals import DEFAULT_QUANTILES, fit_intervals, rate_quantiles, table_conditions
-from tuner.physical import within_range
-from tuner.references import references, strongest
+from tuner.intervals.physical import within_range
+from tuner.intervals.quantiles import DEFAULT_QUANTILES, fit_intervals, rate_quantiles, table_conditions
 
 
 @pytest.fixture(scope="module")

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from tuner.budget import parse_duration
+from tuner.core.budget import parse_duration
+from tuner.core.fits import CURVE, Fit, StopRule, is_checkpoint
+from tuner.core.metrics import errors
 from tuner.errors import InputError
-from tuner.fits import CURVE, Fit, StopRule, is_checkpoint
-from tuner.metrics import errors
 
 
 def curve(error_at, length):

@@ -7,9 +7,9 @@ from lightgbm import LGBMRegressor
 
 from tests.farms import make_farm
 from tests.store.inline import tune_inline
+from tuner.core.formulations import Formulation
 from tuner.data.options import DataOptions
 from tuner.data.table import load_table
-from tuner.formulations import Formulation
 from tuner.report.trials import trial_columns, trial_rows
 from tuner.store.ledger import Ledger
 
@@ -90,7 +90,7 @@ def test_a_search_scores_the_same_trials_whatever_the_store_holds(export, tmp_pa
 
 
 def test_the_default_budget_is_left_for_the_second_stage(export, tmp_path, monkeypatch):
-    monkeypatch.setattr("tuner.budget.FORMULATED_WORK", 0.001)
+    monkeypatch.setattr("tuner.core.budget.FORMULATED_WORK", 0.001)
     table = table_of(export)
     tune_inline(table, tmp_path, SPACE, strategy="random")
     neighbours = list(Formulation.start(table.candidates).neighbours(table.candidates))

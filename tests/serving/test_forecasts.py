@@ -20,8 +20,8 @@ from tests.serving.exports import (
     make_weather,
     tune,
 )
-from tuner.intervals import Intervals, table_conditions
-from tuner.metrics import errors
+from tuner.core.metrics import errors
+from tuner.intervals.quantiles import Intervals, table_conditions
 from tuner.store.ledger import Ledger
 
 STEP = pd.Timedelta("10min")

@@ -18,8 +18,8 @@ import tuner
 from tests.farms import make_farm
 from tests.serving.exports import DIRECTION, POWER, SPEED, ZONE, make_weather, tune
 from tuner.api import Options
+from tuner.core.options import SearchOptions
 from tuner.data.options import DataOptions
-from tuner.options import SearchOptions
 from tuner.store.ledger import Ledger
 from tuner.store.logged_model import log_model
 from tuner.store.tracking import import_mlflow, sqlite_uri

@@ -4,12 +4,13 @@ from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext
 from unittest.mock import patch
 
-from tuner import comparing, tuning
+from tuner.comparing import running as comparing
+from tuner.comparing.parts import plan_parts
+from tuner.core.options import SearchOptions
 from tuner.data.options import DataOptions
 from tuner.data.table import load_table
-from tuner.experiment_plan import plan_parts
-from tuner.options import SearchOptions
 from tuner.space.parsing import parse_space
+from tuner.tuning import study as tuning
 from tuner.workers.training import Trainer
 
 

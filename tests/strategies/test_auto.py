@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import check_grad
 
-from tuner.fits import CURVE
+from tuner.core.fits import CURVE
 from tuner.space import parse_space
 from tuner.strategies import get_strategy
 from tuner.strategies._surrogate import Surrogate

@@ -6,8 +6,8 @@ import math
 import numpy as np
 import pytest
 
+from tuner.core.fits import CURVE
 from tuner.errors import InputError
-from tuner.fits import CURVE
 from tuner.space import parse_space
 from tuner.strategies import get_strategy, strategy_names
 

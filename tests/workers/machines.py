@@ -14,10 +14,10 @@ import numpy as np
 import psutil
 
 from tests.farms import TUNER, Project, wait_for
+from tuner.core.fits import Fit, Job, at_counts
+from tuner.data.folds import search_folds
 from tuner.data.options import DataOptions
 from tuner.data.table import load_table
-from tuner.fits import Fit, Job, at_counts
-from tuner.folds import search_folds
 from tuner.store.ledger import Ledger
 from tuner.workers.private_ray import PRIVATE, private_home
 from tuner.workers.training import Trainer

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from tuner.core.fits import CURVE
 from tuner.errors import InputError
-from tuner.fits import CURVE
 from tuner.space import parse_space
 from tuner.strategies.asha import Asha
 

@@ -10,9 +10,9 @@ import pytest
 
 from tests.farms import make_rows, wait_for
 from tests.workers.machines import assert_exact, steps_of, worker_of
+from tuner.core.fits import Fit, Job
+from tuner.core.options import SearchOptions
 from tuner.errors import InputError
-from tuner.fits import Fit, Job
-from tuner.options import SearchOptions
 from tuner.workers import WorkerLost
 from tuner.workers.backends import open_workers
 from tuner.workers.climbing import Climb, Paused

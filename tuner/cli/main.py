@@ -5,8 +5,8 @@ import sys
 import typer
 
 from tuner.cli.console import notify
+from tuner.core.plugins import load_plugin, plugin_names
 from tuner.errors import InputError, TunerError
-from tuner.plugins import load_plugin, plugin_names
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 

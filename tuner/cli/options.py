@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
+from tuner.core.options import DEFAULT_PARALLEL, DEFAULT_STORE, MAX_SEED, MAX_WORKERS, SearchOptions
 from tuner.data.options import DataOptions
-from tuner.options import DEFAULT_PARALLEL, DEFAULT_STORE, MAX_SEED, MAX_WORKERS, SearchOptions
 
 Command = Callable[..., None]
 

@@ -8,11 +8,11 @@ from rich.progress import Progress as Bar
 from rich.table import Column
 
 from tuner.cli.console import notices, notify
-from tuner.metrics import percent
+from tuner.core.metrics import percent
 from tuner.report.text import duration
-from tuner.search import Progress
+from tuner.search.books import Progress
 from tuner.store.records import Design
-from tuner.tuning import Observer
+from tuner.tuning.study import Observer
 
 LOG_SECONDS = 10
 

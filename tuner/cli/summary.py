@@ -10,16 +10,16 @@ from rich import box
 from rich.table import Table as Grid
 
 from tuner.cli.console import notify, results
+from tuner.core.metrics import skill
+from tuner.core.references import REFERENCES
 from tuner.data.options import DataOptions
 from tuner.data.table import Table
-from tuner.metrics import skill
-from tuner.references import REFERENCES
 from tuner.report.summary import Summary
 from tuner.report.text import duration
-from tuner.tuning import Tuned
+from tuner.tuning.study import Tuned
 
 if TYPE_CHECKING:
-    from tuner.comparing import Compared
+    from tuner.comparing.running import Compared
     from tuner.store.blends import Mixture
 
 

@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from tuner.core.ridge import ridge
 from tuner.data.candidates import WINDOWS, Auto, Linear
 from tuner.data.combining import of_turbine
 from tuner.data.headers import suggests
 from tuner.data.layout import Sheet
 from tuner.data.numbers import holds_numbers
 from tuner.data.readings import FURTHER, Sensor
-from tuner.ridge import ridge
 
 MAX_FLEET = 16  # of a larger one, so many are taken at even intervals
 MAX_FLEETS = 4

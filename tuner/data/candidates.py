@@ -12,11 +12,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from tuner.core.formulations import DEPTHS, LINEAR, Membership, Posed
 from tuner.data.combining import bearing
 from tuner.data.inputs import PARTS, build_inputs, derived, earlier
 from tuner.data.readings import FURTHER
 from tuner.data.settings import Settings, Term, safe_code
-from tuner.formulations import DEPTHS, LINEAR, Membership, Posed
 
 REQUIRED = (
     Term(code="EG", series="target"),

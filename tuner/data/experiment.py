@@ -6,12 +6,12 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from tuner.bundled import EXPERIMENTS
+from tuner.core.bundled import EXPERIMENTS
+from tuner.core.documents import read_yaml
+from tuner.core.formulations import AUTO, Formulation
 from tuner.data.options import DataOptions
 from tuner.data.settings import Experiment, Term
-from tuner.documents import read_yaml
 from tuner.errors import InputError, suggestion
-from tuner.formulations import AUTO, Formulation
 
 # Folds exist to span seasons, which a tenth of the data does not. The test range stays where it was.
 SPLIT_WITH_FOLDS = {"train": 0.5, "validation": 0.4}

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from tuner.core.formulations import Membership
 from tuner.data.candidates import Auto, with_candidates
 from tuner.data.cells import Source
 from tuner.data.cleaning import low_output, within, zero_output
@@ -36,7 +37,6 @@ from tuner.data.settings import (
 from tuner.data.smoothing import smooth
 from tuner.data.stuck import Patience, blank_stuck
 from tuner.errors import InputError
-from tuner.formulations import Membership
 
 FEW_ROWS = 3
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tuner.core.formulations import AUTO, FORMULATION, LINEAR, Candidates, Formulation, groups_of, pose
 from tuner.data.auto import linear_baseline
 from tuner.data.candidates import linear_forecast
 from tuner.data.delimited import MAX_CELLS
@@ -22,7 +23,6 @@ from tuner.data.scaling import fit_scalers, scaled
 from tuner.data.settings import Experiment
 from tuner.data.split import HELD_OUT, MIN_RANGE_ROWS, RANGES, Fold, rolling_folds
 from tuner.errors import InputError
-from tuner.formulations import AUTO, FORMULATION, LINEAR, Candidates, Formulation, groups_of, pose
 
 MIN_TO_TUNE = 200  # measured steps; monthly records are shorter by nature, and need only make a table
 

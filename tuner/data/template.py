@@ -5,8 +5,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from tuner.core.formulations import AUTO
 from tuner.data.table import Table
-from tuner.formulations import AUTO
 
 COMMENT_COLUMN = 46
 

@@ -1,7 +1,7 @@
 """One model library per module: its parameters, which are inert when, and how it trains and saves."""
 
+from tuner.core.plugins import load_plugin, plugin_names
 from tuner.families._base import Family
-from tuner.plugins import load_plugin, plugin_names
 
 __all__ = ["Family", "family_names", "get_family"]
 

@@ -9,9 +9,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, ClassVar
 
+from tuner.core.fits import Matrix, Params, Rows, Value
+from tuner.core.metrics import Vector
 from tuner.families._kinds import Kind
-from tuner.fits import Matrix, Params, Rows, Value
-from tuner.metrics import Vector
 
 # Called after each tree with a way to get the validation forecasts so far. True means stop.
 Watch = Callable[[Callable[[], Vector]], bool]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from tuner.fits import Value
+from tuner.core.fits import Value
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar
 
+from tuner.core.fits import Matrix, Params, Rows
+from tuner.core.metrics import Vector
 from tuner.errors import InputError
 from tuner.families._base import Family, Fold, Watch
 from tuner.families._kinds import FRACTION, POSITIVE, TREES, Kind, number, one_of, whole
 from tuner.families._network_estimator import Architecture, NetworkRegressor
-from tuner.fits import Matrix, Params, Rows
-from tuner.metrics import Vector
 
 # Of the bundled farm's set 1, which costs are stated for.
 _ROWS, _STEPS, _SERIES = 82_000, 6, 5

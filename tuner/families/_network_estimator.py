@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from tuner.fits import Matrix
-from tuner.metrics import Vector
+from tuner.core.fits import Matrix
+from tuner.core.metrics import Vector
 
 if TYPE_CHECKING:
     from tuner.families._network_keras import Compiled

@@ -15,10 +15,10 @@ from unittest.mock import patch
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from tuner.core.fits import Matrix
+from tuner.core.metrics import Vector
 from tuner.errors import TunerError
 from tuner.families._network_estimator import Architecture, Layout
-from tuner.fits import Matrix
-from tuner.metrics import Vector
 
 _ENVIRONMENT = {
     "KERAS_BACKEND": "jax",

@@ -10,8 +10,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tuner.fits import Matrix
-from tuner.metrics import Vector
+from tuner.core.fits import Matrix
+from tuner.core.metrics import Vector
 
 LEAF = -1
 # A leaf's value, its share of the splits' thresholds, and two nodes' inputs of up to 2 bytes each.

@@ -11,10 +11,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from tuner.core.fits import Matrix, Params
+from tuner.core.metrics import Vector
 from tuner.families._kinds import FLAG
 from tuner.families._whole import Whole
-from tuner.fits import Matrix, Params
-from tuner.metrics import Vector
 
 Array = NDArray[np.float64]
 STANDARDISE = {"standardise": FLAG.default(True)}

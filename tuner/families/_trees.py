@@ -8,12 +8,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from tuner.core.fits import Matrix, Params, Rows
+from tuner.core.metrics import Vector
 from tuner.errors import InputError
 from tuner.families._base import Family, Fold, ImpossiblePairing, Watch
 from tuner.families._kinds import FRACTION, NOTHING, TREES, number, one_of, whole
 from tuner.families._packed import BYTES_PER_LEAF, PackedTrees
-from tuner.fits import Matrix, Params, Rows
-from tuner.metrics import Vector
 
 # A model is one cell of the ledger, and SQLite holds up to a billion bytes in a row.
 MAX_LEAVES = 900_000_000 // BYTES_PER_LEAF

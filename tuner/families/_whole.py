@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from tuner.core.fits import Params, Rows
 from tuner.families._base import Family, Fold, Watch
-from tuner.fits import Params, Rows
 
 
 class Whole(Family):

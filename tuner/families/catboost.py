@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from tuner.core.fits import Matrix, Params, Rows
+from tuner.core.metrics import Vector
 from tuner.families._base import Family, Fold, ImpossiblePairing, Watch
 from tuner.families._kinds import FLAG, FRACTION, SIGNS, TREES, number, one_of, text, whole
-from tuner.fits import Matrix, Params, Rows
-from tuner.metrics import Vector
 
 _BINNING = ("border_count", "feature_border_type")
 # From more rows, CatBoost samples to find its borders, and a fit draws another sample than `quantize` does.

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from tuner.core.fits import Params, Rows
 from tuner.families._base import Fold
 from tuner.families._kinds import one_of
 from tuner.families._packed import PackedTrees
 from tuner.families._trees import CRITERION, GROWTH, Packing, growth_cost, split_folds
 from tuner.families._whole import Whole
-from tuner.fits import Params, Rows
 
 
 class DecisionTree(Whole, Packing):

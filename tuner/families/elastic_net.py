@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tuner.core.metrics import Vector
 from tuner.families._kinds import FLAG, POSITIVE, number, whole
 from tuner.families._standardised import STANDARDISE, Array, Regressor, Standardised
-from tuner.metrics import Vector
 
 
 class ElasticNetRegressor(Regressor):

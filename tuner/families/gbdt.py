@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from tuner.core.fits import Matrix, Params, Rows
+from tuner.core.metrics import Vector
 from tuner.families._base import Family, Fold, Watch
 from tuner.families._kinds import FRACTION, NOTHING, POSITIVE, TREES, number, one_of, whole
 from tuner.families._trees import GROWTH, split_folds
-from tuner.fits import Matrix, Params, Rows
-from tuner.metrics import Vector
 
 # Named here rather than asked of the engine, which would import numba into the driver.
 _SCIKIT_LEARN_ONLY = {

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tuner.core.metrics import Vector
 from tuner.families._base import Fold
 from tuner.families._kinds import number, one_of, whole
 from tuner.families._standardised import STANDARDISE, Array, Regressor, Standardised, in_blocks
-from tuner.metrics import Vector
 
 # With more inputs, comparing all pairs of rows is faster than a tree: 30 times at 50 inputs.
 TREE_INPUTS = 20

@@ -6,10 +6,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from tuner.core.fits import Matrix, Params, Rows
+from tuner.core.metrics import Vector
 from tuner.families._base import Family, Fold, ImpossiblePairing, Watch
 from tuner.families._kinds import FLAG, FRACTION, POSITIVE, TREES, number, one_of, whole
-from tuner.fits import Matrix, Params, Rows
-from tuner.metrics import Vector
 
 _BINNING = ("max_bin", "min_data_in_bin", "subsample_for_bin", "linear_tree")
 _DROPOUT = ("drop_rate", "skip_drop", "max_drop")

@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from tuner.core.fits import Matrix
+from tuner.core.metrics import Vector
+from tuner.core.ridge import MILD, ridge
 from tuner.families._kinds import FLAG, POSITIVE
 from tuner.families._whole import Whole
-from tuner.fits import Matrix
-from tuner.metrics import Vector
-from tuner.ridge import MILD, ridge
 
 
 @dataclass

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from tuner.core.metrics import Vector
 from tuner.families._base import Fold
 from tuner.families._kinds import POSITIVE, number, one_of, whole
 from tuner.families._standardised import STANDARDISE, Array, Regressor, Standardised, in_blocks
-from tuner.metrics import Vector
 
 DEFAULT_SAMPLES, DEFAULT_ITERATIONS = 10_000, 100_000
 _USED_BY = {"gamma": ("rbf", "poly", "sigmoid"), "degree": ("poly",), "coef0": ("poly", "sigmoid")}

@@ -5,10 +5,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from tuner.core.fits import Matrix, Params, Rows
+from tuner.core.metrics import Vector
 from tuner.families._base import Family, Fold, ImpossiblePairing, Watch
 from tuner.families._kinds import FLAG, FRACTION, NOTHING, POSITIVE, SIGNS, TREES, number, one_of, whole
-from tuner.fits import Matrix, Params, Rows
-from tuner.metrics import Vector
 
 _DROPOUT = ("rate_drop", "skip_drop", "one_drop")
 

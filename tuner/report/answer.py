@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from tuner.metrics import skill
+from tuner.core.metrics import skill
 from tuner.report.differences import Difference, Differences
 from tuner.report.evidence import Evidence, Model
 from tuner.report.searches import edges

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from tuner.data.recipe import Recipe
-from tuner.intervals import DEFAULT_QUANTILES, Grid, Intervals, rate_quantiles, table_conditions
+from tuner.intervals.quantiles import DEFAULT_QUANTILES, Grid, Intervals, rate_quantiles, table_conditions
 from tuner.report.answer import Finding
 from tuner.report.evidence import Evidence, Model
 from tuner.report.figures import canvas

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from tuner.metrics import Metric, Vector
+from tuner.core.metrics import Metric, Vector
 from tuner.report import statistics
 from tuner.report.evidence import Evidence, Model
 

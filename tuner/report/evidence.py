@@ -11,11 +11,11 @@ from urllib.parse import quote
 import numpy as np
 import pandas as pd
 
+from tuner.core.fits import Curve, digest
+from tuner.core.formulations import FORMULATION
+from tuner.core.metrics import Metric, Vector, scores
+from tuner.core.references import REFERENCES, references, strongest
 from tuner.errors import InputError
-from tuner.fits import Curve, digest
-from tuner.formulations import FORMULATION
-from tuner.metrics import Metric, Vector, scores
-from tuner.references import REFERENCES, references, strongest
 from tuner.report import searches
 from tuner.store.blends import Blend, Mixture
 from tuner.store.ledger import Ledger, StoredTable

@@ -8,8 +8,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from tuner.formulations import BASELINES, GROUPS, Formulation
-from tuner.metrics import skill
+from tuner.core.formulations import BASELINES, GROUPS, Formulation
+from tuner.core.metrics import skill
 from tuner.report.answer import Finding
 from tuner.report.evidence import Evidence, Search
 from tuner.report.figures import canvas

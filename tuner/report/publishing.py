@@ -4,8 +4,8 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tuner.core.fits import digest
 from tuner.errors import InputError
-from tuner.fits import digest
 from tuner.store.ledger import Ledger
 from tuner.store.records import Study
 

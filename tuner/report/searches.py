@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tuner.fits import CURVE, Params
-from tuner.formulations import FORMULATION
+from tuner.core.fits import CURVE, Params
+from tuner.core.formulations import FORMULATION
 from tuner.report.trials import parameter_names
 from tuner.store.records import Design, Step
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtr, stdtr, stdtrit
 
-from tuner.metrics import Vector
+from tuner.core.metrics import Vector
 
 LEVEL = 0.05
 RESAMPLES = 2000

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from tuner.formulations import FORMULATION
-from tuner.references import REFERENCES, strongest
+from tuner.core.formulations import FORMULATION
+from tuner.core.references import REFERENCES, strongest
 from tuner.store.ledger import Ledger
 from tuner.store.records import Reported, Study
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from tuner.formulations import FORMULATION
-from tuner.metrics import skill
+from tuner.core.formulations import FORMULATION
+from tuner.core.metrics import skill
 from tuner.report import searches
 from tuner.report.answer import FLATTERED, GOOD_WITHIN, recommend
 from tuner.report.differences import Difference, Differences, skill_by_part

@@ -4,8 +4,8 @@ import csv
 from collections.abc import Iterator
 from typing import Any, TextIO
 
-from tuner.formulations import FORMULATION
-from tuner.metrics import percent
+from tuner.core.formulations import FORMULATION
+from tuner.core.metrics import percent
 from tuner.store.records import Design, Step
 
 RESULT_COLUMNS = (

@@ -4,11 +4,11 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from tuner.core.fits import Job, Refit, Rows
 from tuner.data.durations import time_grid
+from tuner.data.folds import matrix
 from tuner.errors import InputError
 from tuner.families import get_family
-from tuner.fits import Job, Refit, Rows
-from tuner.folds import matrix
 from tuner.serving.finding import find_recorded
 from tuner.serving.forecaster import refuse_future_values
 from tuner.store.ledger import Ledger

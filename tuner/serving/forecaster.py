@@ -12,7 +12,7 @@ import pandas as pd
 from tuner.data.cells import Source
 from tuner.data.recipe import Prepared
 from tuner.errors import InputError
-from tuner.intervals import DEFAULT_QUANTILES, quantile_name
+from tuner.intervals.quantiles import DEFAULT_QUANTILES, quantile_name
 from tuner.serving.horizon import Horizon
 from tuner.serving.preparing import prepare
 from tuner.serving.scoring import Score, combined

@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from tuner.core.fits import split_off
+from tuner.core.formulations import Posed
+from tuner.core.metrics import Vector
 from tuner.data.durations import spell
 from tuner.data.log import listed
 from tuner.data.recipe import Prepared
 from tuner.errors import InputError
 from tuner.families import get_family
-from tuner.fits import split_off
-from tuner.formulations import Posed
-from tuner.intervals import DEFAULT_QUANTILES, Conditions, Intervals, quantile_name
-from tuner.metrics import Vector
-from tuner.physical import within_range
+from tuner.intervals.physical import within_range
+from tuner.intervals.quantiles import DEFAULT_QUANTILES, Conditions, Intervals, quantile_name
 from tuner.serving.scoring import OWN, Score, score
 from tuner.serving.stops import is_overruled
 from tuner.store.model_folder import SavedModel

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tuner.core.fits import identity
 from tuner.data.cells import Source
 from tuner.data.durations import spell
 from tuner.data.headers import MissingColumn
 from tuner.data.log import listed
 from tuner.data.recipe import Prepared, Recipe, apply_recipe, inputs_of
 from tuner.errors import InputError
-from tuner.fits import identity
 
 _ONLY_FOR_INPUTS = {"horizon", "input_set", "inputs", "auto", "scalers", "naive_curve"}
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from tuner.core.metrics import errors, skill
 from tuner.data.recipe import has_inputs
 from tuner.errors import InputError
-from tuner.intervals import quantile_name, rate_quantiles
-from tuner.metrics import errors, skill
+from tuner.intervals.quantiles import quantile_name, rate_quantiles
 from tuner.store.model_folder import Card
 
 STATUSES = ("model", "stopped", "fallback", "none")

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tuner.core.metrics import Vector
 from tuner.data.cleaning import low_output
 from tuner.data.inputs import carried_forward
 from tuner.data.log import Log
 from tuner.data.recipe import Recipe
 from tuner.data.stuck import IDLE_SHARE
-from tuner.metrics import Vector
 
 RUNNING_SHARE = 0.1  # of the normaliser. A lower forecast already says that the farm is nearly still
 

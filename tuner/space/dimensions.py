@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from tuner.fits import Value, identity
+from tuner.core.fits import Value, identity
 
 
 @dataclass(frozen=True)

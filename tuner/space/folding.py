@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from tuner.core.fits import Params, Value, identity
 from tuner.errors import InputError
 from tuner.families import Family
 from tuner.families._kinds import SIGNS
-from tuner.fits import Params, Value, identity
 from tuner.space.dimensions import Choices, Dimension
 
 # Settings of the coupled parameters that are enumerated; a space with more is treated as continuous.

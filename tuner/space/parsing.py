@@ -4,13 +4,13 @@ import math
 from pathlib import Path
 from typing import Any
 
-from tuner.bundled import SEARCH_SPACES
-from tuner.documents import read_yaml
+from tuner.core.bundled import SEARCH_SPACES
+from tuner.core.documents import read_yaml
+from tuner.core.fits import Value, identity
 from tuner.errors import InputError, suggestion
 from tuner.families import Family, get_family
 from tuner.families._base import RESERVED, ImpossiblePairing
 from tuner.families._kinds import Kind
-from tuner.fits import Value, identity
 from tuner.space.dimensions import Choices, Dimension, Interval, tidy
 from tuner.space.folding import Space
 

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from tuner.fits import digest
+from tuner.core.fits import digest
 from tuner.store.records import Reported
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tuner.budget import Budget
-from tuner.fits import CURVE, at_counts
-from tuner.metrics import Metric
+from tuner.core.budget import Budget
+from tuner.core.fits import CURVE, at_counts
+from tuner.core.metrics import Metric
 from tuner.store.records import Design, Step, Study
 
 

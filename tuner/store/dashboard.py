@@ -9,9 +9,9 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState
 
+from tuner.core.formulations import FORMULATION
+from tuner.core.metrics import percent
 from tuner.errors import TunerError
-from tuner.formulations import FORMULATION
-from tuner.metrics import percent
 from tuner.store.records import Design, Step, Study
 from tuner.store.ui import HOST
 

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from filelock import FileLock, Timeout
 
-from tuner.budget import Budget
+from tuner.core.budget import Budget
+from tuner.core.fits import CURVE, Outcome, Params, Trained
 from tuner.errors import InputError, TunerError, suggestion
-from tuner.fits import CURVE, Outcome, Params, Trained
 from tuner.store.columns import as_step, as_study, bound
 from tuner.store.records import Design, Reported, Status, Step, Study
 

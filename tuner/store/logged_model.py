@@ -7,7 +7,7 @@ from typing import Any
 
 from tuner.data.recipe import Recipe
 from tuner.data.stamps import JOIN
-from tuner.intervals import DEFAULT_QUANTILES, quantile_name
+from tuner.intervals.quantiles import DEFAULT_QUANTILES, quantile_name
 from tuner.store.ledger import Ledger
 from tuner.store.model_folder import Card, SavedModel
 from tuner.store.provenance import DEEP_LIBRARIES

@@ -13,7 +13,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from tuner.fits import digest
+from tuner.core.fits import digest
 from tuner.store import tracking
 from tuner.store.client import Client, milliseconds
 from tuner.store.ledger import Ledger

@@ -15,12 +15,12 @@ from typing import Any, Self
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
+from tuner.core.fits import Params
+from tuner.core.formulations import pose
 from tuner.data.recipe import Recipe
 from tuner.data.settings import InputSet
 from tuner.errors import InputError
-from tuner.fits import Params
-from tuner.formulations import pose
-from tuner.intervals import Intervals
+from tuner.intervals.quantiles import Intervals
 from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
 from tuner.store.records import Reported, Study

@@ -3,10 +3,10 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from tuner.budget import Budget
-from tuner.fits import Curve, Params, digest
-from tuner.formulations import FORMULATION
-from tuner.metrics import Metric
+from tuner.core.budget import Budget
+from tuner.core.fits import Curve, Params, digest
+from tuner.core.formulations import FORMULATION
+from tuner.core.metrics import Metric
 
 Status = Literal["running", "finished", "interrupted", "failed"]
 

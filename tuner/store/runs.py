@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from tuner.metrics import percent
-from tuner.references import REFERENCES
+from tuner.core.metrics import percent
+from tuner.core.references import REFERENCES
 from tuner.store.blends import Blend, Mixture
 from tuner.store.records import Design, Reported, Step, Study
 

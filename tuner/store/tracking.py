@@ -36,7 +36,7 @@ def is_named(database: Path) -> bool:
 
 def server_fact() -> str | None:
     """The name of the fact that marks a study as meant for the named server."""
-    from tuner.fits import digest
+    from tuner.core.fits import digest
 
     uri = named_server()
     return uri and f"server {digest(uri.rpartition('@')[2].partition('?')[0].rstrip('/'))}"

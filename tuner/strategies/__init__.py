@@ -1,6 +1,6 @@
 """One search method per module. A strategy decides what to fit next, and never fits or stores anything."""
 
-from tuner.plugins import load_plugin, plugin_names
+from tuner.core.plugins import load_plugin, plugin_names
 from tuner.strategies._base import Proposal, Strategy
 
 __all__ = ["Proposal", "Strategy", "get_strategy", "strategy_names"]

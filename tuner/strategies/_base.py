@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-from tuner.fits import Curve, Fit, Params, StopRule, at_counts
-from tuner.formulations import FORMULATION
-from tuner.metrics import Metric
+from tuner.core.fits import Curve, Fit, Params, StopRule, at_counts
+from tuner.core.formulations import FORMULATION
+from tuner.core.metrics import Metric
 from tuner.space import Candidate, Space
 
 # So many repeats in a row mean that a space with ranges has nothing new left.

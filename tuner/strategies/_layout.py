@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tuner.fits import Params
+from tuner.core.fits import Params
 from tuner.space.dimensions import Choices, Dimension
 from tuner.strategies._surrogate import Array
 

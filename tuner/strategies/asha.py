@@ -6,9 +6,9 @@ from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
+from tuner.core.fits import Curve, at_counts
+from tuner.core.metrics import Metric
 from tuner.errors import InputError
-from tuner.fits import Curve, at_counts
-from tuner.metrics import Metric
 from tuner.space import Candidate, Space
 from tuner.strategies._base import Proposal
 from tuner.strategies.random import Random

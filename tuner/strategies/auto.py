@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 from threadpoolctl import ThreadpoolController
 
-from tuner.fits import Curve, outlook
-from tuner.metrics import Metric
+from tuner.core.fits import Curve, outlook
+from tuner.core.metrics import Metric
 from tuner.space import Candidate, Space
 from tuner.strategies._base import Proposal
 from tuner.strategies._layout import Layout

@@ -1,7 +1,7 @@
 """Every combination exactly once, in random order, so that an unfinished grid is an even sample of it."""
 
+from tuner.core.metrics import Metric
 from tuner.errors import InputError
-from tuner.metrics import Metric
 from tuner.space import Space
 from tuner.space.dimensions import Interval
 from tuner.strategies.random import Random

@@ -6,8 +6,8 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
-from tuner.fits import Curve, Params
-from tuner.metrics import Metric
+from tuner.core.fits import Curve, Params
+from tuner.core.metrics import Metric
 from tuner.space import Candidate, Space
 from tuner.space.dimensions import Choices, Dimension
 from tuner.strategies._base import Proposal, Strategy

@@ -3,7 +3,7 @@
 from concurrent.futures import Future
 from typing import Any, Protocol
 
-from tuner.fits import Fit, Refit
+from tuner.core.fits import Fit, Refit
 
 
 class WorkerLost(Exception):

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
-from tuner.budget import parse_duration
+from tuner.core.budget import parse_duration
+from tuner.core.fits import Job
+from tuner.core.options import SearchOptions
 from tuner.errors import InputError, suggestion
-from tuner.fits import Job
-from tuner.options import SearchOptions
 from tuner.workers import Workers
 from tuner.workers.joined_ray import joined_ray
 from tuner.workers.local import LocalWorkers, available_cores

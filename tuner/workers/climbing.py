@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from tuner.fits import Curve, Fit, Outcome
+from tuner.core.fits import Curve, Fit, Outcome
 from tuner.workers.training import Trainer
 
 

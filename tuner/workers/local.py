@@ -19,7 +19,7 @@ from typing import Any, Self
 
 from joblib import cpu_count
 
-from tuner.fits import Fit, Job, Refit
+from tuner.core.fits import Fit, Job, Refit
 from tuner.workers import WorkerLost
 from tuner.workers.climbing import Climb
 

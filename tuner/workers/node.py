@@ -3,9 +3,9 @@
 import socket
 from importlib import metadata
 
+from tuner.core.fits import Job
 from tuner.errors import TunerError
 from tuner.families import get_family
-from tuner.fits import Job
 from tuner.workers.local import WorkerProcess
 
 Versions = dict[str, str]

@@ -12,8 +12,8 @@ from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, redirect_stdout, suppress
 from typing import Any, Self
 
+from tuner.core.fits import Fit, Job, Refit
 from tuner.errors import InputError, TunerError
-from tuner.fits import Fit, Job, Refit
 from tuner.workers import WorkerLost
 from tuner.workers.node import NodeWorker, check_versions, versions
 

@@ -8,7 +8,7 @@ from typing import Any
 import ray
 from ray.tune import Trainable
 
-from tuner.fits import Curve, Outcome, at_counts
+from tuner.core.fits import Curve, Outcome, at_counts
 from tuner.workers import WorkerLost
 from tuner.workers.climbing import Climb, Paused
 from tuner.workers.node import NodeWorker

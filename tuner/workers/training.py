@@ -12,9 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from tuner.errors import TunerError
-from tuner.families import get_family
-from tuner.fits import (
+from tuner.core.fits import (
     CURVE,
     Curve,
     Fit,
@@ -30,8 +28,10 @@ from tuner.fits import (
     is_checkpoint,
     split_off,
 )
-from tuner.formulations import FORMULATION, Posed, pose
-from tuner.metrics import Errors, Vector, errors, pooled
+from tuner.core.formulations import FORMULATION, Posed, pose
+from tuner.core.metrics import Errors, Vector, errors, pooled
+from tuner.errors import TunerError
+from tuner.families import get_family
 
 # A space can have any number of binning settings, and each holds a copy of the data.
 MAX_PREPARED = 6

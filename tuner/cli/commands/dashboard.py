@@ -6,7 +6,7 @@ import typer
 
 from tuner.cli.console import notify
 from tuner.cli.options import Store, StudyName
-from tuner.options import DEFAULT_STORE
+from tuner.core.options import DEFAULT_STORE
 
 
 def dashboard(

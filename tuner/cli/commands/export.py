@@ -7,7 +7,7 @@ import typer
 
 from tuner.cli.console import notify
 from tuner.cli.options import Newest, Store
-from tuner.options import DEFAULT_STORE
+from tuner.core.options import DEFAULT_STORE
 
 Source = Annotated[
     str | None,

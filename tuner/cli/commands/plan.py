@@ -22,7 +22,7 @@ def plan(
     space = load_space(model, space_file)
     if not space_file and (data.experiment or data.input_set):
         from tuner.data.experiment import load_experiment
-        from tuner.model_settings import default_space
+        from tuner.tuning.settings import default_space
 
         space = default_space(space.family.name, load_experiment(data))
     for note in space.notes:
@@ -32,7 +32,7 @@ def plan(
         results.print(f"{space.family.name}: {counts or 'too many combinations to list, so no grid'}")
 
     from tuner.data.table import load_table
-    from tuner.planning import estimate
+    from tuner.tuning.estimating import estimate
     from tuner.workers.local import available_cores
 
     workers = workers or available_cores()

@@ -8,7 +8,7 @@ import typer
 
 from tuner.cli.console import notices
 from tuner.cli.options import Store
-from tuner.options import DEFAULT_STORE
+from tuner.core.options import DEFAULT_STORE
 
 Studies = Annotated[
     list[str] | None,

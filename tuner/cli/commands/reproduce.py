@@ -7,8 +7,8 @@ import typer
 
 from tuner.cli.console import notices, print_json, results
 from tuner.cli.options import Json, Store, StudyName, WorkerCount
+from tuner.core.options import DEFAULT_STORE, SearchOptions
 from tuner.errors import TunerError
-from tuner.options import DEFAULT_STORE, SearchOptions
 
 
 def reproduce(
@@ -19,8 +19,8 @@ def reproduce(
     as_json: Json = False,
 ) -> None:
     """Refit the default, the winner and some trials from the record, and name what has changed."""
-    from tuner.reproducing import changes, refit_and_compare
     from tuner.store.ledger import Ledger
+    from tuner.tuning.reproducing import changes, refit_and_compare
 
     with Ledger(store) as ledger, notices.status("Refitting"):
         found = ledger.study(study)

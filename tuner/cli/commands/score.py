@@ -7,7 +7,7 @@ import typer
 
 from tuner.cli.console import notify, print_json, results
 from tuner.cli.options import Json, KnownFiles, NewData, Newest, Store
-from tuner.options import DEFAULT_STORE
+from tuner.core.options import DEFAULT_STORE
 
 if TYPE_CHECKING:
     from tuner.serving.scoring import Score

@@ -8,7 +8,7 @@ import typer
 
 from tuner.cli.console import print_json, results
 from tuner.cli.options import Json, Store
-from tuner.options import DEFAULT_STORE
+from tuner.core.options import DEFAULT_STORE
 from tuner.report.text import duration
 
 if TYPE_CHECKING:

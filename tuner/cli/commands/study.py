@@ -8,9 +8,9 @@ import typer
 
 from tuner.cli.console import notify, print_json
 from tuner.cli.options import Json, Model, with_data_options, with_search_options
+from tuner.core.options import SearchOptions
 from tuner.data.options import DataOptions
 from tuner.errors import InputError
-from tuner.options import SearchOptions
 from tuner.report.text import duration
 
 ExperimentFile = Annotated[
@@ -34,8 +34,8 @@ def study(
 
     from tuner.cli.progress import ProgressDisplay
     from tuner.cli.summary import print_comparison, suggest_auto
-    from tuner.comparing import run_parts
-    from tuner.experiment_plan import grid_seconds, plan_parts
+    from tuner.comparing.parts import grid_seconds, plan_parts
+    from tuner.comparing.running import run_parts
     from tuner.strategies import get_strategy
     from tuner.workers.local import available_cores
 

@@ -3,7 +3,7 @@
 import sys
 
 from tuner.cli.options import Store, StudyName
-from tuner.options import DEFAULT_STORE
+from tuner.core.options import DEFAULT_STORE
 
 
 def trials(study: StudyName = None, store: Store = DEFAULT_STORE) -> None:

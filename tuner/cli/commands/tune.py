@@ -2,8 +2,8 @@
 
 from tuner.cli.console import notify, print_json
 from tuner.cli.options import Json, Model, with_data_options, with_search_options
+from tuner.core.options import SearchOptions
 from tuner.data.options import DataOptions
-from tuner.options import SearchOptions
 
 
 @with_search_options
@@ -16,11 +16,11 @@ def tune(data: DataOptions, search: SearchOptions, model: Model = None, as_json:
     space = load_space(model, search.space)  # first, so that a mistake in it shows at once
     start_early()
 
-    from tuner import tuning
     from tuner.cli.progress import ProgressDisplay
     from tuner.cli.summary import print_summary, suggest_auto
     from tuner.data.table import load_table
-    from tuner.model_settings import default_space
+    from tuner.tuning import study as tuning
+    from tuner.tuning.settings import default_space
 
     table = load_table(data)
     space = space if search.space else default_space(space.family.name, table.experiment)

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from tuner.core.plugins import load_plugin, plugin_names
 from tuner.errors import InputError
-from tuner.plugins import load_plugin, plugin_names
 
 if TYPE_CHECKING:
     from tuner.report.evidence import Evidence

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from tuner.core.metrics import Vector
 from tuner.data.headers import METRES_PER_SECOND
 from tuner.data.zones import zone
-from tuner.metrics import Vector
 from tuner.report import statistics
 from tuner.report.diagnostics import Facts
 from tuner.report.evidence import Evidence, Model

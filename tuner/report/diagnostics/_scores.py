@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from tuner.metrics import Vector, errors, percent, skill
+from tuner.core.metrics import Vector, errors, percent, skill
 from tuner.report.diagnostics._case import Case
 from tuner.report.diagnostics._columns import COUNT, PERCENT, RATIO, Column, Numbers
 from tuner.report.formats import Table

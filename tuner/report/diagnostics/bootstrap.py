@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tuner.metrics import Vector
+from tuner.core.metrics import Vector
 from tuner.report import statistics
 from tuner.report.diagnostics._case import Case, does_not_apply
 from tuner.report.diagnostics._columns import Column, Numbers

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tuner.formulations import pose
-from tuner.metrics import Vector
+from tuner.core.formulations import pose
+from tuner.core.metrics import Vector
 from tuner.report.diagnostics._case import Case
 from tuner.report.diagnostics._columns import Column, Numbers
 from tuner.report.section import Section

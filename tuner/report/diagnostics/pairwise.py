@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 from scipy.special import stdtr
 
-from tuner.metrics import Vector
+from tuner.core.metrics import Vector
 from tuner.report import statistics
 from tuner.report.diagnostics._case import Case
 from tuner.report.diagnostics._columns import P_VALUE, PERCENT, Column, Numbers

@@ -9,7 +9,7 @@ from scipy import stats
 from statsmodels.stats.diagnostic import het_arch
 from statsmodels.tsa.stattools import acf, adfuller, q_stat
 
-from tuner.metrics import Vector
+from tuner.core.metrics import Vector
 from tuner.report.diagnostics._case import Case
 from tuner.report.diagnostics._columns import P_VALUE, PERCENT, RATIO, Column, Numbers
 from tuner.report.figures import canvas

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.patches import Patch
 
-from tuner.metrics import Vector
+from tuner.core.metrics import Vector
 from tuner.report.evidence import Evidence
 from tuner.report.figures import canvas
 from tuner.report.figures.canvas import BLUE, GREY, ORANGE, WARNING, Panel

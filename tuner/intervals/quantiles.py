@@ -14,10 +14,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from tuner.core.metrics import Vector, percent
+from tuner.core.ridge import ridge
 from tuner.data.recipe import Recipe
-from tuner.metrics import Vector, percent
-from tuner.physical import within_range
-from tuner.ridge import ridge
+from tuner.intervals.physical import within_range
 
 Grid = NDArray[np.floating]
 

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tuner.core.fits import Matrix, split_off
+from tuner.core.formulations import LINEAR, pose
+from tuner.core.metrics import errors
 from tuner.data.candidates import linear_forecast
+from tuner.data.folds import matrix
 from tuner.data.recipe import Recipe
 from tuner.data.table import Table
 from tuner.families import get_family
-from tuner.fits import Matrix, split_off
-from tuner.folds import matrix
-from tuner.formulations import LINEAR, pose
-from tuner.metrics import errors
 from tuner.store.ledger import Ledger
 from tuner.store.records import Reported, Study
 

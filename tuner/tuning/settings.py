@@ -1,11 +1,11 @@
 """What an experiment gives a model: its space, and single settings."""
 
-from tuner.bundled import SEARCH_SPACES
+from tuner.core.bundled import SEARCH_SPACES
+from tuner.core.fits import Params
+from tuner.core.formulations import AUTO
 from tuner.data.settings import Experiment
 from tuner.errors import InputError
 from tuner.families import Family, get_family
-from tuner.fits import Params
-from tuner.formulations import AUTO
 from tuner.space import Space, load_space, parse_space
 
 

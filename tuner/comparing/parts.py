@@ -5,19 +5,19 @@ import re
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from tuner.bundled import EXPERIMENTS
+from tuner.core.bundled import EXPERIMENTS
+from tuner.core.fits import Params
+from tuner.core.options import SearchOptions
 from tuner.data.durations import spell
 from tuner.data.experiment import load_experiment
 from tuner.data.options import DataOptions
 from tuner.data.settings import Experiment
 from tuner.data.table import Table, load_table
 from tuner.errors import InputError
-from tuner.fits import Params
-from tuner.model_settings import checked_setting, default_setting, default_space
-from tuner.options import SearchOptions
-from tuner.planning import estimate
 from tuner.space import Space, load_space
 from tuner.strategies import get_strategy
+from tuner.tuning.estimating import estimate
+from tuner.tuning.settings import checked_setting, default_setting, default_space
 
 DEFAULT_EXPERIMENT = EXPERIMENTS / "study.yaml"
 BLENDS_LINEAR = "linear"

@@ -6,16 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tuner.blending import mix
-from tuner.comparisons import comparisons
-from tuner.experiment_plan import Part
-from tuner.options import SearchOptions
+from tuner.comparing.blending import mix
+from tuner.comparing.comparisons import comparisons
+from tuner.comparing.parts import Part
+from tuner.core.options import SearchOptions
 from tuner.report.publishing import publish
 from tuner.report.summary import Summary, blend_document
 from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
 from tuner.store.mirroring import Mirroring
-from tuner.tuning import Observer, Tuned, tune
+from tuner.tuning.study import Observer, Tuned, tune
 
 
 @dataclass(frozen=True)

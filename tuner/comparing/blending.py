@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from tuner.core.metrics import Vector, scores
 from tuner.data.table import Table
-from tuner.metrics import Vector, scores
-from tuner.refitting import rated_intervals
 from tuner.store.blends import Member, Mixture
 from tuner.store.ledger import Ledger
 from tuner.store.records import Study
+from tuner.tuning.refitting import rated_intervals
 
 LEAST_WEIGHT = 0.01  # a lighter member would cost its time and change nothing
 

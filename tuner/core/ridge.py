@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tuner.metrics import Vector
+from tuner.core.metrics import Vector
 
 MILD = 1e-3
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tuner.fits import Params
-from tuner.metrics import Metric, Vector
+from tuner.core.fits import Params
+from tuner.core.metrics import Metric, Vector
 
 if TYPE_CHECKING:
     import pandas as pd

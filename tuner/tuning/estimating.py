@@ -5,12 +5,12 @@ import time
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from tuner.budget import default_work
+from tuner.core.budget import default_work
+from tuner.core.fits import Fit, Job
+from tuner.core.formulations import FORMULATION, pose
+from tuner.data.folds import search_folds
 from tuner.data.table import Table
 from tuner.errors import TunerError
-from tuner.fits import Fit, Job
-from tuner.folds import search_folds
-from tuner.formulations import FORMULATION, pose
 from tuner.space import Space
 from tuner.strategies import get_strategy
 from tuner.workers.training import Trainer

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tuner.fits import Curve
-from tuner.formulations import Candidates, Formulation
-from tuner.metrics import Metric
-from tuner.search import Books, Search
+from tuner.core.fits import Curve
+from tuner.core.formulations import Candidates, Formulation
+from tuner.core.metrics import Metric
+from tuner.search.books import Books
+from tuner.search.loop import Search
 from tuner.space import Space
 from tuner.strategies import Proposal, Strategy
 from tuner.workers import Workers

@@ -5,14 +5,14 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from tuner.experiment_plan import Part
+from tuner.comparing.parts import Part
+from tuner.core.fits import Params
+from tuner.core.formulations import pose
+from tuner.data.folds import search_folds
 from tuner.families import Family
-from tuner.fits import Params
-from tuner.folds import search_folds
-from tuner.formulations import pose
-from tuner.model_settings import default_setting
-from tuner.refitting import Refitter, posed_as
 from tuner.store.records import Reported
+from tuner.tuning.refitting import Refitter, posed_as
+from tuner.tuning.settings import default_setting
 
 # The library that an engine of ours stands in for takes minutes per model, so only its first trees are timed.
 REFERENCE_TREES = 3

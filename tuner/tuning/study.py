@@ -10,28 +10,29 @@ import pandas as pd
 from filelock import Timeout
 from pydantic import TypeAdapter
 
-from tuner.budget import Budget, default_work, parse_duration
+from tuner.core.budget import Budget, default_work, parse_duration
+from tuner.core.fits import Job, digest
+from tuner.core.formulations import AUTO
+from tuner.core.metrics import Metric
+from tuner.core.options import SearchOptions
+from tuner.data.folds import search_folds
 from tuner.data.options import DataOptions
 from tuner.data.table import Table
-from tuner.fits import Job, digest
-from tuner.folds import search_folds
-from tuner.formulating import sweep
-from tuner.formulations import AUTO
-from tuner.importance import record_importance
-from tuner.metrics import Metric
-from tuner.model_settings import default_setting
-from tuner.options import SearchOptions
-from tuner.refitting import Refitter
 from tuner.report import diagnostics
 from tuner.report.publishing import publish
 from tuner.report.summary import Summary, summarise
-from tuner.search import Books, Progress, Search
+from tuner.search.books import Books, Progress
+from tuner.search.formulating import sweep
+from tuner.search.loop import Search
 from tuner.space import Space
 from tuner.store.ledger import Ledger, StoredTable
 from tuner.store.mirroring import Mirroring
 from tuner.store.provenance import provenance
 from tuner.store.records import Design, Reported, Study
 from tuner.strategies import Strategy, get_strategy
+from tuner.tuning.importance import record_importance
+from tuner.tuning.refitting import Refitter
+from tuner.tuning.settings import default_setting
 from tuner.workers import Workers
 from tuner.workers.backends import open_workers
 
@@ -145,7 +146,7 @@ def _loop(strategy: Strategy) -> Callable[..., Any]:
     """Ray Tune may be imported only once Ray runs, as it does after `workers.size`."""
     if not strategy.owns_loop:
         return Search
-    from tuner.ray_tune import TuneSearch
+    from tuner.search.ray_tune import TuneSearch
 
     return TuneSearch
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from tuner.core.fits import Matrix, Rows
 from tuner.data.table import Table
-from tuner.fits import Matrix, Rows
 
 
 def matrix(frame: pd.DataFrame, inputs: Sequence[str]) -> Matrix:

@@ -15,7 +15,7 @@ from ray.tune.execution import class_cache
 from ray.tune.search import Searcher
 
 from tuner.errors import InputError
-from tuner.search import Books, Pending
+from tuner.search.books import Books, Pending
 from tuner.strategies import Proposal
 from tuner.strategies.asha import Asha
 from tuner.workers import WorkerLost

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from tuner.core.metrics import Vector
 from tuner.data.recipe import Recipe
-from tuner.metrics import Vector
 
 
 def within_range(values: Vector, naive: Vector, recipe: Recipe, lowest: float = 0) -> Vector:

@@ -5,16 +5,16 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from tuner.core.fits import Params, Refit
+from tuner.core.formulations import FORMULATION
+from tuner.core.metrics import SCORE_PREFIXES, Vector, percent, scores
+from tuner.core.references import references
+from tuner.data.folds import matrix
 from tuner.data.recipe import Recipe
 from tuner.data.table import Table
 from tuner.errors import TunerError
-from tuner.fits import Params, Refit
-from tuner.folds import matrix
-from tuner.formulations import FORMULATION
-from tuner.intervals import DEFAULT_QUANTILES, fit_intervals, rate_quantiles, table_conditions
-from tuner.metrics import SCORE_PREFIXES, Vector, percent, scores
-from tuner.references import references
-from tuner.search import MAX_ATTEMPTS
+from tuner.intervals.quantiles import DEFAULT_QUANTILES, fit_intervals, rate_quantiles, table_conditions
+from tuner.search.books import MAX_ATTEMPTS
 from tuner.store.ledger import Ledger
 from tuner.store.records import Reported, Study, best_step
 from tuner.workers import WorkerLost, Workers

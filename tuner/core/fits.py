@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tuner.formulations import Candidates, Posed
-from tuner.metrics import Metric, Vector
+from tuner.core.formulations import Candidates, Posed
+from tuner.core.metrics import Metric, Vector
 
 Value = bool | int | float | str | None
 Params = dict[str, Value]

@@ -8,22 +8,22 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from tuner.core.fits import Job, Params, Refit
+from tuner.core.metrics import percent, scores
+from tuner.core.options import SearchOptions
 from tuner.data.experiment import load_experiment
+from tuner.data.folds import cut_folds, matrix
 from tuner.data.options import DataOptions
 from tuner.data.table import load_table
 from tuner.errors import InputError
 from tuner.families import get_family
-from tuner.fits import Job, Params, Refit
-from tuner.folds import cut_folds, matrix
-from tuner.metrics import percent, scores
-from tuner.model_settings import default_space
-from tuner.options import SearchOptions
-from tuner.refitting import is_exact
 from tuner.space import load_space
 from tuner.store.ledger import Ledger
 from tuner.store.provenance import provenance
 from tuner.store.records import Study
-from tuner.tuning import table_digest
+from tuner.tuning.refitting import is_exact
+from tuner.tuning.settings import default_space
+from tuner.tuning.study import table_digest
 from tuner.workers.backends import open_workers
 
 

@@ -1,0 +1,1 @@
+"""What stands around a point forecast: its quantiles and its physical range."""

@@ -1,0 +1,1 @@
+"""From a strategy's proposals to the ledger's rows."""

@@ -1,0 +1,1 @@
+"""One study: its design, its search, its refits, and estimating or reproducing it."""
