@@ -1,8 +1,17 @@
 """Results go to standard output; progress and notices go to standard error."""
 
 import json
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from rich.console import Console
+
+from tuner.report.text import duration
+
+FIRST_LOG_SECONDS = 2
+LOG_SECONDS = 10
 
 # Markup is off because file and column names must stay text.
 results = Console(markup=False, highlight=False, emoji=False)
@@ -15,3 +24,59 @@ def notify(message: str) -> None:
 
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
+
+
+class Activity:
+    """What the command is doing now. Whoever shows it reads it from another thread."""
+
+    def __init__(self, name: str) -> None:
+        self.begin(name)
+
+    def begin(self, name: str) -> None:
+        self.name, self.details, self.began = name, "", time.monotonic()
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.details or duration(round(time.monotonic() - self.began))}"
+
+
+@contextmanager
+def working(name: str) -> Iterator[Activity]:
+    """Shows that slow work goes on: a spinner on a terminal, and in a log a line every few seconds."""
+    activity = Activity(name)
+    with (_spinning if notices.is_interactive else _logging)(activity):
+        yield activity
+
+
+@contextmanager
+def _spinning(activity: Activity) -> Iterator[None]:
+    from rich.live import Live
+    from rich.spinner import Spinner
+    from rich.text import Text
+
+    spinner = Spinner("dots")
+
+    def frame() -> Spinner:
+        spinner.update(text=Text(str(activity)))
+        return spinner
+
+    with Live(get_renderable=frame, console=notices, transient=True, redirect_stdout=False):
+        yield
+
+
+@contextmanager
+def _logging(activity: Activity) -> Iterator[None]:
+    ended = threading.Event()
+
+    def log() -> None:
+        pause = FIRST_LOG_SECONDS
+        while not ended.wait(pause):
+            notify(str(activity))
+            pause = LOG_SECONDS
+
+    logger = threading.Thread(target=log, daemon=True)
+    logger.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        logger.join()
