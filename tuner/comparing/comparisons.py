@@ -9,7 +9,6 @@ from tuner.comparing.parts import Part
 from tuner.core.fits import Params
 from tuner.core.formulations import pose
 from tuner.data.folds import search_folds
-from tuner.families import Family
 from tuner.store.records import Reported
 from tuner.tuning.refitting import Refitter, posed_as
 from tuner.tuning.settings import default_setting
@@ -30,7 +29,7 @@ def comparisons(part: Part, refitter: Refitter, winner: Reported) -> list[Report
         wanted |= {f"default_seed_{seed}": (default, seed), f"tuned_seed_{seed}": (winner.params, seed)}
 
     lengths: dict[str, tuple[Params, int]] = {}
-    if _is_boosted(family := space.family):
+    if (family := space.family).is_boosted:
         for count in dict.fromkeys(
             [family.default_count, *(n for n in DEFAULT_COUNTS if n < space.counts[-1]), space.counts[-1]]
         ):
@@ -42,10 +41,6 @@ def comparisons(part: Part, refitter: Refitter, winner: Reported) -> list[Report
 
     _time_reference(part, refitter, winner)
     return [*rows[: len(wanted)], *(replace(row, role="default_count") for row in by_length[:1])]
-
-
-def _is_boosted(family: Family) -> bool:
-    return family.count_parameter != "epochs" and "learning_rate" in family.parameters
 
 
 def _time_reference(part: Part, refitter: Refitter, winner: Reported) -> None:

@@ -58,6 +58,7 @@ class Family(ABC):
     # What makes the first of `starts` quick enough to try each formulation with.
     haste: ClassVar[Params] = {}
     model_file: ClassVar[str]
+    is_boosted: ClassVar[bool] = False  # so that a fit's best length is worth looking for
     is_linear: ClassVar[bool] = False  # a blend wants one such member
     averages: ClassVar[bool] = False  # its trees, so that a smaller count is not worth trying
     # Where its results may differ from what users would take for the reference. Kept in a study's record.

@@ -24,6 +24,7 @@ class CatBoost(Family):
     name = "catboost"
     distributions = ("catboost",)
     revision = 1
+    is_boosted = True
     count_parameter = "iterations"
     default_count = 1000
     model_file = "model.cbm"

@@ -20,6 +20,7 @@ class LightGBM(Family):
     name = "lightgbm"
     distributions = ("lightgbm",)
     revision = 1
+    is_boosted = True
     count_parameter = "n_estimators"
     default_count = 100
     model_file = "model.txt"

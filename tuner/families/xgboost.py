@@ -17,6 +17,7 @@ class XGBoost(Family):
     name = "xgboost"
     distributions = ("xgboost", "xgboost-cpu")
     revision = 1
+    is_boosted = True
     count_parameter = "n_estimators"
     default_count = 100
     model_file = "model.ubj"
