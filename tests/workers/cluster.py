@@ -7,7 +7,7 @@ import sys
 
 from ray.cluster_utils import Cluster
 
-from tuner.workers.private_ray import environment
+from tuner.workers.on_ray.private import environment
 
 CLONE_NEWUTS = 0x04000000
 SMALL = {"object_store_memory": 100 * 2**20, "include_dashboard": False}

@@ -19,7 +19,7 @@ from tuner.data.folds import search_folds
 from tuner.data.options import DataOptions
 from tuner.data.table import load_table
 from tuner.store.ledger import Ledger
-from tuner.workers.private_ray import PRIVATE, private_home
+from tuner.workers.on_ray.private import PRIVATE, private_home
 from tuner.workers.training import Trainer
 
 

@@ -8,8 +8,8 @@ import pytest
 
 from tests.workers.machines import Cluster, assert_exact, free_port, kill_all, steps_of, worker_of
 from tuner.errors import InputError
-from tuner.workers.joined_ray import joined_ray
-from tuner.workers.private_ray import ray_folder
+from tuner.workers.on_ray.joined import joined_ray
+from tuner.workers.on_ray.private import ray_folder
 
 SPACE = {
     "n_estimators": [50, 100, 200],

@@ -20,9 +20,9 @@ from tuner.strategies import Proposal
 from tuner.strategies.asha import Asha
 from tuner.workers import WorkerLost
 from tuner.workers.climbing import Climb
-from tuner.workers.on_ray import SAME_VERSIONS, RayWorkers
-from tuner.workers.private_ray import environment
-from tuner.workers.trainable import Climbing, Reached, Trial
+from tuner.workers.on_ray.pool import SAME_VERSIONS, RayWorkers
+from tuner.workers.on_ray.private import environment
+from tuner.workers.on_ray.trainable import Climbing, Reached, Trial
 
 SETTINGS = {
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # it would pass an interrupted search off as a finished one

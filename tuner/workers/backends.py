@@ -8,10 +8,10 @@ from tuner.core.fits import Job
 from tuner.core.options import SearchOptions
 from tuner.errors import InputError, suggestion
 from tuner.workers import Workers
-from tuner.workers.joined_ray import joined_ray
 from tuner.workers.local import LocalWorkers, available_cores
-from tuner.workers.on_ray import RayWorkers
-from tuner.workers.private_ray import private_ray
+from tuner.workers.on_ray.joined import joined_ray
+from tuner.workers.on_ray.pool import RayWorkers
+from tuner.workers.on_ray.private import private_ray
 
 BACKENDS = ("local", "ray")
 DEFAULT_FIT_LIMIT = "1h"

@@ -15,7 +15,7 @@ from typing import Any, Self
 from tuner.core.fits import Fit, Job, Refit
 from tuner.errors import InputError, TunerError
 from tuner.workers import WorkerLost
-from tuner.workers.node import NodeWorker, check_versions, versions
+from tuner.workers.on_ray.node import NodeWorker, check_versions, versions
 
 SURVEY_SECONDS = 1
 INSPECT_SECONDS = 60

@@ -11,7 +11,7 @@ from ray.tune import Trainable
 from tuner.core.fits import Curve, Outcome, at_counts
 from tuner.workers import WorkerLost
 from tuner.workers.climbing import Climb, Paused
-from tuner.workers.node import NodeWorker
+from tuner.workers.on_ray.node import NodeWorker
 
 
 @dataclass(frozen=True)

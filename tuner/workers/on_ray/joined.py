@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from tuner.errors import InputError
-from tuner.workers.private_ray import LOOPBACK, QUIET_DRIVER, SILENT, environment
+from tuner.workers.on_ray.private import LOOPBACK, QUIET_DRIVER, SILENT, environment
 
 CONNECT_SECONDS = 10
 
