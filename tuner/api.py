@@ -13,8 +13,8 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 
 from tuner.core.fits import Params, digest
 from tuner.core.options import DEFAULT_STORE, MAX_SEED, MAX_WORKERS, SearchOptions
-from tuner.data.cells import Source
 from tuner.data.options import DataOptions
+from tuner.data.reading.cells import Source
 from tuner.errors import InputError, TunerError, suggestion
 from tuner.report.summary import summarise
 from tuner.report.trials import trial_columns, trial_rows

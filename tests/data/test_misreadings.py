@@ -6,8 +6,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from tests.data.test_reading import GREENBYTE, POWER, body, in_paris, text
-from tuner.data.headers import unit_in
 from tuner.data.options import DataOptions
+from tuner.data.reading.headers import unit_in
 from tuner.data.recipe import Recipe, apply_recipe
 from tuner.data.table import load_table
 from tuner.errors import InputError

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from tuner.data import delimited
 from tuner.data.options import DataOptions
+from tuner.data.reading import delimited
 from tuner.data.table import load_table
 from tuner.errors import InputError
 

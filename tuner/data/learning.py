@@ -8,23 +8,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tuner.data.auto import begin_auto, power_curve, turbine_columns
-from tuner.data.candidates import REQUIRED
-from tuner.data.combining import SUMMED_OVER_TIME, farm, interval_of, resample
+from tuner.data.cleaning.combining import SUMMED_OVER_TIME, farm, interval_of, resample
+from tuner.data.cleaning.grid import Grid, build_grid
+from tuner.data.cleaning.scale import learn_scale
+from tuner.data.cleaning.stuck import blank_stuck, learn_patience
 from tuner.data.durations import spell
-from tuner.data.grid import Grid, build_grid
-from tuner.data.headers import matching
-from tuner.data.inputs import sources_of
-from tuner.data.known import Advance, read_known
+from tuner.data.inputs.auto import begin_auto, power_curve, turbine_columns
+from tuner.data.inputs.candidates import REQUIRED
+from tuner.data.inputs.known import Advance, read_known
+from tuner.data.inputs.selecting import correlated
+from tuner.data.inputs.terms import sources_of
 from tuner.data.log import Log, listed
-from tuner.data.readings import MEASUREMENTS, Readings, Sensor, read_readings
+from tuner.data.reading.headers import matching
+from tuner.data.reading.readings import MEASUREMENTS, Readings, Sensor, read_readings
+from tuner.data.reading.roles import settled
 from tuner.data.recipe import Recipe, cleaned_series, further_columns
-from tuner.data.roles import settled
-from tuner.data.scale import learn_scale
-from tuner.data.selecting import correlated
 from tuner.data.settings import Experiment, Habits, InputSet, Preparation, Term
 from tuner.data.split import fix_ranges
-from tuner.data.stuck import blank_stuck, learn_patience
 from tuner.errors import InputError
 
 MIN_MEASURED = 100

@@ -10,19 +10,21 @@ import numpy as np
 import pandas as pd
 
 from tuner.core.formulations import Membership
-from tuner.data.candidates import Auto, with_candidates
-from tuner.data.cells import Source
-from tuner.data.cleaning import low_output, within, zero_output
-from tuner.data.combining import SUMMED_OVER_TIME, farm, of_turbine, resample, steps_per_interval
+from tuner.data.cleaning.combining import SUMMED_OVER_TIME, farm, of_turbine, resample, steps_per_interval
+from tuner.data.cleaning.grid import Grid, build_grid
+from tuner.data.cleaning.rules import low_output, within, zero_output
+from tuner.data.cleaning.scale import Scale
+from tuner.data.cleaning.smoothing import smooth
+from tuner.data.cleaning.stuck import Patience, blank_stuck
 from tuner.data.durations import spell, time_grid
-from tuner.data.grid import Grid, build_grid
-from tuner.data.headers import matching
-from tuner.data.inputs import build_inputs, carried_forward, sources_of
-from tuner.data.known import Advance, join_known, read_known
+from tuner.data.inputs.candidates import Auto, with_candidates
+from tuner.data.inputs.known import Advance, join_known, read_known
+from tuner.data.inputs.scaling import Scaler, scaled
+from tuner.data.inputs.terms import build_inputs, carried_forward, sources_of
 from tuner.data.log import Log
-from tuner.data.readings import FURTHER, MEASUREMENTS, Sensor, read_readings
-from tuner.data.scale import Scale
-from tuner.data.scaling import Scaler, scaled
+from tuner.data.reading.cells import Source
+from tuner.data.reading.headers import matching
+from tuner.data.reading.readings import FURTHER, MEASUREMENTS, Sensor, read_readings
 from tuner.data.settings import (
     Duration,
     Habits,
@@ -34,8 +36,6 @@ from tuner.data.settings import (
     Wait,
     later_key,
 )
-from tuner.data.smoothing import smooth
-from tuner.data.stuck import Patience, blank_stuck
 from tuner.errors import InputError
 
 FEW_ROWS = 3

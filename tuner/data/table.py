@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 
 from tuner.core.formulations import AUTO, FORMULATION, LINEAR, Candidates, Formulation, groups_of, pose
-from tuner.data.auto import linear_baseline
-from tuner.data.candidates import linear_forecast
-from tuner.data.delimited import MAX_CELLS
 from tuner.data.durations import MONTH
 from tuner.data.experiment import check_set, load_experiment, located
-from tuner.data.inputs import carried_forward, sources_of
+from tuner.data.inputs.auto import linear_baseline
+from tuner.data.inputs.candidates import linear_forecast
+from tuner.data.inputs.scaling import fit_scalers, scaled
+from tuner.data.inputs.terms import carried_forward, sources_of
 from tuner.data.learning import Learned, learn
 from tuner.data.log import Log
 from tuner.data.options import DataOptions
+from tuner.data.reading.delimited import MAX_CELLS
+from tuner.data.reading.roles import OPTIONS
 from tuner.data.recipe import has_inputs, inputs_of
-from tuner.data.roles import OPTIONS
-from tuner.data.scaling import fit_scalers, scaled
 from tuner.data.settings import Experiment
 from tuner.data.split import HELD_OUT, MIN_RANGE_ROWS, RANGES, Fold, rolling_folds
 from tuner.errors import InputError

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from tuner.data.cells import Source
+from tuner.data.reading.cells import Source
 from tuner.data.recipe import Prepared
 from tuner.errors import InputError
 from tuner.intervals.quantiles import DEFAULT_QUANTILES, quantile_name

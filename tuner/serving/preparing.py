@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tuner.core.fits import identity
-from tuner.data.cells import Source
 from tuner.data.durations import spell
-from tuner.data.headers import MissingColumn
 from tuner.data.log import listed
+from tuner.data.reading.cells import Source
+from tuner.data.reading.headers import MissingColumn
 from tuner.data.recipe import Prepared, Recipe, apply_recipe, inputs_of
 from tuner.errors import InputError
 

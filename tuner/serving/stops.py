@@ -8,11 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tuner.core.metrics import Vector
-from tuner.data.cleaning import low_output
-from tuner.data.inputs import carried_forward
+from tuner.data.cleaning.rules import low_output
+from tuner.data.cleaning.stuck import IDLE_SHARE
+from tuner.data.inputs.terms import carried_forward
 from tuner.data.log import Log
 from tuner.data.recipe import Recipe
-from tuner.data.stuck import IDLE_SHARE
 
 RUNNING_SHARE = 0.1  # of the normaliser. A lower forecast already says that the farm is nearly still
 

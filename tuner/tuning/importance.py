@@ -9,8 +9,8 @@ import numpy as np
 from tuner.core.fits import Matrix, split_off
 from tuner.core.formulations import LINEAR, pose
 from tuner.core.metrics import errors
-from tuner.data.candidates import linear_forecast
 from tuner.data.folds import matrix
+from tuner.data.inputs.candidates import linear_forecast
 from tuner.data.recipe import Recipe
 from tuner.data.table import Table
 from tuner.families import get_family

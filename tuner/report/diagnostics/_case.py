@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tuner.core.metrics import Vector
-from tuner.data.headers import METRES_PER_SECOND
+from tuner.data.reading.headers import METRES_PER_SECOND
 from tuner.data.zones import zone
 from tuner.report import statistics
 from tuner.report.diagnostics import Facts

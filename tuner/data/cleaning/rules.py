@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from tuner.data.headers import METRES_PER_SECOND
 from tuner.data.log import Log
-from tuner.data.readings import Sensor
+from tuner.data.reading.headers import METRES_PER_SECOND
+from tuner.data.reading.readings import Sensor
 from tuner.data.settings import Cleaning, LowOutput, ZeroOutput
 
 ABSOLUTE_ZERO = (-273.5, -272.9)  # what a thermometer that reads no voltage reports

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from tuner.data.durations import spell
-from tuner.data.headers import suggests_wind_power
 from tuner.data.log import Log
-from tuner.data.readings import Sensor
+from tuner.data.reading.headers import suggests_wind_power
+from tuner.data.reading.readings import Sensor
 from tuner.data.settings import CAPACITY, Preparation, Settings
 from tuner.errors import InputError
 

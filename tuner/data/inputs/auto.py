@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from tuner.core.ridge import ridge
-from tuner.data.candidates import WINDOWS, Auto, Linear
-from tuner.data.combining import of_turbine
-from tuner.data.headers import suggests
-from tuner.data.layout import Sheet
-from tuner.data.numbers import holds_numbers
-from tuner.data.readings import FURTHER, Sensor
+from tuner.data.cleaning.combining import of_turbine
+from tuner.data.inputs.candidates import WINDOWS, Auto, Linear
+from tuner.data.reading.headers import suggests
+from tuner.data.reading.layout import Sheet
+from tuner.data.reading.numbers import holds_numbers
+from tuner.data.reading.readings import FURTHER, Sensor
 
 MAX_FLEET = 16  # of a larger one, so many are taken at even intervals
 MAX_FLEETS = 4

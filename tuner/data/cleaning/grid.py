@@ -6,12 +6,12 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 
-from tuner.data.cleaning import blank_bad_readings
-from tuner.data.delimited import MAX_CELLS
+from tuner.data.cleaning.rules import blank_bad_readings
 from tuner.data.durations import MONTH, spell, time_grid
-from tuner.data.headers import METRES_PER_SECOND, is_in_radians
 from tuner.data.log import MAX_LOST, Log, lines
-from tuner.data.readings import Readings
+from tuner.data.reading.delimited import MAX_CELLS
+from tuner.data.reading.headers import METRES_PER_SECOND, is_in_radians
+from tuner.data.reading.readings import Readings
 from tuner.data.settings import Preparation
 from tuner.errors import InputError
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from tuner.data.log import Log, lines
-from tuner.data.times import ISO, are_off_utc, parse_stamps, style_of, style_of_format
+from tuner.data.reading.times import ISO, are_off_utc, parse_stamps, style_of, style_of_format
 from tuner.data.zones import to_utc
 from tuner.errors import InputError
 

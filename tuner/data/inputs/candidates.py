@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 from tuner.core.formulations import DEPTHS, LINEAR, Membership, Posed
-from tuner.data.combining import bearing
-from tuner.data.inputs import PARTS, build_inputs, derived, earlier
-from tuner.data.readings import FURTHER
+from tuner.data.cleaning.combining import bearing
+from tuner.data.inputs.terms import PARTS, build_inputs, derived, earlier
+from tuner.data.reading.readings import FURTHER
 from tuner.data.settings import Settings, Term, safe_code
 
 REQUIRED = (

@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tuner.data.cells import as_text
-from tuner.data.layout import NO_VALUE
 from tuner.data.log import Log, lines
+from tuner.data.reading.cells import as_text
+from tuner.data.reading.layout import NO_VALUE
 from tuner.errors import InputError
 
 LARGEST = 1e30  # leaves room for weighted sums in float32

@@ -6,10 +6,10 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 
+from tuner.data.cleaning.grid import ByTurbine
 from tuner.data.durations import MONTH, spell
-from tuner.data.grid import ByTurbine
 from tuner.data.log import Log
-from tuner.data.readings import Sensor
+from tuner.data.reading.readings import Sensor
 from tuner.data.settings import Preparation
 from tuner.errors import InputError
 

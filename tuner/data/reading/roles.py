@@ -1,10 +1,10 @@
 """Which column is the time, the target, the wind speed, the wind direction and the turbine."""
 
-from tuner.data.headers import ROLE_WORDS, find_header, suggests
-from tuner.data.layout import Sheet
 from tuner.data.log import listed
+from tuner.data.reading.headers import ROLE_WORDS, find_header, suggests
+from tuner.data.reading.layout import Sheet
+from tuner.data.reading.stamps import JOIN, time_candidates, time_headers
 from tuner.data.settings import Columns
-from tuner.data.stamps import JOIN, time_candidates, time_headers
 from tuner.errors import InputError
 
 REQUIRED = ("time", "target")

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from tuner.data.inputs import build_inputs
+from tuner.data.inputs.terms import build_inputs
 from tuner.data.log import Log
 from tuner.data.recipe import Recipe
 from tuner.data.settings import InputSet

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from tuner.data.headers import ROLE_WORDS, spellings, suggests, tidy, unit_in
+from tuner.data.reading.headers import ROLE_WORDS, spellings, suggests, tidy, unit_in
 from tuner.errors import InputError
 
 SAMPLE_ROWS = 2000

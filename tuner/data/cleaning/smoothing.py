@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from tuner.data.combining import bearing
+from tuner.data.cleaning.combining import bearing
 from tuner.data.settings import Smoothing
 
 

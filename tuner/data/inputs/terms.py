@@ -1,4 +1,4 @@
-"""From a cleaned series to the inputs of each slot, using only what is known when its forecast is issued."""
+"""The inputs that the entries of a declared set stand for."""
 
 from collections.abc import Collection
 from datetime import UTC
@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from tuner.data.readings import FURTHER
+from tuner.data.reading.readings import FURTHER
 from tuner.data.settings import InputSet, Term
 from tuner.data.zones import zone
 

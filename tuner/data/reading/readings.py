@@ -7,16 +7,24 @@ from typing import Any
 
 import pandas as pd
 
-from tuner.data.cells import Source, as_text, read_sheets
-from tuner.data.clocks import read_times
-from tuner.data.headers import METRES_PER_SECOND, find_header, kind_of, matching, offset_in, tidy, unit_in
-from tuner.data.layout import Sheet
 from tuner.data.log import Log, lines, listed
-from tuner.data.numbers import parse_numbers, shared_mark
-from tuner.data.roles import choose_columns, settled
+from tuner.data.reading.cells import Source, as_text, read_sheets
+from tuner.data.reading.clocks import read_times
+from tuner.data.reading.headers import (
+    METRES_PER_SECOND,
+    find_header,
+    kind_of,
+    matching,
+    offset_in,
+    tidy,
+    unit_in,
+)
+from tuner.data.reading.layout import Sheet
+from tuner.data.reading.numbers import parse_numbers, shared_mark
+from tuner.data.reading.roles import choose_columns, settled
+from tuner.data.reading.stamps import joined_stamps
+from tuner.data.reading.status import are_abnormal, check_status
 from tuner.data.settings import Habits, Kind, Preparation
-from tuner.data.stamps import joined_stamps
-from tuner.data.status import are_abnormal, check_status
 from tuner.data.zones import zone
 from tuner.errors import InputError
 

@@ -4,9 +4,9 @@ import difflib
 
 import pandas as pd
 
-from tuner.data.cells import as_text
-from tuner.data.headers import matching, tidy
 from tuner.data.log import Log, listed
+from tuner.data.reading.cells import as_text
+from tuner.data.reading.headers import matching, tidy
 from tuner.data.settings import Status
 from tuner.errors import InputError
 

@@ -8,19 +8,19 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 
-from tuner.data.cells import Source, as_text, read_sheets
-from tuner.data.cleaning import blank_bad_readings
-from tuner.data.clocks import Times, read_times
+from tuner.data.cleaning.grid import commonest_step, without_conflicts
+from tuner.data.cleaning.rules import blank_bad_readings
 from tuner.data.durations import MONTH, spell
-from tuner.data.grid import commonest_step, without_conflicts
-from tuner.data.headers import find_header, suggests, words
-from tuner.data.inputs import PARTS
-from tuner.data.layout import DATE, Sheet
+from tuner.data.inputs.terms import PARTS
 from tuner.data.log import Log, listed
-from tuner.data.numbers import holds_numbers, parse_numbers, shared_mark
-from tuner.data.readings import Sensor
+from tuner.data.reading.cells import Source, as_text, read_sheets
+from tuner.data.reading.clocks import Times, read_times
+from tuner.data.reading.headers import find_header, suggests, words
+from tuner.data.reading.layout import DATE, Sheet
+from tuner.data.reading.numbers import holds_numbers, parse_numbers, shared_mark
+from tuner.data.reading.readings import Sensor
+from tuner.data.reading.stamps import JOIN, joined_stamps, time_candidates, time_headers
 from tuner.data.settings import MAX_INPUTS, Habits, Known, Preparation, safe_code
-from tuner.data.stamps import JOIN, joined_stamps, time_candidates, time_headers
 from tuner.data.zones import NO_OFFSET
 from tuner.errors import InputError
 

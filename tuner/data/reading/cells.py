@@ -11,11 +11,11 @@ import pandas as pd
 import pyarrow
 import pyarrow.parquet
 
-from tuner.data import workbooks
-from tuner.data.delimited import check_size, read_delimited
-from tuner.data.headers import spellings, tidy
-from tuner.data.layout import Sheet
 from tuner.data.log import Log, places
+from tuner.data.reading import workbooks
+from tuner.data.reading.delimited import check_size, read_delimited
+from tuner.data.reading.headers import spellings, tidy
+from tuner.data.reading.layout import Sheet
 from tuner.errors import InputError
 
 Source: TypeAlias = Path | pd.DataFrame

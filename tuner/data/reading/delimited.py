@@ -13,8 +13,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from tuner.data.layout import SAMPLE_ROWS, Sheet, find_layout
 from tuner.data.log import Log, lines, places, too_many
+from tuner.data.reading.layout import SAMPLE_ROWS, Sheet, find_layout
 from tuner.errors import InputError
 
 MAX_BYTES = 1_000_000_000

@@ -4,9 +4,9 @@ import re
 
 import pandas as pd
 
-from tuner.data.cells import as_text
-from tuner.data.headers import find_header, matching, suggests, words
-from tuner.data.layout import DATE, Sheet
+from tuner.data.reading.cells import as_text
+from tuner.data.reading.headers import find_header, matching, suggests, words
+from tuner.data.reading.layout import DATE, Sheet
 
 JOIN = " + "
 SAMPLE = 25

@@ -1,0 +1,1 @@
+"""From readings to a regular series of the farm, with what cannot be true blanked."""
