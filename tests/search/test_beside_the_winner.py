@@ -11,8 +11,10 @@ from tests.store.inline import table_of
 from tuner.comparing.blending import simplex_weights
 from tuner.core.references import references, strongest
 from tuner.data.recipe import Recipe
+from tuner.intervals.fitting import fit_intervals
 from tuner.intervals.physical import within_range
-from tuner.intervals.quantiles import DEFAULT_QUANTILES, fit_intervals, rate_quantiles, table_conditions
+from tuner.intervals.quantiles import DEFAULT_QUANTILES, table_conditions
+from tuner.intervals.rating import rate_quantiles
 
 
 @pytest.fixture(scope="module")

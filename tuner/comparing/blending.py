@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from tuner.core.metrics import Vector, scores
 from tuner.data.table import Table
+from tuner.intervals.fitting import rated_intervals
 from tuner.store.blends import Member, Mixture
 from tuner.store.ledger import Ledger
 from tuner.store.records import Study
-from tuner.tuning.refitting import rated_intervals
 
 LEAST_WEIGHT = 0.01  # a lighter member would cost its time and change nothing
 

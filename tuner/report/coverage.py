@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from tuner.data.recipe import Recipe
-from tuner.intervals.quantiles import DEFAULT_QUANTILES, Grid, Intervals, rate_quantiles, table_conditions
+from tuner.intervals.quantiles import DEFAULT_QUANTILES, Grid, Intervals, table_conditions
+from tuner.intervals.rating import rate_quantiles
 from tuner.report.answer import Finding
 from tuner.report.evidence import Evidence, Model
 from tuner.report.figures import canvas

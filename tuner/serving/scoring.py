@@ -8,7 +8,8 @@ import pandas as pd
 from tuner.core.metrics import errors, skill
 from tuner.data.recipe import has_inputs
 from tuner.errors import InputError
-from tuner.intervals.quantiles import quantile_name, rate_quantiles
+from tuner.intervals.quantiles import quantile_name
+from tuner.intervals.rating import rate_quantiles
 from tuner.store.model_folder import Card
 
 STATUSES = ("model", "stopped", "fallback", "none")

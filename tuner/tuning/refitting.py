@@ -3,17 +3,15 @@
 import math
 import time
 from collections.abc import Mapping
-from typing import Any
 
 from tuner.core.fits import Params, Refit
 from tuner.core.formulations import FORMULATION
-from tuner.core.metrics import SCORE_PREFIXES, Vector, percent, scores
+from tuner.core.metrics import Vector, percent, scores
 from tuner.core.references import references
 from tuner.data.folds import matrix
-from tuner.data.recipe import Recipe
 from tuner.data.table import Table
 from tuner.errors import TunerError
-from tuner.intervals.quantiles import DEFAULT_QUANTILES, fit_intervals, rate_quantiles, table_conditions
+from tuner.intervals.fitting import rated_intervals
 from tuner.search.books import MAX_ATTEMPTS
 from tuner.store.ledger import Ledger
 from tuner.store.records import Reported, Study, best_step
@@ -92,19 +90,3 @@ def posed_as(winner: Params) -> Params:
 
 def is_exact(recorded: float, refitted: float) -> bool:
     return math.isclose(recorded, refitted, rel_tol=EXACT_WITHIN, abs_tol=1e-9)
-
-
-def rated_intervals(table: Table, forecasts: Vector) -> tuple[dict[str, Any], dict[str, float]]:
-    """An `Intervals` as JSON, and scores such as `test_coverage`."""
-    frame = table.frame
-    now = table_conditions(frame, table.series, Recipe.model_validate(table.recipe))
-    intervals = fit_intervals(frame, now, forecasts)
-    quantiles = intervals.quantiles(forecasts, now, DEFAULT_QUANTILES)
-    found: dict[str, float] = {}
-    for split in ("validation", "test"):
-        rows = frame["split"].eq(split).to_numpy()
-        rated = rate_quantiles(
-            frame["target"].to_numpy()[rows], quantiles[rows], DEFAULT_QUANTILES, table.normaliser
-        )
-        found |= {f"{SCORE_PREFIXES[split]}_{name}": value for name, value in rated.items()}
-    return intervals.model_dump(), found
