@@ -4,7 +4,7 @@ import signal
 import pytest
 
 from tests.farms import Project
-from tuner.store.tracking import PRIVATE
+from tuner.store.mirror.tracking import PRIVATE
 
 os.environ.update(PRIVATE)
 # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.

@@ -21,8 +21,8 @@ from tuner.api import Options
 from tuner.core.options import SearchOptions
 from tuner.data.options import DataOptions
 from tuner.store.ledger import Ledger
-from tuner.store.logged_model import log_model
-from tuner.store.tracking import import_mlflow, sqlite_uri
+from tuner.store.mirror.logged_model import log_model
+from tuner.store.mirror.tracking import import_mlflow, sqlite_uri
 
 REGISTER_AND_FORECAST = """
 import mlflow, pandas as pd

@@ -8,12 +8,12 @@ import pytest
 
 from tests.store.inline import table_of, tune_inline
 from tests.store.servers import request, serving
-from tuner.store import tracking
-from tuner.store.client import Client
 from tuner.store.dashboard import optuna_storage
 from tuner.store.ledger import Ledger
-from tuner.store.mirror import Mirror, catch_up
-from tuner.store.runs import blend_run, step_run
+from tuner.store.mirror import tracking
+from tuner.store.mirror.client import Client
+from tuner.store.mirror.copying import Mirror, catch_up
+from tuner.store.mirror.runs import blend_run, step_run
 
 
 def mirrored(store):

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 from tests.farms import wait_for
 from tests.store.servers import answers, ending, free_port, request, survivors
-from tuner.store import database, tracking
 from tuner.store.ledger import Ledger
+from tuner.store.mirror import database, tracking
 
 SECRETS = "a-password-in-the-address", "a-token-in-the-environment"
 

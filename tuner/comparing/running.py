@@ -14,7 +14,7 @@ from tuner.report.publishing import publish
 from tuner.report.summary import Summary, blend_document
 from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
-from tuner.store.mirroring import Mirroring
+from tuner.store.mirror.background import Mirroring
 from tuner.tuning.study import Observer, Tuned, tune
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from tuner.serving.forecaster import Forecaster
-from tuner.store.logged_model import KNOWN
+from tuner.store.mirror.logged_model import KNOWN
 from tuner.store.model_folder import SavedModel
 
 

@@ -12,8 +12,8 @@ from optuna.trial import FrozenTrial, TrialState
 from tuner.core.formulations import FORMULATION
 from tuner.core.metrics import percent
 from tuner.errors import TunerError
+from tuner.store.mirror.ui import HOST
 from tuner.store.records import Design, Step, Study
-from tuner.store.ui import HOST
 
 # Whatever the page asks for, the browser stays on our own address.
 _OWN_ADDRESS_ONLY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:"

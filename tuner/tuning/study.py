@@ -26,7 +26,7 @@ from tuner.search.formulating import sweep
 from tuner.search.loop import Search
 from tuner.space import Space
 from tuner.store.ledger import Ledger, StoredTable
-from tuner.store.mirroring import Mirroring
+from tuner.store.mirror.background import Mirroring
 from tuner.store.provenance import provenance
 from tuner.store.records import Design, Reported, Study
 from tuner.strategies import Strategy, get_strategy

@@ -17,7 +17,7 @@ def dashboard(
     """Browse a study's fits in optuna-dashboard."""
     from tuner.store.dashboard import dashboard_app, optuna_storage, serve
     from tuner.store.ledger import Ledger
-    from tuner.store.ui import HOST, listen
+    from tuner.store.mirror.ui import HOST, listen
 
     with Ledger(store) as ledger:
         found = ledger.study(study)

@@ -28,7 +28,7 @@ def study(
     as_json: Json = False,
 ) -> None:
     """Tune every model on every input set of an experiment; report default against tuned, and a blend."""
-    from tuner.store.mirroring import start_early
+    from tuner.store.mirror.background import start_early
 
     start_early()
 

@@ -11,7 +11,7 @@ from tuner.data.options import DataOptions
 def tune(data: DataOptions, search: SearchOptions, model: Model = None, as_json: Json = False) -> None:
     """Search a model's space, and compare the winner with its defaults and the naive forecast."""
     from tuner.space import load_space
-    from tuner.store.mirroring import start_early
+    from tuner.store.mirror.background import start_early
 
     space = load_space(model, search.space)  # first, so that a mistake in it shows at once
     start_early()

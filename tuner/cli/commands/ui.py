@@ -14,7 +14,7 @@ def ui(
     port: Annotated[int, typer.Option(metavar="N", min=1, max=65_535, help="On this machine only.")] = 5000,
 ) -> None:
     """Browse the store's runs in MLflow."""
-    from tuner.store.ui import HOST, listen, prepare, serve
+    from tuner.store.mirror.ui import HOST, listen, prepare, serve
 
     listen(port).close()
     with notices.status("Bringing MLflow up to date") as status:

@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from tuner.store import tracking
+from tuner.store.mirror import tracking
 
 ABANDON_SECONDS = 10
 DONE = "done"  # said by the search when it ends, and by the mirror when it has caught up
@@ -33,7 +33,7 @@ def start_early() -> None:
 
 def _start() -> Process:
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", "tuner.store.mirror_process"],
+        [sys.executable, "-P", "-m", "tuner.store.mirror.process"],
         bufsize=0,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,

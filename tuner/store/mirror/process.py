@@ -1,4 +1,4 @@
-"""The mirror's own side of `mirroring`. Each line that it prints, but DONE, is a notice for the user."""
+"""The mirror's own side of `background`. Each line that it prints, but DONE, is a notice for the user."""
 
 import gc
 import json
@@ -9,11 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
 
-from tuner.store import database, tracking
-from tuner.store.client import Client
 from tuner.store.ledger import Ledger
-from tuner.store.mirror import Mirror, catch_up, mirror_lock
-from tuner.store.mirroring import DONE
+from tuner.store.mirror import database, tracking
+from tuner.store.mirror.background import DONE
+from tuner.store.mirror.client import Client
+from tuner.store.mirror.copying import Mirror, catch_up, mirror_lock
 
 POLL_SECONDS = 0.25
 LONGEST_PAUSE = 30

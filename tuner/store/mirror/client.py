@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tuner.store import database, tracking
 from tuner.store.ledger import Ledger
-from tuner.store.runs import Run
+from tuner.store.mirror import database, tracking
+from tuner.store.mirror.runs import Run
 
 ANALYZE_EVERY = 500
 

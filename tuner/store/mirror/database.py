@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tuner.store.ledger import Ledger
-from tuner.store.tracking import DATABASE, artifact_root, import_mlflow, sqlite_uri
+from tuner.store.mirror.tracking import DATABASE, artifact_root, import_mlflow, sqlite_uri
 
 _PATH_COLUMNS = (
     ("experiments", "artifact_location"),

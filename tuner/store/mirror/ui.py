@@ -15,10 +15,10 @@ from urllib.parse import urlencode
 import psutil
 
 from tuner.errors import InputError, TunerError
-from tuner.store import tracking
-from tuner.store.client import Client
 from tuner.store.ledger import Ledger
-from tuner.store.mirror import catch_up
+from tuner.store.mirror import tracking
+from tuner.store.mirror.client import Client
+from tuner.store.mirror.copying import catch_up
 
 HOST = "127.0.0.1"
 

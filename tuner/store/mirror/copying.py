@@ -14,11 +14,11 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from tuner.core.fits import digest
-from tuner.store import tracking
-from tuner.store.client import Client, milliseconds
 from tuner.store.ledger import Ledger
+from tuner.store.mirror import tracking
+from tuner.store.mirror.client import Client, milliseconds
+from tuner.store.mirror.runs import Run, blend_run, reported_run, step_run, study_run
 from tuner.store.records import Reported, Study
-from tuner.store.runs import Run, blend_run, reported_run, step_run, study_run
 
 _ENDED = {"finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED", "running": "KILLED"}
 _IS_FIT = "tags.`tuner.role` = 'fit'"
@@ -156,7 +156,7 @@ class Mirror:
             self._client.complete(run_id, run)
 
     def _log_model(self, study: Study, row: Reported, run_id: str) -> None:
-        from tuner.store.logged_model import log_model
+        from tuner.store.mirror.logged_model import log_model
 
         for unfinished in self._api.search_logged_models([self._experiment], f"source_run_id = '{run_id}'"):
             self._api.delete_logged_model(unfinished.model_id)
