@@ -8,11 +8,11 @@ from tests.farms import make_farm
 from tests.report.ledgers import COMPARED, add_search, read_table
 from tuner.core.metrics import skill
 from tuner.errors import InputError
-from tuner.report import tables
-from tuner.report.answer import cautions, findings, recommend
 from tuner.report.choosing import choose
-from tuner.report.differences import compare, skill_by_part
-from tuner.report.evidence import gather
+from tuner.report.evidence.records import gather
+from tuner.report.sections import tables
+from tuner.report.sections.answer import cautions, findings, recommend
+from tuner.report.statistics.differences import compare, skill_by_part
 
 SMALL = {"trees": [10, 20], "rate": [0.1, 0.2]}
 

@@ -20,9 +20,10 @@ from tests.store.inline import tune_inline
 from tuner.core.fits import CURVE
 from tuner.core.plugins import plugin_names
 from tuner.errors import InputError
-from tuner.report import diagnostics, statistics
+from tuner.report import diagnostics
 from tuner.report.diagnostics.collinearity import inflation
-from tuner.report.evidence import gather
+from tuner.report.evidence.records import gather
+from tuner.report.statistics import blocks
 from tuner.store.ledger import Ledger
 from tuner.tuning import importance
 
@@ -133,7 +134,7 @@ def test_the_blend_is_among_the_models(evidence):
 
 def test_bootstrap_intervals_agree_with_archs_resamples(evidence):
     row, rows = found(evidence, "bootstrap").loc[BEST], scored_rows(evidence)
-    block = statistics.block_length(len(rows), 1)
+    block = blocks.block_length(len(rows), 1)
 
     def measures(y, f):
         missed = np.abs(y - f)
@@ -143,7 +144,7 @@ def test_bootstrap_intervals_agree_with_archs_resamples(evidence):
     pair = (rows[name].to_numpy() for name in ("target", "forecast"))
     draws = CircularBlockBootstrap(block, *pair, seed=1).apply(measures, 2000)
     for name, values in zip(["rmse", "mae", "mape", "r2"], draws.T, strict=True):
-        low, high = statistics.interval(values, len(rows), block)
+        low, high = blocks.interval(values, len(rows), block)
         assert [row[f"{name}_low"], row[f"{name}_high"]] == pytest.approx(
             [low, high], abs=0.12 * (high - low)
         )
@@ -155,7 +156,7 @@ def test_pairs_equal_scipys_t_and_a_newey_west_regression(ledger, table, metric,
     row = found(evidence, "pairwise", by=["model", "against"]).loc[(BEST, "naive")]
     rows = scored_rows(evidence)
     own, naive = ((rows["target"] - rows[name]).abs().to_numpy() ** power for name in ("forecast", "naive"))
-    paired, block = stats.ttest_rel(own, naive), statistics.block_length(len(rows), 1)
+    paired, block = stats.ttest_rel(own, naive), blocks.block_length(len(rows), 1)
     robust = OLS(own - naive, np.ones(len(own))).fit(cov_type="HAC", cov_kwds={"maxlags": block - 1})
     assert row[["t", "t_p", "dm"]].tolist() == pytest.approx([*paired, robust.tvalues[0]], rel=1e-6, abs=0)
     assert row["dm"] < 0

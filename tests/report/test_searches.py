@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from tests.report.ledgers import add_search
-from tuner.report import searches
-from tuner.report.evidence import gather
+from tuner.report.evidence.records import gather
+from tuner.report.statistics import searches
 from tuner.report.trials import trial_columns, trial_rows
 
 

@@ -19,13 +19,13 @@ from tuner.comparing.parts import plan_parts
 from tuner.core.options import SearchOptions
 from tuner.data.options import DataOptions
 from tuner.errors import InputError
-from tuner.report import posing, tables
-from tuner.report.answer import findings
 from tuner.report.choosing import by_horizon, choose
-from tuner.report.differences import compare
-from tuner.report.evidence import gather
+from tuner.report.evidence.records import gather
 from tuner.report.figures.canvas import colour
 from tuner.report.publishing import publish
+from tuner.report.sections import formulations, tables
+from tuner.report.sections.answer import findings
+from tuner.report.statistics.differences import compare
 from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
 from tuner.tuning import study as tuning
@@ -132,7 +132,7 @@ def test_formulations_are_shown_but_kept_out_of_the_parameters(study, store):
             assert set(search.trials["formulation"][column.index]) == {search.formulation}
         assert 0 < search.models["default"].search_seconds <= search.study.search_seconds
     assert any(search.levels for search in evidence.searches)
-    assert posing.findings(evidence)[0].headline in study.report.read_text()
+    assert formulations.findings(evidence)[0].headline in study.report.read_text()
 
     (data,) = re.findall(r'id="hover">(.*?)</script>', study.report.read_text())
     for name, _, points in json.loads(data)["searches"][:2]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tuner.errors import InputError
-from tuner.report.evidence import basis, incomparable
+from tuner.report.evidence.records import basis, incomparable
 from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
 from tuner.store.records import Study

@@ -18,7 +18,7 @@ def publish(
 ) -> Path:
     """Returns the shortest horizon's HTML file. The blend is by default the latest of these studies."""
     from tuner.report.choosing import blend_of, by_horizon
-    from tuner.report.writing import write_report
+    from tuner.report.page.writing import write_report
 
     name = studies[0].id if len(studies) == 1 else digest(sorted(study.id for study in studies))[:10]
     folder, pages = out or ledger.store / "reports" / name, by_horizon(ledger, studies)

@@ -7,8 +7,8 @@ from tuner.core.plugins import load_plugin, plugin_names
 from tuner.errors import InputError
 
 if TYPE_CHECKING:
-    from tuner.report.evidence import Evidence
-    from tuner.report.section import Section
+    from tuner.report.evidence.records import Evidence
+    from tuner.report.sections.section import Section
 
 Facts = Mapping[str, Mapping[str, Mapping[str, Any]]]  # by study, then by name
 

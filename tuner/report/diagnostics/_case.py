@@ -9,10 +9,10 @@ import pandas as pd
 from tuner.core.metrics import Vector
 from tuner.data.reading.headers import METRES_PER_SECOND
 from tuner.data.zones import zone
-from tuner.report import statistics
 from tuner.report.diagnostics import Facts
-from tuner.report.evidence import Evidence, Model
-from tuner.report.section import Section
+from tuner.report.evidence.records import Evidence, Model
+from tuner.report.sections.section import Section
+from tuner.report.statistics import blocks
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Case:
 
     @property
     def block(self) -> int | None:
-        return statistics.block_length(len(self.test), self.evidence.steps_ahead)
+        return blocks.block_length(len(self.test), self.evidence.steps_ahead)
 
 
 def does_not_apply(title: str, reason: str) -> Section:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from tuner.report.formats import Table, shown
+from tuner.report.sections.table import Table, shown
 
 
 def amount(value: float) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 from tuner.core.metrics import Vector, errors, percent, skill
 from tuner.report.diagnostics._case import Case
 from tuner.report.diagnostics._columns import COUNT, PERCENT, RATIO, Column, Numbers
-from tuner.report.formats import Table
+from tuner.report.sections.table import Table
 from tuner.report.text import duration
 
 FLOOR = 0.01  # of the normaliser

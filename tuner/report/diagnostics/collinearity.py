@@ -7,7 +7,7 @@ from tuner.core.formulations import pose
 from tuner.core.metrics import Vector
 from tuner.report.diagnostics._case import Case
 from tuner.report.diagnostics._columns import Column, Numbers
-from tuner.report.section import Section
+from tuner.report.sections.section import Section
 
 EXACT = 1e8  # a factor beyond this measures only the rounding of the inputs
 

@@ -5,7 +5,7 @@ import math
 from tuner.report.diagnostics._case import Case
 from tuner.report.diagnostics._columns import PERCENT, Column, Numbers
 from tuner.report.diagnostics._scores import ratio, variance
-from tuner.report.section import Section
+from tuner.report.sections.section import Section
 
 _COLUMNS = {
     "mse": Column("MSE"),

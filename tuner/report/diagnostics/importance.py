@@ -9,7 +9,7 @@ from tuner.report.diagnostics._columns import COUNT, PERCENT, Column, Numbers
 from tuner.report.diagnostics._scores import ratio
 from tuner.report.figures import canvas
 from tuner.report.figures.canvas import Panel
-from tuner.report.section import Section
+from tuner.report.sections.section import Section
 from tuner.report.text import listed
 
 DRAWN = 12

@@ -7,10 +7,10 @@ from matplotlib.ticker import MaxNLocator
 
 from tuner.report.diagnostics._case import Case, does_not_apply
 from tuner.report.diagnostics._columns import COUNT, Column, Numbers
-from tuner.report.evidence import Search
+from tuner.report.evidence.records import Search
 from tuner.report.figures import canvas
 from tuner.report.figures.canvas import GREY, INK, Panel
-from tuner.report.section import Section
+from tuner.report.sections.section import Section
 from tuner.report.text import duration, listed
 
 TITLE = "Learning curves"

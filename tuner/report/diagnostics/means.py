@@ -7,7 +7,7 @@ from tuner.report.diagnostics._case import Case
 from tuner.report.diagnostics._columns import grid
 from tuner.report.diagnostics._profiles import draw_profiles, profiles
 from tuner.report.figures.canvas import Panel
-from tuner.report.section import Section
+from tuner.report.sections.section import Section
 
 
 def section(case: Case) -> Section:

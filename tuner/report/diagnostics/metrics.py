@@ -3,7 +3,7 @@
 from tuner.report.diagnostics._case import Case
 from tuner.report.diagnostics._columns import Numbers
 from tuner.report.diagnostics._scores import COLUMNS, conventions, scored
-from tuner.report.section import Section
+from tuner.report.sections.section import Section
 
 
 def section(case: Case) -> Section:

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import stdtr
 
 from tuner.core.metrics import Vector
-from tuner.report import statistics
 from tuner.report.diagnostics._case import Case
 from tuner.report.diagnostics._columns import P_VALUE, PERCENT, Column, Numbers
 from tuner.report.diagnostics._scores import ratio, variance
-from tuner.report.section import Section
+from tuner.report.sections.section import Section
+from tuner.report.statistics import blocks
 
 _COLUMNS = {
     "t": Column("Paired t", PERCENT),
@@ -48,8 +48,8 @@ def _tests(differences: Vector, block: int | None) -> dict[str, float]:
     t = ratio(mean, math.sqrt(variance(differences) / (rows - 1)))
     found = {"t": t, "t_p": float(2 * stdtr(rows - 1, -abs(t)))}
     if block:
-        found["dm"] = ratio(mean, math.sqrt(statistics.long_run_variance(differences, block) / rows))
-        found["dm_p"] = statistics.diebold_mariano(differences, block)
+        found["dm"] = ratio(mean, math.sqrt(blocks.long_run_variance(differences, block) / rows))
+        found["dm_p"] = blocks.diebold_mariano(differences, block)
     return found
 
 

@@ -7,7 +7,7 @@ from tuner.report.diagnostics._case import Case, does_not_apply
 from tuner.report.diagnostics._columns import grid
 from tuner.report.diagnostics._compass import ANGLES, NO_WIND, WIDTH, by_wind, compass, with_wind
 from tuner.report.figures.canvas import Panel
-from tuner.report.section import Section
+from tuner.report.sections.section import Section
 
 TITLE = "Polar plot"
 STEP, MOST_BANDS = 2, 13  # m/s, and up to where turbines stop

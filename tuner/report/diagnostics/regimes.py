@@ -5,7 +5,7 @@ import pandas as pd
 
 from tuner.report.diagnostics._case import Case, does_not_apply
 from tuner.report.diagnostics._scores import by_group
-from tuner.report.section import Section
+from tuner.report.sections.section import Section
 
 TITLE = "Wind regimes"
 LOW, HIGH = 3, 8  # m/s

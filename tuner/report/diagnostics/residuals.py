@@ -14,7 +14,7 @@ from tuner.report.diagnostics._case import Case
 from tuner.report.diagnostics._columns import P_VALUE, PERCENT, RATIO, Column, Numbers
 from tuner.report.figures import canvas
 from tuner.report.figures.canvas import BLUE, GREY, INK, Panel
-from tuner.report.section import Section
+from tuner.report.sections.section import Section
 
 LAGS = 40
 LJUNG_BOX_LAGS = (10, 20, 30)

@@ -4,7 +4,7 @@ import pandas as pd
 
 from tuner.report.diagnostics._case import Case
 from tuner.report.diagnostics._scores import by_group
-from tuner.report.section import Section
+from tuner.report.sections.section import Section
 
 SEASONS = ["Dec to Feb", "Mar to May", "Jun to Aug", "Sep to Nov"]
 

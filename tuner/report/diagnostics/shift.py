@@ -12,7 +12,7 @@ from tuner.report.diagnostics._case import Case
 from tuner.report.diagnostics._columns import P_VALUE, RATIO, Column, Numbers
 from tuner.report.figures import canvas
 from tuner.report.figures.canvas import BLUE, GREY, ORANGE, WARNING, Panel
-from tuner.report.section import Section
+from tuner.report.sections.section import Section
 
 _COLUMNS = {
     "mean": Column("Mean"),

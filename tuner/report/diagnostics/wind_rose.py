@@ -8,7 +8,7 @@ from tuner.report.diagnostics._case import Case, does_not_apply
 from tuner.report.diagnostics._columns import grid
 from tuner.report.diagnostics._compass import ANGLES, NO_WIND, WIDTH, by_wind, compass, with_wind
 from tuner.report.figures.canvas import Panel
-from tuner.report.section import Section
+from tuner.report.sections.section import Section
 
 TITLE = "Wind rose"
 STEP, BANDS = 3, 6  # m/s

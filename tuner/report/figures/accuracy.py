@@ -10,11 +10,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from tuner.report.differences import Difference
-from tuner.report.evidence import Evidence, Model
+from tuner.report.evidence.records import Evidence, Model
 from tuner.report.figures import canvas
 from tuner.report.figures.canvas import GREY, INK, ORANGE, Panel, colour, key
 from tuner.report.figures.series import date_axis, day_steps, level_label
+from tuner.report.statistics.differences import Difference
 from tuner.report.text import roughly
 
 MIN_BAND_ROWS = 10

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
-from tuner.report.evidence import Evidence, Model, Search
+from tuner.report.evidence.records import Evidence, Model, Search
 from tuner.report.text import duration
 
 INK, GREY, PALE, WARNING = "#1c2430", "#6b7583", "#e4e8ed", "#b42318"

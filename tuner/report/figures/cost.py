@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from tuner.report.evidence import Evidence, Model, Search
+from tuner.report.evidence.records import Evidence, Model, Search
 from tuner.report.figures import canvas
 from tuner.report.figures.canvas import GREY, INK, Panel, colour, key
-from tuner.report.searches import best_so_far, even_sample, pareto_front
+from tuner.report.statistics.searches import best_so_far, even_sample, pareto_front
 from tuner.report.text import duration
 from tuner.report.trials import parameter_names
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from tuner.report.evidence import Evidence, Search
+from tuner.report.evidence.records import Evidence, Search
 from tuner.report.figures import canvas
 from tuner.report.figures.canvas import INK, Panel, colour
 

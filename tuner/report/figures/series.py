@@ -9,7 +9,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.patches import Patch
 
 from tuner.core.metrics import Vector
-from tuner.report.evidence import Evidence
+from tuner.report.evidence.records import Evidence
 from tuner.report.figures import canvas
 from tuner.report.figures.canvas import BLUE, GREY, ORANGE, WARNING, Panel
 from tuner.report.text import MONTH_SECONDS, roughly

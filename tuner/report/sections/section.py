@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from tuner.report.figures.canvas import Panel
-from tuner.report.formats import Table
+from tuner.report.sections.table import Table
 
 
 @dataclass

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from tuner.core.metrics import Metric, Vector
-from tuner.report import statistics
-from tuner.report.evidence import Evidence, Model
+from tuner.report.evidence.records import Evidence, Model
+from tuner.report.statistics import blocks
 
 TEST_PARTS = 4
 Verdict = Literal["better", "worse", "cannot be told apart", "too few rows to tell"]
@@ -33,7 +33,7 @@ class Difference:
     def verdict(self) -> Verdict:
         if math.isnan(self.p):
             return "too few rows to tell"
-        if self.p >= statistics.LEVEL:
+        if self.p >= blocks.LEVEL:
             return "cannot be told apart"
         return "better" if self.gain > 0 else "worse"
 
@@ -58,7 +58,7 @@ class Differences:
 
 def compare(evidence: Evidence) -> Differences:
     rows = len(evidence.test)
-    block = statistics.block_length(rows, evidence.steps_ahead)
+    block = blocks.block_length(rows, evidence.steps_ahead)
 
     @cache
     def losses(model: Model) -> Vector:
@@ -66,15 +66,15 @@ def compare(evidence: Evidence) -> Differences:
 
     @cache
     def resampled(model: Model, block: int) -> Vector:
-        return statistics.resampled_means(losses(model), block)
+        return blocks.resampled_means(losses(model), block)
 
     def difference(model: Model, other: Model) -> Difference:
         gain = float(_gain(losses(model).mean(), losses(other).mean(), evidence.metric))
         if block is None:
             return Difference(model, other, gain)
         gains = _gain(resampled(model, block), resampled(other, block), evidence.metric)
-        p = statistics.diebold_mariano(losses(model) - losses(other), block)
-        return Difference(model, other, gain, *statistics.interval(gains, rows, block), p)
+        p = blocks.diebold_mariano(losses(model) - losses(other), block)
+        return Difference(model, other, gain, *blocks.interval(gains, rows, block), p)
 
     winners = [search.models["tuned"] for search in evidence.by_winner]
     reference, blend = evidence.reference, evidence.blend
@@ -85,7 +85,7 @@ def compare(evidence: Evidence) -> Differences:
         [difference(model, reference) for model in evidence.contenders if reference is not evidence.naive],
         [difference(blend, evidence.ranking[0])] if blend else [],
     ]
-    adjusted = iter(statistics.holm([each.p_alone for group in groups for each in group]).tolist())
+    adjusted = iter(blocks.holm([each.p_alone for group in groups for each in group]).tolist())
     return Differences(block, *([replace(each, p=next(adjusted)) for each in group] for group in groups))
 
 

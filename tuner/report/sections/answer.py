@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 
 from tuner.core.metrics import skill
-from tuner.report.differences import Difference, Differences
-from tuner.report.evidence import Evidence, Model
-from tuner.report.searches import edges
-from tuner.report.statistics import LEVEL
+from tuner.report.evidence.records import Evidence, Model
+from tuner.report.statistics.blocks import LEVEL
+from tuner.report.statistics.differences import Difference, Differences
+from tuner.report.statistics.searches import edges
 from tuner.report.text import counted, duration, listed, relative
 
 # "Good" is within this percentage of the best validation error.

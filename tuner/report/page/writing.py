@@ -12,13 +12,13 @@ import pyarrow as pa
 from markupsafe import Markup
 from pyarrow.csv import write_csv
 
-from tuner.report import horizons, tables
-from tuner.report.differences import Differences, compare
-from tuner.report.evidence import SCORED_COLUMNS, Evidence, gather
+from tuner.report.evidence.records import SCORED_COLUMNS, Evidence, gather
 from tuner.report.figures.canvas import NARROW, WIDE
 from tuner.report.figures.cost import CostAgainstAccuracy
-from tuner.report.formats import shown, spreadsheet_text, titled
-from tuner.report.outline import opening, outline
+from tuner.report.page.outline import opening, outline
+from tuner.report.sections import horizons, tables
+from tuner.report.sections.table import shown, spreadsheet_text, titled
+from tuner.report.statistics.differences import Differences, compare
 from tuner.report.text import period
 from tuner.report.trials import write_trials
 from tuner.store.blends import Blend
@@ -26,7 +26,7 @@ from tuner.store.ledger import Ledger
 from tuner.store.records import Study
 
 PAGE = "report.html"
-_ASSETS = Path(__file__).with_name("page")
+_ASSETS = Path(__file__).parent
 
 
 def write_report(ledger: Ledger, pages: list[list[Study]], blend: Blend | None, folder: Path) -> Path:

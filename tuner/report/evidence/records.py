@@ -16,7 +16,7 @@ from tuner.core.formulations import FORMULATION
 from tuner.core.metrics import Metric, Vector, scores
 from tuner.core.references import REFERENCES, references, strongest
 from tuner.errors import InputError
-from tuner.report import searches
+from tuner.report.statistics import searches
 from tuner.store.blends import Blend, Mixture
 from tuner.store.ledger import Ledger, StoredTable
 from tuner.store.records import Design, Reported, Step, Study, best_step

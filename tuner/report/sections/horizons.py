@@ -8,14 +8,14 @@ from typing import Any, Self
 import numpy as np
 from matplotlib.axes import Axes
 
-from tuner.report.answer import Finding
-from tuner.report.differences import Differences
-from tuner.report.evidence import Evidence
+from tuner.report.evidence.records import Evidence
 from tuner.report.figures import canvas
 from tuner.report.figures.canvas import GREY, INK, Panel, key
-from tuner.report.formats import Table
-from tuner.report.section import Section
-from tuner.report.tables import skills
+from tuner.report.sections.answer import Finding
+from tuner.report.sections.section import Section
+from tuner.report.sections.table import Table
+from tuner.report.sections.tables import skills
+from tuner.report.statistics.differences import Differences
 from tuner.report.text import listed, period
 
 MOST_TICKS = 5

@@ -10,12 +10,12 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from tuner.core.formulations import BASELINES, GROUPS, Formulation
 from tuner.core.metrics import skill
-from tuner.report.answer import Finding
-from tuner.report.evidence import Evidence, Search
+from tuner.report.evidence.records import Evidence, Search
 from tuner.report.figures import canvas
 from tuner.report.figures.canvas import INK, Panel, colour, key
-from tuner.report.formats import Table
-from tuner.report.section import Section
+from tuner.report.sections.answer import Finding
+from tuner.report.sections.section import Section
+from tuner.report.sections.table import Table
 from tuner.report.text import counted, listed, relative
 
 LABEL_WIDTH = 22

@@ -11,13 +11,13 @@ from matplotlib.ticker import MaxNLocator
 from tuner.data.recipe import Recipe
 from tuner.intervals.quantiles import DEFAULT_QUANTILES, Grid, Intervals, table_conditions
 from tuner.intervals.rating import rate_quantiles
-from tuner.report.answer import Finding
-from tuner.report.evidence import Evidence, Model
+from tuner.report.evidence.records import Evidence, Model
 from tuner.report.figures import canvas
 from tuner.report.figures.accuracy import Stretch
 from tuner.report.figures.canvas import BLUE, INK, Panel
-from tuner.report.formats import Table
-from tuner.report.section import Section
+from tuner.report.sections.answer import Finding
+from tuner.report.sections.section import Section
+from tuner.report.sections.table import Table
 
 BANDS = 6
 MEASURES = ("pinball", "coverage", "width")

@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tuner.report import coverage, diagnostics, horizons, posing, tables
-from tuner.report.answer import Finding, cautions, findings
-from tuner.report.differences import Differences
-from tuner.report.evidence import Evidence
+from tuner.report import diagnostics
+from tuner.report.evidence.records import Evidence
 from tuner.report.figures import accuracy, cost, parameters, series
 from tuner.report.figures.canvas import Panel
-from tuner.report.horizons import Horizon
-from tuner.report.section import Section
+from tuner.report.sections import formulations, horizons, intervals, tables
+from tuner.report.sections.answer import Finding, cautions, findings
+from tuner.report.sections.horizons import Horizon
+from tuner.report.sections.section import Section
+from tuner.report.statistics.differences import Differences
 
 
 def opening(evidence: Evidence, differences: Differences, summed_up: Sequence[Horizon]) -> list[Finding]:
     across = [horizons.finding(summed_up)] if summed_up else []
-    more = [*posing.findings(evidence), *coverage.findings(evidence)]
+    more = [*formulations.findings(evidence), *intervals.findings(evidence)]
     return [*findings(evidence, differences), *more, *across, *cautions(evidence)]
 
 
@@ -61,9 +62,9 @@ def outline(
             [*tests[:1], tables.parts(evidence), tables.seeds(evidence)],
             [Section(each.title, tables=[each], is_open=len(each.records) < 8) for each in tests[1:]],
         ),
-        *posing.sections(evidence),
+        *formulations.sections(evidence),
         Section(f"{noun.capitalize()}s", panels=list(accuracy.forecasts(evidence))),
-        *coverage.sections(evidence),
+        *intervals.sections(evidence),
         *([Section("Diagnostics", folded=asked_for)] if asked_for else []),
         Section(
             "Parameters",

@@ -7,12 +7,12 @@ import pandas as pd
 
 from tuner.core.formulations import FORMULATION
 from tuner.core.metrics import skill
-from tuner.report import searches
-from tuner.report.answer import FLATTERED, GOOD_WITHIN, recommend
-from tuner.report.differences import Difference, Differences, skill_by_part
-from tuner.report.evidence import Evidence, Model, Search
-from tuner.report.formats import Table
-from tuner.report.statistics import LEVEL, RESAMPLES
+from tuner.report.evidence.records import Evidence, Model, Search
+from tuner.report.sections.answer import FLATTERED, GOOD_WITHIN, recommend
+from tuner.report.sections.table import Table
+from tuner.report.statistics import searches
+from tuner.report.statistics.blocks import LEVEL, RESAMPLES
+from tuner.report.statistics.differences import Difference, Differences, skill_by_part
 from tuner.report.text import counted, listed
 
 Record = dict[str, Any]

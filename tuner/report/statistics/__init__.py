@@ -1,0 +1,1 @@
+"""Step 2: what the evidence shows, in numbers."""
