@@ -57,18 +57,18 @@ def as_in_a_notebook(call):
 
 
 def test_the_example_in_the_docs_runs_as_a_plain_script(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "data.md").read_text()
     monkeypatch.chdir(tmp_path)
     farm = make_farm(1200)
-    farm[:1000].to_csv("farm.csv", index=False)
-    farm[1000:].to_csv("latest.csv", index=False)
+    farm[:1000].to_csv("export.csv", index=False)
+    farm[1000:].to_csv("today.csv", index=False)
     shown = run_script("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
 
     found, trials = tuner.result("live"), tuner.trials("live")
     assert found.scores.loc["tuned", "val_nrmse"] == pytest.approx(trials["val_nrmse"].min())
     assert tuner.studies()["tuned_test_nrmse"].item() == found.scores.loc["tuned", "test_nrmse"]
     assert (found.report / "report.html").is_file()
-    assert f"{tuner.load('live').predict('latest.csv')['forecast'].iloc[-1]:.2f}"[:-1] in shown
+    assert f"{tuner.load('live').predict('today.csv')['forecast'].iloc[-1]:.2f}"[:-1] in shown
     assert tuner.load("models/live").card.refitted
 
 

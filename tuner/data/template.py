@@ -36,7 +36,7 @@ def experiment_text(table: Table, folder: Path) -> str:
     ahead = {"data": _relative(known.data, folder)} | recipe["known"] if known else None
     usual_set = table.input_set if table.experiment.needs_declared_set else AUTO
     parts = [
-        "# Written by `tuner init`. Remove a leading # to use a setting; docs/experiments.md has them all.",
+        "# Written by `tuner init`. Remove a leading # to use a setting; experiments/README.md has them all.",
         "",
         _line("data", _relative(table.experiment.data, folder), "relative to this file"),
         _line("columns", "", "none does without a column"),

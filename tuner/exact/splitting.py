@@ -2,7 +2,7 @@
 
 With n rows in the node, k of them on the left, and D the left rows' summed deviation from the node's
 mean, a split lowers the squared error by n * D**2 / (k * (n - k)). A "gain" here leaves out the factor n.
-docs/exact-engine.md proves the bound.
+docs/architecture.md proves the bound.
 """
 
 import math
