@@ -91,6 +91,11 @@ def test_ranges_stay_within_their_ends_and_survive_the_record(load):
     assert parse_space(space.document()).dimensions == space.dimensions
 
 
+def test_a_position_outside_an_axis_gives_its_nearer_end(load):
+    for axis in load("reg_alpha: [1, 2, 3]\n  reg_lambda: {min: 1.0, max: 3.0}").axes.values():
+        assert (axis.at(-0.5), axis.at(1.5)) == (1, 3)
+
+
 def test_an_inert_parameter_is_folded_and_explained(load):
     space = load("n_estimators: [10, 20]\n  subsample: [0.5, 0.8]")
     assert (space.combinations, space.fits) == (4, 1)

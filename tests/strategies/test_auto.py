@@ -1,4 +1,6 @@
 import itertools
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -61,3 +63,14 @@ def test_auto_finds_the_best_of_unordered_values():
 )
 def test_auto_ends_when_a_tiny_space_is_used_up(parameters, fits):
     assert len(list(proposals(parameters, lambda point: 1, 10))) == fits
+
+
+def test_auto_makes_its_first_proposals_without_the_slow_imports():
+    program = """
+import sys
+from tuner.space import load_space
+from tuner.strategies.auto import Auto
+auto = Auto(load_space("lightgbm"), 0)
+print(all([auto.ask() for _ in range(8)]), *{"optuna", "scipy"} & sys.modules.keys())
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True\n"

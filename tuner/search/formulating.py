@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tuner.core.fits import Curve
@@ -29,6 +29,8 @@ class Sweep:
 class _Listed(Strategy):
     """One setting of the model, on each formulation in turn."""
 
+    bar = math.inf
+
     def __init__(self, space: Space, metric: Metric, names: Sequence[str]) -> None:
         super().__init__(space, 0, metric)
         self._waiting = deque(names)
@@ -38,10 +40,10 @@ class _Listed(Strategy):
     def ask(self) -> Proposal | None:
         if not self._waiting:
             return None
-        return Proposal(self._setting, self._stop_above(math.inf), self.metric, self._waiting.popleft())
+        return replace(self.propose(self._setting), formulation=self._waiting.popleft())
 
     def tell(self, proposal: Proposal, curve: Curve | None) -> None:
-        self.errors[proposal.formulation] = self._error(proposal, curve)
+        self.errors[proposal.formulation] = proposal.error(curve)
 
 
 def sweep(candidates: Candidates, space: Space, metric: Metric, books: Books, workers: Workers) -> Sweep:

@@ -16,7 +16,6 @@ from ray.tune.search import Searcher
 
 from tuner.errors import InputError
 from tuner.search.books import Books, Pending
-from tuner.strategies import Proposal
 from tuner.strategies.asha import Asha
 from tuner.workers import WorkerLost
 from tuner.workers.climbing import Climb
@@ -49,8 +48,8 @@ class TuneSearch:
         for step in self._books.to_restore():
             if self._books.is_spent():
                 return
-            candidate = space.candidate({name: step.points[0][name] for name in space.axes}, step.counts[-1])
-            pending = self._books.charge(Proposal(candidate))
+            candidate = space.candidate_at(step.points[0] | space.family.counted(step.counts[-1]))
+            pending = self._books.charge(self._strategy.propose(candidate))
             self._books.settle(pending, None if step.error else step.scores)
             self._books.refund(pending)
             self._strategy.restore(pending.proposal, pending.curve)
@@ -136,7 +135,7 @@ class TuneSearch:
 
 class _Proposing(Searcher):
     def __init__(self, search: TuneSearch) -> None:
-        super().__init__("error", "min")
+        super().__init__(metric="error", mode="min")
         self._search = search
 
     def suggest(self, trial_id: str) -> Any:

@@ -1,4 +1,7 @@
-"""The values that one parameter takes, laid out from 0 to 1 so that strategies treat them all alike."""
+"""The values that one parameter takes, laid out from 0 to 1 so that strategies treat them all alike.
+
+`at` gives the value at a position, or at the nearer end if it is outside, and `position` is its inverse.
+"""
 
 import math
 from dataclasses import dataclass
@@ -21,7 +24,7 @@ class Choices:
         return self.values
 
     def at(self, position: float) -> Value:
-        return self.values[min(int(position * len(self.values)), len(self.values) - 1)]
+        return self.values[min(max(int(position * len(self.values)), 0), len(self.values) - 1)]
 
     def index(self, value: Any) -> int:
         """Of `value`, or else of the nearest number."""

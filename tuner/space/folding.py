@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from tuner.core.fits import Params, Value, identity
@@ -14,6 +15,10 @@ from tuner.space.dimensions import Choices, Dimension
 
 # Settings of the coupled parameters that are enumerated; a space with more is treated as continuous.
 MAX_COUPLED_SETTINGS = 50_000
+UNSHARED_COUNTS = (
+    "some settings make a shorter run differ from the start of a longer one, so each of their tree counts is "
+    "a fit of its own"
+)
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ class Candidate:
     counts: tuple[int, ...]
     points: tuple[Params, ...]
 
-    @property
+    @cached_property
     def identity(self) -> str:
         return identity(self.params)
 
@@ -66,10 +71,11 @@ class Space:
             self._groups.setdefault(identity(params), _Group(family.is_prefix(params))).settings.append(
                 setting
             )
-        self.shares_counts = len(self.counts) == 1 or all(group.is_prefix for group in self._groups.values())
-        if not self.shares_counts:
-            notes["some settings make a shorter run differ from the start of a longer one, so each of their "
-                  "tree counts is a fit of its own"] = None  # fmt: skip
+        # What tells one fit from another: the axes, and the tree count where a longer run cannot answer it.
+        self.coordinates = dict(self.axes)
+        if len(self.counts) > 1 and not all(group.is_prefix for group in self._groups.values()):
+            self.coordinates[str(family.count_parameter)] = listed
+            notes[UNSHARED_COUNTS] = None
         self.notes = tuple(notes)
         self._coupled_names = tuple(coupled)
         self._cells = [
@@ -108,6 +114,15 @@ class Space:
             free[name] = values[index]
         setting, count = self._cells[number]
         return self.candidate(free | setting, count)
+
+    def candidate_at(self, values: Params) -> Candidate:
+        """The fit at these values of `coordinates`."""
+        count: Any = values.get(self.family.count_parameter or "", self.counts[-1])
+        return self.candidate({name: values[name] for name in self.axes}, count)
+
+    def values_of(self, candidate: Candidate) -> Params:
+        """The inverse of `candidate_at`."""
+        return candidate.points[0] | self.family.counted(candidate.counts[-1])
 
     def check_inputs(self, inputs: int) -> None:
         """A parameter with a sign per input has that many."""

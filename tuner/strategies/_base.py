@@ -1,18 +1,20 @@
 """Ask and tell."""
 
+import itertools
 import math
 import random
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
+
+import numpy as np
 
 from tuner.core.fits import Curve, Fit, Params, StopRule, at_counts
 from tuner.core.formulations import FORMULATION
 from tuner.core.metrics import Metric
 from tuner.space import Candidate, Space
 
-# So many repeats in a row mean that a space with ranges has nothing new left.
+# So many repeats in a row mean that a strategy, or a space with ranges, has nothing new left.
 MAX_REPEATS = 1000
 
 
@@ -31,57 +33,61 @@ class Proposal:
     def points(self) -> list[Params]:
         return [point | self._posed for point in self.candidate.points]
 
+    def error(self, curve: Curve | None) -> float:
+        """The best of the listed counts that its fit reached, or infinity if it failed."""
+        if curve is None:
+            return math.inf
+        return float(at_counts(curve, self.candidate.counts)[self.metric].min())
+
     @property
     def _posed(self) -> Params:
         return {FORMULATION: self.formulation} if self.formulation else {}
 
 
-class Strategy(ABC):
-    """Never proposes a fit twice. Given the same seed, asks and tells, it proposes the same fits."""
+class Strategy:
+    """A subclass overrides `suggest` and `tell`.
 
-    # Whether proposals depend on results. If not, any number of them may run at once.
-    learns: ClassVar[bool] = False
+    A search resumes by replay, so the same seed, asks and tells must give the same proposals: take all
+    chance from `generator`.
+    """
+
+    # Whether proposals depend on results. If not, it is told none, and any number of fits may run at once.
+    learns: ClassVar[bool] = True
     # Whether it runs to the end of the space when no budget is given.
     exhaustive: ClassVar[bool] = False
-    # Whether another library runs the loop, in place of ask and tell.
+    # Whether Ray Tune runs the loop.
     owns_loop: ClassVar[bool] = False
+    # If set, a fit stops once it is unlikely to improve, or to get below this error.
+    bar: float | None = None
 
     def __init__(self, space: Space, seed: int, metric: Metric = "rmse") -> None:
-        self.space, self.metric = space, metric
-        self._proposed: set[str] = set()
+        self.space, self.seed, self.metric = space, seed, metric
+        self.generator = np.random.default_rng(seed)
+        self.proposed: set[str] = set()  # the candidates' identities
         self._draws = _shuffled(space, seed) if space.is_finite else _sampled(space, seed)
 
-    @abstractmethod
+    def suggest(self) -> Iterable[Candidate]:
+        """Fits worth running next, best first. The first new one runs, or else one drawn at random."""
+        return ()
+
+    def tell(self, proposal: Proposal, curve: Curve | None) -> None:
+        """Results come in the order of their proposals, but some asks later. A failed fit has no curve."""
+
     def ask(self) -> Proposal | None:
-        """The next fit, or None when the space is used up."""
-
-    def tell(self, proposal: Proposal, curve: Curve | None) -> None:  # noqa: B027
-        """Results come in the order of their proposals. A failed fit has no curve."""
-
-    def _stop_above(self, bar: float) -> StopRule | None:
-        """A forest's curve is too noisy to tell where it will end."""
-        return None if self.space.family.averages else StopRule(bar)
-
-    def _error(self, proposal: Proposal, curve: Curve | None) -> float:
-        """The best of the listed counts that a fit reached."""
-        if curve is None:
-            return math.inf
-        return float(at_counts(curve, proposal.candidate.counts)[self.metric].min())
-
-    def _claim(self, candidate: Candidate) -> bool:
-        """Note a candidate as proposed. False if it already was."""
-        is_new = candidate.identity not in self._proposed
-        self._proposed.add(candidate.identity)
-        return is_new
-
-    def _draw(self) -> Candidate | None:
-        """Claim a candidate at random."""
-        for repeats, candidate in enumerate(self._draws):
-            if self._claim(candidate):
-                return candidate
-            if repeats > MAX_REPEATS and not self.space.is_finite:
-                break
+        """The next fit, never the same twice, or None when the space is used up."""
+        if len(self.proposed) == self.space.fits:
+            return None
+        draws = itertools.islice(self._draws, None if self.space.is_finite else MAX_REPEATS)
+        for candidate in itertools.chain(itertools.islice(self.suggest(), MAX_REPEATS), draws):
+            if candidate.identity not in self.proposed:
+                return self.propose(candidate)
         return None
+
+    def propose(self, candidate: Candidate) -> Proposal:
+        self.proposed.add(candidate.identity)
+        # A forest's curve is too noisy to tell where it will end.
+        stop = None if self.bar is None or self.space.family.averages else StopRule(self.bar)
+        return Proposal(candidate, stop, self.metric)
 
 
 def _shuffled(space: Space, seed: int) -> Iterator[Candidate]:

@@ -1,12 +1,14 @@
 """A space as a unit cube: a place is a row with a position from 0 to 1 for each parameter."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tuner.core.fits import Params
-from tuner.space.dimensions import Choices, Dimension
-from tuner.strategies._surrogate import Array
+from tuner.space import Candidate, Space
+from tuner.space.dimensions import Choices
+
+Array = NDArray[np.float64]
 
 # The typical length of a move along a range. A move along a list goes at least to the next value.
 STRIDE = 0.2
@@ -15,22 +17,21 @@ RESOLUTION = 1000
 
 
 class Layout:
-    def __init__(self, dimensions: Mapping[str, Dimension], seed: int) -> None:
-        self._dimensions = dimensions
-        self._sizes = np.array(
-            [len(e.values) if isinstance(e, Choices) else RESOLUTION for e in dimensions.values()]
-        )
-        self._unordered = [isinstance(each, Choices) and not each.is_ordered for each in dimensions.values()]
-        self._generator = np.random.default_rng(seed)
+    def __init__(self, space: Space, generator: np.random.Generator) -> None:
+        self._space, self._generator = space, generator
+        dimensions = space.coordinates.values()
+        self._sizes = np.array([len(e.values) if isinstance(e, Choices) else RESOLUTION for e in dimensions])
+        self._unordered = [isinstance(each, Choices) and not each.is_ordered for each in dimensions]
+        self.feature_count: int = self.features(self.anywhere(1)).shape[1]
 
-    def place(self, point: Params) -> Array:
-        return self._snap(np.array([each.position(point[name]) for name, each in self._dimensions.items()]))
+    def place(self, candidate: Candidate) -> Array:
+        values = self._space.values_of(candidate)
+        positions = [each.position(values[name]) for name, each in self._space.coordinates.items()]
+        return self._snap(np.array(positions))
 
-    def point(self, place: Array) -> Params:
-        return {
-            name: each.at(at)
-            for (name, each), at in zip(self._dimensions.items(), place.tolist(), strict=True)
-        }
+    def candidate(self, place: Array) -> Candidate:
+        positions = zip(self._space.coordinates.items(), place.tolist(), strict=True)
+        return self._space.candidate_at({name: each.at(position) for (name, each), position in positions})
 
     def anywhere(self, count: int) -> Array:
         return self._snap(self._generator.random((count, len(self._sizes))))

@@ -1,12 +1,11 @@
 """A small Gaussian process: what a fit that has not been run would score, and how sure that is."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
-Array = NDArray[np.float64]
+from tuner.strategies._layout import Array
 
 # Medians of the log-normal priors, for inputs from 0 to 1 and outputs of about unit variance.
 LENGTH, SIGNAL, NOISE = 1.0, 1.0, 0.05
@@ -24,7 +23,13 @@ class Surrogate:
         squares = (x[:, None] - x).reshape(-1, x.shape[1]) ** 2
         bounds = np.column_stack([self._prior - 4, self._prior + 4])
         self._logs = minimize(
-            self._surprise, self._logs, (squares, y), "L-BFGS-B", True, bounds=bounds, options={"maxiter": 12}
+            self._surprise,
+            self._logs,
+            (squares, y),
+            "L-BFGS-B",
+            jac=True,
+            bounds=bounds,
+            options={"maxiter": 12},
         ).x
 
     def predict(self, x: Array, y: Array, at: Array) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""Asynchronous successive halving, with Ray Tune's own scheduler and searcher. Tune runs the loop."""
+"""Asynchronous successive halving, with Ray Tune's scheduler on TPE's proposals. Tune runs the loop."""
 
 import itertools
 import math
@@ -10,9 +10,9 @@ from tuner.core.fits import Curve, at_counts
 from tuner.core.metrics import Metric
 from tuner.errors import InputError
 from tuner.space import Candidate, Space
-from tuner.strategies._base import Proposal
+from tuner.strategies import Proposal
 from tuner.strategies.random import Random
-from tuner.strategies.tpe import MAX_TRIES, Tpe
+from tuner.strategies.tpe import Tpe
 
 # An early error says little about the final one, so each rung keeps half and not Tune's quarter.
 REDUCTION = 2
@@ -32,22 +32,21 @@ class Asha(Tpe):
                 "a shorter run is not the start of a longer one. Use --strategy tpe."
             )
         super().__init__(space, seed, metric)
-        self._trial_ids = map(str, itertools.count())
-        self._suggested: dict[str, str] = {}
 
     @cached_property
     def scheduler(self) -> Any:
         """It reads `trees` and `error` from the results at the rungs."""
         from ray.tune.schedulers import ASHAScheduler
 
-        first, last = self.space.counts[0], self.space.counts[-1]
-        return ASHAScheduler("trees", "error", "min", last, first, REDUCTION, stop_last_trials=False)
-
-    @cached_property
-    def _searcher(self) -> Any:
-        from ray.tune.search.optuna import OptunaSearch
-
-        return OptunaSearch(self._distributions, "error", "min", sampler=self._sampler)
+        return ASHAScheduler(
+            time_attr="trees",
+            metric="error",
+            mode="min",
+            grace_period=self.space.counts[0],
+            max_t=self.space.counts[-1],
+            reduction_factor=REDUCTION,
+            stop_last_trials=False,
+        )
 
     def rungs(self, candidate: Candidate) -> tuple[int, ...]:
         """Listed counts, so that a stopped fit has a score: the first, and the first past each doubling."""
@@ -56,27 +55,8 @@ class Asha(Tpe):
             rungs.setdefault((count // first).bit_length(), count)
         return tuple(rungs.values())
 
-    def ask(self) -> Proposal | None:
-        for trial_id in itertools.islice(self._trial_ids, MAX_TRIES if self._distributions else 0):
-            candidate = self._decode(self._searcher.suggest(trial_id))
-            if self._claim(candidate):
-                self._suggested[candidate.identity] = trial_id
-                return Proposal(candidate, metric=self.metric)
-            self._searcher.on_trial_complete(trial_id, error=True)
-        drawn = self._draw()
-        return Proposal(drawn, metric=self.metric) if drawn else None
-
-    def tell(self, proposal: Proposal, curve: Curve | None) -> None:
-        """In any order."""
-        error = self._error(proposal, curve)
-        if trial_id := self._suggested.pop(proposal.candidate.identity, None):
-            self._searcher.on_trial_complete(trial_id, {"error": error})
-        elif self._distributions:
-            self._searcher.add_evaluated_point(self._encode(proposal.candidate), error)
-
     def restore(self, proposal: Proposal, curve: Curve | None) -> None:
-        """Take in a fit from before an interruption: the searcher's history, and the bar at each rung."""
-        self._claim(proposal.candidate)
+        """Take in a fit from before an interruption: TPE's history, and the bar at each rung."""
         self.tell(proposal, curve)
         if curve is None:
             return

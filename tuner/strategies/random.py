@@ -1,12 +1,10 @@
-"""Fits drawn evenly from the space, without repeats."""
+"""Fits drawn evenly from the space, without repeats, as for any strategy that suggests none."""
 
-from tuner.strategies._base import Proposal, Strategy
+from tuner.strategies import Strategy
 
 
 class Random(Strategy):
-    def ask(self) -> Proposal | None:
-        candidate = self._draw()
-        return Proposal(candidate) if candidate else None
+    learns = False
 
 
 PLUGIN = Random

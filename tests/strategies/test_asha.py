@@ -36,7 +36,7 @@ def test_a_space_is_used_up_once_across_a_resumption():
     before, after = asha(**space), asha(**space)
     proposals = [before.ask() for _ in range(4)]
     for proposal in proposals:
-        after.restore(proposal, level(proposal, 1))
+        after.restore(after.propose(proposal.candidate), level(proposal, 1))
     for proposal in iter(after.ask, None):
         after.tell(proposal, level(proposal, 1))
         proposals.append(proposal)
@@ -52,6 +52,6 @@ def test_restored_fits_set_the_bar_at_each_rung(error, decision):
     before, after = asha(**space), asha(**space)
     for earlier in (1, 2, 3):
         proposal = before.ask()
-        after.restore(proposal, level(proposal, earlier))
+        after.restore(after.propose(proposal.candidate), level(proposal, earlier))
     after.scheduler.on_trial_add(None, Trial)
     assert after.scheduler.on_trial_result(None, Trial, {"trees": 10, "error": error}) == decision
