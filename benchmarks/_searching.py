@@ -8,7 +8,8 @@ from tuner.data.table import Table
 from tuner.space import Space
 from tuner.store.ledger import Ledger
 from tuner.store.records import Step
-from tuner.tuning.study import Observer, tune
+from tuner.tuning.observer import Observer
+from tuner.tuning.study import tune
 
 
 @dataclass(frozen=True)

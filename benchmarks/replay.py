@@ -16,7 +16,8 @@ from tuner.core.options import SearchOptions
 from tuner.data.table import Table
 from tuner.space import Space
 from tuner.store.ledger import Ledger
-from tuner.tuning.study import Observer, tune
+from tuner.tuning.observer import Observer
+from tuner.tuning.study import tune
 
 SEEDS = range(5)
 BUDGETS = (60, 180)

@@ -3,13 +3,25 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from tuner.errors import InputError, TunerError
+
 if TYPE_CHECKING:
-    from tuner.api import Result, export, load, result, studies, trials, tune
-    from tuner.errors import InputError, TunerError
-    from tuner.serving.forecaster import Forecaster
-    from tuner.serving.scoring import Score
+    from tuner.api import (
+        Comparison,
+        Forecaster,
+        Result,
+        Score,
+        export,
+        load,
+        result,
+        studies,
+        study,
+        trials,
+        tune,
+    )
 
 __all__ = [
+    "Comparison",
     "Forecaster",
     "InputError",
     "Result",
@@ -19,6 +31,7 @@ __all__ = [
     "load",
     "result",
     "studies",
+    "study",
     "trials",
     "tune",
 ]

@@ -1,6 +1,7 @@
 """Results go to standard output; progress and notices go to standard error."""
 
 import json
+import math
 import threading
 import time
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from tuner.report.text import duration
 
 FIRST_LOG_SECONDS = 2
 LOG_SECONDS = 10
+LOOK_SECONDS = 0.25
 
 # Markup is off because file and column names must stay text.
 results = Console(markup=False, highlight=False, emoji=False)
@@ -36,7 +38,7 @@ class Activity:
         self.name, self.details, self.began = name, "", time.monotonic()
 
     def __str__(self) -> str:
-        return f"{self.name}: {self.details or duration(round(time.monotonic() - self.began))}"
+        return f"{self.name}: {self.details or duration(max(int(time.monotonic() - self.began), 1))}"
 
 
 @contextmanager
@@ -68,10 +70,12 @@ def _logging(activity: Activity) -> Iterator[None]:
     ended = threading.Event()
 
     def log() -> None:
-        pause = FIRST_LOG_SECONDS
-        while not ended.wait(pause):
-            notify(str(activity))
-            pause = LOG_SECONDS
+        logged = -math.inf
+        while not ended.wait(LOOK_SECONDS):
+            due = activity.began + FIRST_LOG_SECONDS if logged < activity.began else logged + LOG_SECONDS
+            if (now := time.monotonic()) >= due:
+                notify(str(activity))
+                logged = now
 
     logger = threading.Thread(target=log, daemon=True)
     logger.start()

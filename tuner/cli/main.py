@@ -1,28 +1,54 @@
 """The `tuner` command: its subcommands and its exit codes."""
 
+import gc
 import sys
+from typing import Annotated
 
 import typer
 
 from tuner.cli.console import notify
+from tuner.cli.options import GroupedHelp
 from tuner.core.plugins import load_plugin, plugin_names
 from tuner.errors import InputError, TunerError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+# Python's own threshold would have it rescan the libraries and a large study's trials again and again.
+OBJECTS_PER_COLLECTION = 100_000
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # plain help is quicker, and reads better in a narrow terminal or a log
+    epilog="To begin: tuner tune --model catboost",
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"tuner {version('tuner')}")
+        raise typer.Exit
 
 
 @app.callback()
-def tuner() -> None:
+def tuner(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
     """Tune gradient-boosted trees for wind-farm forecasts."""
 
 
 for name in plugin_names("tuner.cli.commands"):
-    app.command(name)(load_plugin("tuner.cli.commands", name, "command"))
+    command = load_plugin("tuner.cli.commands", name, "command")
+    app.command(name, cls=GroupedHelp, short_help=command.__doc__)(command)
 
 
 def main() -> None:
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     try:
         app(prog_name="tuner")
     except TunerError as error:
         notify(f"Error: {error}")
         sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        gc.freeze()  # or the exit would scan everything once more

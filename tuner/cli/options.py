@@ -1,25 +1,31 @@
 """Options that several commands share, each declared once."""
 
 import functools
-import inspect
+from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import fields
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
-from tuner.core.options import DEFAULT_PARALLEL, DEFAULT_STORE, MAX_SEED, MAX_WORKERS, SearchOptions
+from tuner.core.options import MAX_SEED, MAX_WORKERS, SearchOptions
+from tuner.core.plugins import plugin_names
 from tuner.data.options import DataOptions
 
 Command = Callable[..., None]
 
+_STORE = typer.Option("--store", metavar="DIR", help="Where results are kept.")
+
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-Store = Annotated[Path, typer.Option("--store", metavar="DIR", help="Where results are kept.")]
+Store = Annotated[Path, _STORE]
 Model = Annotated[
-    str | None, typer.Option("--model", metavar="NAME", help="gbdt, xgboost, lightgbm, catboost, ...")
+    str | None, typer.Option("--model", metavar="NAME", help=f"{', '.join(plugin_names('tuner.families'))}.")
 ]
 StudyName = Annotated[
-    str | None, typer.Argument(metavar="[STUDY]", help="An id or a name. Default: the latest.")
+    str | None, typer.Argument(metavar="STUDY", help="An id or a name. Default: the latest.")
 ]
 NewData = Annotated[
     list[Path], typer.Option("--data", metavar="FILE", help="An export like the study's own; repeatable.")
@@ -33,128 +39,89 @@ Newest = Annotated[
 ]
 
 
-def option_group(name: str, build: Callable[..., object]) -> Callable[[Command], Command]:
-    """Give a command the options of `build`, and hand it what `build` returns as its argument `name`."""
-    shared = inspect.signature(build).parameters
+class GroupedHelp(TyperCommand):
+    """Plain help, with the options under the headings that typer keeps for its boxed help."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        for each in self.get_params(ctx):
+            if record := each.get_help_record(ctx):
+                sections[getattr(each, "rich_help_panel", None) or f"{each.param_type_name}s"].append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading.capitalize()):
+                formatter.write_dl(records, col_max=20)
+
+
+def option_group(name: str, group: type[Any], options: dict[str, Any]) -> Callable[[Command], Command]:
+    """Give a command an option for each field of the dataclass `group`, and hand it one as its argument."""
+    shared = []
+    for field in fields(group):
+        # typer gives a repeated option as a list.
+        kind, default = (list[Path] | None, None) if field.default == () else (field.type, field.default)
+        annotation = Annotated[kind, options[field.name]]  # type: ignore[valid-type]
+        shared.append(Parameter(field.name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation))
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**given: Any) -> None:
-            built = build(**{key: given.pop(key) for key in shared})
-            command(**given, **{name: built})
+            stated = {key: value for key in options if (value := given.pop(key)) is not None}
+            lists = {key: tuple(value) for key, value in stated.items() if isinstance(value, list)}
+            command(**given, **{name: group(**stated | lists)})
 
-        own = [each for each in inspect.signature(command).parameters.values() if each.name != name]
-        parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared.values())]
-        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        own = [each for each in signature(command).parameters.values() if each.name != name]
+        parameters = [*(each.replace(kind=each.KEYWORD_ONLY) for each in own), *shared]
+        run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {each.name: each.annotation for each in parameters}
         return run
 
     return decorate
 
 
-def _data(flag: str, metavar: str, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Data", show_default=False)
+def _option(heading: str, flag: str, metavar: str | None, text: str, **limits: int) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=heading, **limits)  # type: ignore[call-overload]
 
 
-def _data_options(
-    files: Annotated[
-        list[Path] | None, _data("--data", "FILE", "Your export; repeatable. Default: the bundled farm.")
-    ] = None,
-    target: Annotated[str | None, _data("--target", "COLUMN", "The series to forecast.")] = None,
-    input_set: Annotated[str | None, _data("--set", "NAME", "The inputs: 1, 2 or auto. Default: 1.")] = None,
-    horizon: Annotated[
-        str | None, _data("--horizon", "TIME", "How far ahead; a study takes 10min,1h. Default: one step.")
-    ] = None,
-    experiment: Annotated[Path | None, _data("--experiment", "FILE", "An experiment file.")] = None,
-    time: Annotated[str | None, _data("--time", "COLUMN", "The stamps, or 'Date+Time'.")] = None,
-    speed: Annotated[str | None, _data("--speed", "COLUMN", "The wind speed.")] = None,
-    direction: Annotated[str | None, _data("--direction", "COLUMN", "The wind direction.")] = None,
-    turbine: Annotated[str | None, _data("--turbine", "NAME", "One turbine, not the farm's total.")] = None,
-    timezone: Annotated[str | None, _data("--timezone", "ZONE", "Of stamps without an offset.")] = None,
-    date_format: Annotated[str | None, _data("--date-format", "FORMAT", "As '%d/%m/%Y %H:%M'.")] = None,
-    capacity: Annotated[str | None, _data("--capacity", "NUMBER", "In the target's unit, or as 8MW.")] = None,
-    turbine_column: Annotated[str | None, _data("--turbine-column", "COLUMN", "The turbines' names.")] = None,
-    decimal: Annotated[str | None, _data("--decimal", "MARK", "A point or a comma.")] = None,
-    resample: Annotated[str | None, _data("--resample", "TIME", "A longer step, such as 1h.")] = None,
-    delay: Annotated[str | None, _data("--delay", "TIME", "How late the data arrives.")] = None,
-    folds: Annotated[int | None, _data("--folds", "N", "Rolling-origin validation folds.")] = None,
-    known: Annotated[
-        list[Path] | None, _data("--known", "FILE", "Inputs known in advance, such as a weather model's.")
-    ] = None,
-    known_lead: Annotated[
-        str | None, _data("--known-lead", "TIME", "How far ahead they are known, without issue times.")
-    ] = None,
-    known_timezone: Annotated[str | None, _data("--known-timezone", "ZONE", "Of their stamps.")] = None,
-) -> DataOptions:
-    return DataOptions(
-        data=tuple(files or ()),
-        target=target,
-        input_set=input_set,
-        horizon=horizon,
-        experiment=experiment,
-        time=time,
-        speed=speed,
-        direction=direction,
-        turbine=turbine,
-        timezone=timezone,
-        date_format=date_format,
-        capacity=capacity,
-        turbine_column=turbine_column,
-        decimal=decimal,
-        resample=resample,
-        delay=delay,
-        folds=folds,
-        known=tuple(known or ()),
-        known_lead=known_lead,
-        known_timezone=known_timezone,
-    )
+_data, _search = functools.partial(_option, "Data"), functools.partial(_option, "Search")
 
+_DATA = {
+    "data": _data("--data", "FILE", "Your export; repeatable. Default: the bundled farm."),
+    "target": _data("--target", "COLUMN", "The series to forecast."),
+    "input_set": _data("--set", "NAME", "The inputs: 1, 2 or auto. Default: 1."),
+    "horizon": _data("--horizon", "TIME", "How far ahead; a study takes 10min,1h. Default: one step."),
+    "experiment": _data("--experiment", "FILE", "An experiment file."),
+    "time": _data("--time", "COLUMN", "The stamps, or 'Date+Time'."),
+    "speed": _data("--speed", "COLUMN", "The wind speed."),
+    "direction": _data("--direction", "COLUMN", "The wind direction."),
+    "turbine": _data("--turbine", "NAME", "One turbine, not the farm's total."),
+    "timezone": _data("--timezone", "ZONE", "Of stamps without an offset."),
+    "date_format": _data("--date-format", "FORMAT", "As '%d/%m/%Y %H:%M'."),
+    "capacity": _data("--capacity", "NUMBER", "In the target's unit, or as 8MW."),
+    "turbine_column": _data("--turbine-column", "COLUMN", "The turbines' names."),
+    "decimal": _data("--decimal", "MARK", "A point or a comma."),
+    "resample": _data("--resample", "TIME", "A longer step, such as 1h."),
+    "delay": _data("--delay", "TIME", "How late the data arrives."),
+    "folds": _data("--folds", "N", "Rolling-origin validation folds."),
+    "known": _data("--known", "FILE", "Inputs known in advance, such as a weather model's."),
+    "known_lead": _data("--known-lead", "TIME", "How far ahead they are known, without issue times."),
+    "known_timezone": _data("--known-timezone", "ZONE", "Of their stamps."),
+}
+_SEARCH = {
+    "space": _search("--space", "FILE", "A space file. Default: the model's own."),
+    "strategy": _search("--strategy", "NAME", f"{', '.join(plugin_names('tuner.strategies'))}."),
+    "budget": _search("--budget", "TIME", "A search's total time, such as 90s."),
+    "fits": _search("--fits", "N", "A search's total number of fits.", min=1),
+    "workers": _search("--workers", "N", "Default: one per core.", min=1, max=MAX_WORKERS),
+    "parallel": _search("--parallel", "N", "Fits that auto and tpe propose ahead of their results.", min=1),
+    "name": _search("--name", "NAME", "A name to find the study by."),
+    "seed": _search("--seed", "N", "For the search and the models.", min=0, max=MAX_SEED),
+    "backend": _search("--backend", "NAME", "Where fits run: local or ray."),
+    "ray_address": _search("--ray-address", "ADDRESS", "A Ray cluster to join."),
+    "fit_limit": _search("--fit-limit", "TIME", "End a longer fit. Default: 1h."),
+    "report": _search("--report/--no-report", None, "End with a report."),
+    "store": _STORE,
+}
+SpaceFile = Annotated[Path | None, _SEARCH["space"]]
+WorkerCount = Annotated[int | None, _SEARCH["workers"]]
 
-with_data_options = option_group("data", _data_options)
-
-
-def _search(flag: str, metavar: str, text: str, **limits: Any) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Search", **limits)
-
-
-SpaceFile = Annotated[Path | None, _search("--space", "FILE", "A space file. Default: the model's own.")]
-WorkerCount = Annotated[
-    int | None, _search("--workers", "N", "Default: one per core.", min=1, max=MAX_WORKERS)
-]
-
-
-def _search_options(
-    space: SpaceFile = None,
-    strategy: Annotated[str, _search("--strategy", "NAME", "auto, grid, random, tpe or asha.")] = "auto",
-    budget: Annotated[str | None, _search("--budget", "TIME", "A search's total time, such as 90s.")] = None,
-    fits: Annotated[int | None, _search("--fits", "N", "A search's total number of fits.", min=1)] = None,
-    workers: WorkerCount = None,
-    parallel: Annotated[
-        int, _search("--parallel", "N", "Fits that auto and tpe propose ahead of their results.", min=1)
-    ] = DEFAULT_PARALLEL,
-    name: Annotated[str | None, _search("--name", "NAME", "A name to find the study by.")] = None,
-    seed: Annotated[int, _search("--seed", "N", "For the search and the models.", min=0, max=MAX_SEED)] = 0,
-    backend: Annotated[str, _search("--backend", "NAME", "Where fits run: local or ray.")] = "local",
-    ray_address: Annotated[str | None, _search("--ray-address", "ADDRESS", "A Ray cluster to join.")] = None,
-    fit_limit: Annotated[str | None, _search("--fit-limit", "TIME", "End a longer fit. Default: 1h.")] = None,
-    report: Annotated[bool, typer.Option(help="End with a report.", rich_help_panel="Search")] = True,
-    store: Store = DEFAULT_STORE,
-) -> SearchOptions:
-    return SearchOptions(
-        space,
-        strategy,
-        budget,
-        fits,
-        workers,
-        parallel,
-        name or None,
-        seed,
-        backend,
-        ray_address,
-        fit_limit,
-        report,
-        store,
-    )
-
-
-with_search_options = option_group("search", _search_options)
+with_data_options = option_group("data", DataOptions, _DATA)
+with_search_options = option_group("search", SearchOptions, _SEARCH)

@@ -15,12 +15,15 @@ from tuner.core.references import REFERENCES
 from tuner.data.options import DataOptions
 from tuner.data.table import Table
 from tuner.report.summary import Summary
-from tuner.report.text import duration
+from tuner.report.text import counted, duration
 from tuner.tuning.study import Tuned
 
 if TYPE_CHECKING:
     from tuner.comparing.running import Compared
     from tuner.store.blends import Mixture
+
+LEAST_COLUMNS = 3
+UNBOUNDED = 1000
 
 
 def print_summary(tuned: Tuned, table: Table) -> None:
@@ -29,7 +32,7 @@ def print_summary(tuned: Tuned, table: Table) -> None:
     results.print(
         f"\n{design.model}, set {design.input_set}, study {study.name or study.id}\n{design.task}\n"
     )
-    results.print(_scores(summary))
+    _print_grid(_scores(summary))
     results.print(
         f"\nErrors are in % of {design.normaliser:,.6g}. Skill is against {REFERENCES[summary.reference]}."
     )
@@ -70,7 +73,7 @@ def print_comparison(compared: "Compared") -> None:
         sets = {design.input_set for design in designs.values()}
         names = {key: each.model + f" {each.input_set}" * (len(sets) > 1) for key, each in designs.items()}
         results.print(f"\n{task}" + f", set {min(sets)}" * (len(sets) == 1) + "\n")
-        results.print(_ranking(summaries, names, mixture))
+        _print_grid(_ranking(summaries, names, mixture))
         results.print(f"\nErrors are nRMSE in %. Skill is against {REFERENCES[summaries[0].reference]}.")
         if mixture:
             terms = (f"{each.weight:.2f} {names[each.study]}" for each in mixture.members)
@@ -124,6 +127,18 @@ def _grid(labels: list[str], figures: list[str]) -> Grid:
     return grid
 
 
+def _print_grid(grid: Grid) -> None:
+    """A narrow terminal loses the last columns, rather than having every figure broken over two lines."""
+
+    def width() -> int:
+        return results.measure(grid, options=results.options.update_width(UNBOUNDED)).maximum
+
+    while results.is_terminal and len(grid.columns) > LEAST_COLUMNS and width() > results.width:
+        grid.columns.pop()
+    grid.width = width()
+    results.print(grid, crop=False)
+
+
 def _skill(error: float, reference: float) -> str:
     gain = skill(error, reference)
     return "" if gain is None else f"{gain:+.2f} %"
@@ -158,5 +173,5 @@ def _coverage(summary: Summary, fits_run: int) -> str:
         "failed": len(summary.failures),
     }
     details = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
-    fits = f"{summary.fits:,} fit{'s' * (summary.fits != 1)}" + (f" ({details})" if details else "")
+    fits = counted(summary.fits, "fit") + (f" ({details})" if details else "")
     return f"Scored {scored} in {duration(study.seconds)},\nwith {fits}."

@@ -8,6 +8,7 @@ from typing import Any
 from tuner.comparing.parts import Part
 from tuner.core.fits import Params
 from tuner.core.formulations import pose
+from tuner.core.options import MAX_SEED
 from tuner.data.folds import search_folds
 from tuner.store.records import Reported
 from tuner.tuning.refitting import Refitter, posed_as
@@ -25,7 +26,7 @@ def comparisons(part: Part, refitter: Refitter, winner: Reported) -> list[Report
     default = posed | default_setting(space.family, part.table.experiment)
     wanted = {name: (posed | params, design.seed) for name, params in part.named.items()}
     for offset in range(1, part.table.experiment.seeds):
-        seed = (design.seed + offset) % 2**31
+        seed = (design.seed + offset) % (MAX_SEED + 1)
         wanted |= {f"default_seed_{seed}": (default, seed), f"tuned_seed_{seed}": (winner.params, seed)}
 
     lengths: dict[str, tuple[Params, int]] = {}

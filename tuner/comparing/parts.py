@@ -16,8 +16,7 @@ from tuner.data.table import Table, load_table
 from tuner.errors import InputError
 from tuner.space import Space, load_space
 from tuner.strategies import get_strategy
-from tuner.tuning.estimating import estimate
-from tuner.tuning.settings import checked_setting, default_setting, default_space
+from tuner.tuning.settings import checked_setting, choose_space, default_setting
 
 DEFAULT_EXPERIMENT = EXPERIMENTS / "study.yaml"
 BLENDS_LINEAR = "linear"
@@ -28,7 +27,7 @@ OWN_ROLES = re.compile(r"naive|mean|mix|blend|study|fit|superseded|(default|tune
 class Part:
     """One search of an experiment, with the named settings that it reports too."""
 
-    data: DataOptions
+    data: DataOptions | None  # None if it was not read from the user's files
     table: Table
     space: Space
     named: dict[str, Params]
@@ -56,15 +55,16 @@ def plan_parts(data: DataOptions, search: SearchOptions, model: str | None) -> l
             )
         own = []
         try:
-            for shipped, (each, table) in itertools.product(given, tables):
-                space = shipped if search.space else default_space(shipped.family.name, table.experiment)
+            for named, (each, table) in itertools.product(given, tables):
+                space = choose_space(named.family.name, search.space, table.experiment)
                 own.append(Part(each, table, space, _named_settings(table, space)))
         except InputError as error:
             raise InputError(f"{data.experiment}: {error}") from error
         is_one_plain_search = len(by_horizon) == len(own) == 1 and not own[0].table.candidates
         if experiment.blend and not is_one_plain_search and not any(each.family.is_linear for each in given):
             each, table = tables[0]
-            parts.append(Part(each, table, default_space(BLENDS_LINEAR, table.experiment), {}, True))
+            linear = choose_space(BLENDS_LINEAR, None, table.experiment)
+            parts.append(Part(each, table, linear, {}, is_for_blend=True))
         parts += own
     return parts
 
@@ -104,8 +104,3 @@ def _named_settings(table: Table, space: Space) -> dict[str, Params]:
             key = f"settings.{name}.{space.family.name}.{table.input_set}"
             named[name] = checked_setting(params, space.family, key)
     return named
-
-
-def grid_seconds(parts: list[Part], workers: int) -> float:
-    """An estimate for all the grids, from an empty store."""
-    return sum(estimate(part.space, part.table, workers).grid_seconds or 0 for part in parts)

@@ -12,10 +12,15 @@ from tuner.comparing.parts import Part
 from tuner.core.options import SearchOptions
 from tuner.report.publishing import publish
 from tuner.report.summary import Summary, blend_document
+from tuner.report.text import duration
 from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
 from tuner.store.mirror.background import Mirroring
-from tuner.tuning.study import Observer, Tuned, tune
+from tuner.strategies import get_strategy
+from tuner.tuning.estimating import estimate
+from tuner.tuning.observer import Observer
+from tuner.tuning.study import Tuned, tune
+from tuner.workers.local import available_cores
 
 
 @dataclass(frozen=True)
@@ -40,14 +45,14 @@ class Compared:
 
 
 def run_parts(parts: list[Part], search: SearchOptions, observer: Observer) -> Compared:
+    if get_strategy(search.strategy).exhaustive and not (search.budget or search.fits):
+        _announce_grids(parts, search.workers or available_cores(), observer)
     several_horizons = len({_horizon(part) for part in parts}) > 1
     done: list[tuple[Part, Tuned]] = []
     for number, part in enumerate(parts, 1):
         model, input_set = part.space.family.name, part.table.input_set
         horizon = [_horizon(part)] * several_horizons
-        observer.notice(
-            ", ".join([f"Search {number} of {len(parts)}: {model}", f"set {input_set}", *horizon])
-        )
+        observer.news(", ".join([f"Search {number} of {len(parts)}: {model}", f"set {input_set}", *horizon]))
         name = search.name and "-".join([search.name, model, input_set, *horizon])
         options = replace(search, report=False, name=name)
         if part.is_for_blend:
@@ -67,7 +72,7 @@ def run_parts(parts: list[Part], search: SearchOptions, observer: Observer) -> C
             mixtures = (
                 mix(ledger, own, group[0][0].table) for own, group in zip(studies, groups, strict=True)
             )
-            ledger.add_blend(blend := Blend(name=search.name, mixtures=tuple(mixtures)))
+            ledger.add_blend(blend := Blend(name=search.name or None, mixtures=tuple(mixtures)))
         if search.report:
             observer.stage("Writing the report")
             report = publish(ledger, everything)
@@ -81,6 +86,16 @@ def run_parts(parts: list[Part], search: SearchOptions, observer: Observer) -> C
         blend,
         is_hidden,
         report,
+    )
+
+
+def _announce_grids(parts: list[Part], workers: int, observer: Observer) -> None:
+    observer.stage("Estimating the time")
+    seconds = sum(estimate(part.space, part.table, workers).grid_seconds or 0 for part in parts)
+    combinations = sum(part.space.combinations or 0 for part in parts if not part.is_for_blend)
+    observer.news(
+        f"All {combinations:,} combinations take about {duration(seconds)} on {workers} workers, "
+        "less what the store holds. After Ctrl-C, the same command continues."
     )
 
 

@@ -2,14 +2,17 @@
 
 import importlib
 import pkgutil
+from importlib.util import find_spec
 from typing import Any
 
 from tuner.errors import InputError, suggestion
 
 
 def plugin_names(package: str) -> list[str]:
-    """Modules that start with an underscore hold what the plug-ins share."""
-    modules = pkgutil.iter_modules(importlib.import_module(package).__path__)
+    """Without importing `package`. Modules that start with an underscore hold what the plug-ins share."""
+    found = find_spec(package)
+    assert found
+    modules = pkgutil.iter_modules(found.submodule_search_locations)
     return sorted(module.name for module in modules if not module.name.startswith("_"))
 
 

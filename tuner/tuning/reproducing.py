@@ -17,13 +17,12 @@ from tuner.data.options import DataOptions
 from tuner.data.table import load_table
 from tuner.errors import InputError
 from tuner.families import get_family
-from tuner.space import load_space
 from tuner.store.ledger import Ledger
 from tuner.store.provenance import provenance
 from tuner.store.records import Study
+from tuner.tuning.design import table_digest
 from tuner.tuning.refitting import is_exact
-from tuner.tuning.settings import default_space
-from tuner.tuning.study import table_digest
+from tuner.tuning.settings import choose_space
 from tuner.workers.backends import open_workers
 
 
@@ -103,13 +102,10 @@ def changes(study: Study) -> Iterator[Change]:
         return TypeAdapter(DataOptions).validate_python(record["data_options"])
 
     def space_differs() -> str | None:
-        file = record["space_file"]
+        file = record["space_file"] and Path(record["space_file"])
         then = design.space["parameters"]
-        if file or record["data_options"] is None:
-            space = load_space(design.model, file and Path(file))
-        else:
-            space = default_space(design.model, load_experiment(asked()))
-        found = space.document()["parameters"]
+        experiment = load_experiment(asked() if record["data_options"] and not file else DataOptions())
+        found = choose_space(design.model, file, experiment).document()["parameters"]
         names = [name for name in then | found if then.get(name) != found.get(name)]
         return f"{file or 'the shipped space'} now differs in {', '.join(names)}" if names else None
 

@@ -1,5 +1,7 @@
 """What an experiment gives a model: its space, and single settings."""
 
+from pathlib import Path
+
 from tuner.core.bundled import SEARCH_SPACES
 from tuner.core.fits import Params
 from tuner.core.formulations import AUTO
@@ -9,8 +11,10 @@ from tuner.families import Family, get_family
 from tuner.space import Space, load_space, parse_space
 
 
-def default_space(model: str, experiment: Experiment) -> Space:
-    """The experiment's own; or else one that is shipped for the set `auto`; or else the model's."""
+def choose_space(model: str | None, file: Path | None, experiment: Experiment) -> Space:
+    """The first that there is: the file's, the experiment's, one shipped for the set `auto`, the model's."""
+    if file or not model:
+        return load_space(model, file)
     family = get_family(model)
     if family.name in experiment.spaces:
         try:

@@ -6,12 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from filelock import Timeout
-from pydantic import TypeAdapter
 
-from tuner.core.budget import Budget, default_work, parse_duration
-from tuner.core.fits import Job, digest
+from tuner.core.budget import Budget
+from tuner.core.fits import Job
 from tuner.core.formulations import AUTO
 from tuner.core.metrics import Metric
 from tuner.core.options import SearchOptions
@@ -21,16 +19,17 @@ from tuner.data.table import Table
 from tuner.report import diagnostics
 from tuner.report.publishing import publish
 from tuner.report.summary import Summary, summarise
-from tuner.search.books import Books, Progress
+from tuner.search.books import Books
 from tuner.search.formulating import sweep
 from tuner.search.loop import Search
 from tuner.space import Space
 from tuner.store.ledger import Ledger, StoredTable
 from tuner.store.mirror.background import Mirroring
-from tuner.store.provenance import provenance
-from tuner.store.records import Design, Reported, Study
+from tuner.store.records import Reported, Study
 from tuner.strategies import Strategy, get_strategy
+from tuner.tuning.design import budget_of, design_of, record_of
 from tuner.tuning.importance import record_importance
+from tuner.tuning.observer import Observer
 from tuner.tuning.refitting import Refitter
 from tuner.tuning.settings import default_setting
 from tuner.workers import Workers
@@ -38,19 +37,6 @@ from tuner.workers.backends import open_workers
 
 # More rows for a study to report, given its winner.
 Comparisons = Callable[[Refitter, Reported], list[Reported]]
-
-
-class Observer:
-    """Hears how a study goes. This one shows nothing."""
-
-    def notice(self, message: str) -> None:
-        pass
-
-    def stage(self, activity: str) -> None:
-        pass
-
-    def progress(self, progress: Progress, design: Design) -> None:
-        pass
 
 
 @dataclass(frozen=True)
@@ -80,54 +66,76 @@ def tune(
     defaults = default_setting(space.family, table.experiment)
     metric: Metric = "mae" if table.experiment.metric == "nmae" else "rmse"
     strategy = get_strategy(options.strategy)(space, options.seed, metric)
-    budget = _budget(options, table, strategy)
+    budget = budget_of(options, table, strategy)
     job = Job(space.family.name, search_folds(table), options.seed, table.candidates)
-    design = _design(table, job, options, strategy)
+    design = design_of(table, job, options, strategy)
 
     with (
         open_workers(job, options, observer.notice, needs_ray=strategy.owns_loop) as workers,
         Ledger(options.store, create=True) as ledger,
     ):
-        ledger.add_table(
-            design.table, StoredTable(table.description, table.recipe, table.frame, table.series)
-        )
-        study = ledger.add_study(design, options.name, _record(table, space, options, data))
+        stored = StoredTable(table.description, table.recipe, table.frame, table.series)
+        ledger.add_table(design.table, stored)
+        study = ledger.add_study(design, options.name or None, record_of(table, space, options, data))
         with _alone(ledger, study, observer), Mirroring(ledger.store, study.id, observer.notice):
-            study, fits_run = ledger.study(study.id), 0
+            study, fits_run = ledger.study(study.id), 0  # another process may have gone on with it
             with _marking_failure(ledger, study):
                 if study.status != "finished" or study.budget != budget:
-                    _notice_idle_workers(design, workers.size, observer)
-                    if strategy.owns_loop:
-                        study = replace(study, repeatable=False)
-                    ledger.begin_search(study, budget)
-                    books = Books(study, strategy, budget, ledger, lambda now: observer.progress(now, design))
-                    if table.candidates:
-                        observer.stage("Trying formulations")
-                        books.settle_on(_formulation(table, strategy, books, workers, ledger, study))
-                        if books.is_spent():
-                            observer.notice("Formulations took the whole budget. More would tune the model.")
-                    observer.stage("Searching")
-                    _loop(strategy)(strategy, design.parallel, books, workers).run()
-                    fits_run = books.close().fits_run
-                    if ledger.study(study.id).budget != budget:
-                        observer.notice("This study has already had a larger budget, and reports all of it.")
+                    fits_run = _search(ledger, study, table, strategy, budget, workers, observer)
                 observer.stage("Refitting the default and the winner")
                 refitter = Refitter(ledger, study, table, workers)
-                refitter.add_intervals((rows := refitter.headline(defaults))[-1])
+                rows = refitter.headline(defaults)
+                winner = rows[-1]
+                refitter.add_intervals(winner)
                 ledger.finish_study(study.id, rows)
             if comparisons:
                 observer.stage("Fitting the comparisons")
-                ledger.finish_study(study.id, rows + comparisons(refitter, rows[-1]))
+                ledger.finish_study(study.id, rows + comparisons(refitter, winner))
             if "importance" in table.experiment.evaluation:
                 observer.stage("Permuting the inputs")
-                record_importance(ledger, study, table, rows[-1])
+                record_importance(ledger, study, table, winner)
             ledger.set_fact(study.id, "evaluation", {"names": table.experiment.evaluation})
             report = None
             if options.report:
                 observer.stage("Writing the report")
                 report = publish(ledger, [ledger.study(study.id)])
             observer.stage("Writing to MLflow")
-        return Tuned(summarise(ledger, ledger.study(study.id)), fits_run, report)
+        summary = summarise(ledger, ledger.study(study.id))
+    if failures := summary.failures:
+        observer.notice(f"{len(failures):,} of {summary.fits:,} fits failed. The first: {failures[0]}")
+    return Tuned(summary, fits_run, report)
+
+
+def _search(
+    ledger: Ledger,
+    study: Study,
+    table: Table,
+    strategy: Strategy,
+    budget: Budget,
+    workers: Workers,
+    observer: Observer,
+) -> int:
+    """Until the budget is spent. Returns how many fits were trained now."""
+    design = study.design
+    observer.stage("Starting the workers")
+    size = workers.size  # this starts Ray
+    if design.parallel and size > design.parallel:
+        observer.notice(f"{design.parallel} of {size} workers will be busy; --parallel {2 * size} uses all.")
+    if strategy.owns_loop:
+        study = replace(study, repeatable=False)
+    ledger.begin_search(study, budget)
+    books = Books(study, strategy, budget, ledger, lambda now: observer.progress(now, design))
+    if table.candidates:
+        observer.stage("Trying formulations")
+        books.settle_on(_formulation(table, strategy, books, workers, ledger, study))
+        if books.is_spent():
+            observer.notice("Formulations took the whole budget. More would tune the model.")
+    observer.stage("Searching")
+    _loop(strategy)(strategy, design.parallel, books, workers).run()
+    fits_run = books.close().fits_run
+    if ledger.study(study.id).budget != budget:
+        observer.notice("This study has already had a larger budget, and reports all of it.")
+    return fits_run
 
 
 def _formulation(
@@ -143,66 +151,12 @@ def _formulation(
 
 
 def _loop(strategy: Strategy) -> Callable[..., Any]:
-    """Ray Tune may be imported only once Ray runs, as it does after `workers.size`."""
+    """Ray Tune may be imported only once Ray runs."""
     if not strategy.owns_loop:
         return Search
     from tuner.search.ray_tune import TuneSearch
 
     return TuneSearch
-
-
-def _record(table: Table, space: Space, options: SearchOptions, data: DataOptions | None) -> dict[str, Any]:
-    return provenance() | {
-        "caveat": space.family.caveat,
-        "defaults": space.family.defaults,
-        "folds": table.folds,
-        "folder": str(Path.cwd()),
-        "space_file": options.space and str(options.space),
-        "data_options": data and TypeAdapter(DataOptions).dump_python(data, mode="json"),
-    }
-
-
-def _budget(options: SearchOptions, table: Table, strategy: Strategy) -> Budget:
-    if options.budget or options.fits:
-        return Budget(options.fits, parse_duration(options.budget) if options.budget else None)
-    fits, time = table.experiment.fits, table.experiment.budget
-    if fits or time:
-        return Budget(fits, time.total_seconds() if time else None)
-    return Budget() if strategy.exhaustive else Budget(work=default_work(bool(table.candidates)))
-
-
-def table_digest(table: Table) -> str:
-    content = pd.util.hash_pandas_object(table.frame, index=False).to_numpy()
-    return digest(content, table.inputs, table.recipe)
-
-
-def _design(table: Table, job: Job, options: SearchOptions, strategy: Strategy) -> Design:
-    space = strategy.space
-    return Design(
-        model=space.family.name,
-        model_version=space.family.version,
-        space=space.document(),
-        count_parameter=space.family.count_parameter,
-        combinations=None if table.candidates else space.combinations,
-        fits=space.fits,
-        strategy=options.strategy.lower(),
-        seed=options.seed,
-        parallel=options.parallel if strategy.learns else None,
-        table=table_digest(table),
-        rows=digest(*(rows.digest for rows in job.folds)),
-        source=table.source,
-        target=table.description["columns"]["target"],
-        horizon_seconds=table.description["horizon_seconds"],
-        input_set=table.input_set,
-        normaliser=table.normaliser,
-        metric=strategy.metric,
-        uses_future_values=table.uses_future_values,
-    )
-
-
-def _notice_idle_workers(design: Design, size: int, observer: Observer) -> None:
-    if design.parallel and size > design.parallel:
-        observer.notice(f"{design.parallel} of {size} workers will be busy; --parallel {2 * size} uses all.")
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from tuner.cli.console import notify
+from tuner.cli.console import notify, working
 from tuner.cli.options import with_data_options
 from tuner.data.options import DataOptions
 from tuner.errors import InputError
@@ -24,7 +24,8 @@ def init(data: DataOptions, exports: Exports, out: Out = Path("experiment.yaml")
 
     if data.experiment:
         raise InputError("--experiment: init writes a new experiment file. Name it with --out.")
-    table = load_table(replace(data, data=(*exports, *data.data)), to_tune=False)
+    with working("Reading the data"):
+        table = load_table(replace(data, data=(*exports, *data.data)), to_tune=False)
     text = experiment_text(table, out.parent)
     try:
         with out.open("x", encoding="utf-8") as file:

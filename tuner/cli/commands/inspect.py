@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.table import Table as Grid
 
-from tuner.cli.console import notify, print_json, results
+from tuner.cli.console import notify, print_json, results, working
 from tuner.cli.options import Json, with_data_options
 from tuner.data.options import DataOptions
 from tuner.errors import InputError
@@ -32,11 +32,13 @@ def inspect(data: DataOptions, export: Export = None, as_json: Json = False) -> 
     files = (*experiment.data, *(experiment.known.data if experiment.known else ()))
     if export and export.resolve() in [file.resolve() for file in files]:
         raise InputError(f"--table {export} would overwrite the data. Give another name.")
-    table = load_table(data, to_tune=False)
+    with working("Reading the data"):
+        table = load_table(data, to_tune=False)
     for notice in table.notices:
         notify(notice)
     if export:
-        _write(table.exported(), export)
+        with working("Writing the table"):
+            _write(table.exported(), export)
         notify(f"Wrote {len(table.frame):,} rows to {export}.")
     if as_json:
         print_json(table.description)

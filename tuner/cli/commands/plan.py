@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from tuner.cli.console import notices, notify, print_json, results
+from tuner.cli.console import notify, print_json, results, working
 from tuner.cli.options import Json, Model, SpaceFile, WorkerCount, with_data_options
 from tuner.data.options import DataOptions
 from tuner.report.text import duration
@@ -17,14 +17,10 @@ def plan(
     as_json: Json = False,
 ) -> None:
     """Check a space, count its combinations and fits, and estimate the time."""
-    from tuner.space import load_space
+    from tuner.data.experiment import load_experiment
+    from tuner.tuning.settings import choose_space
 
-    space = load_space(model, space_file)
-    if not space_file and (data.experiment or data.input_set):
-        from tuner.data.experiment import load_experiment
-        from tuner.tuning.settings import default_space
-
-        space = default_space(space.family.name, load_experiment(data))
+    space = choose_space(model, space_file, load_experiment(data))
     for note in space.notes:
         notify(f"Folded: {note}.")
     if not as_json:
@@ -36,8 +32,9 @@ def plan(
     from tuner.workers.local import available_cores
 
     workers = workers or available_cores()
-    table = load_table(data)
-    with notices.status("Timing a few short fits"):
+    with working("Reading the data") as activity:
+        table = load_table(data)
+        activity.begin("Timing a few short fits")
         times = estimate(space, table, workers)
     if as_json:
         counted = {"combinations": space.combinations, "fits": space.fits, "notes": space.notes}

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tuner.cli.console import notices, print_json, results
+from tuner.cli.console import print_json, results, working
 from tuner.cli.options import Json, Store, StudyName, WorkerCount
 from tuner.core.options import DEFAULT_STORE, SearchOptions
 from tuner.errors import TunerError
@@ -22,7 +22,7 @@ def reproduce(
     from tuner.store.ledger import Ledger
     from tuner.tuning.reproducing import changes, refit_and_compare
 
-    with Ledger(store) as ledger, notices.status("Refitting"):
+    with Ledger(store) as ledger, working("Refitting"):
         found = ledger.study(study)
         changed = list(changes(found))
         checks = refit_and_compare(ledger, found, trials, SearchOptions(workers=workers))

@@ -1,0 +1,46 @@
+"""What the command shows while it works, and how it fits a terminal."""
+
+import io
+import subprocess
+import sys
+
+import pytest
+from rich.console import Console
+
+from tests.farms import TUNER, wait_for
+from tests.store.inline import table_of, tune_inline
+from tuner.cli import console, summary
+
+
+def test_a_log_hears_of_each_slow_stage_in_plain_lines(monkeypatch):
+    log = io.StringIO()
+    monkeypatch.setattr(console, "notices", Console(file=log, markup=False, force_interactive=False))
+    monkeypatch.setattr(console, "FIRST_LOG_SECONDS", 0)
+    with console.working("Reading [my] data") as activity:
+        wait_for(lambda: "Reading [my] data: " in log.getvalue())
+        activity.begin("Searching")
+        activity.details = "3 fits"
+        wait_for(lambda: "Searching" in log.getvalue())
+    assert not {"\x1b", "\r"} & set(log.getvalue())
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_no_figure_is_broken_over_lines_in_a_narrow_window(project, monkeypatch, is_terminal):
+    table, shown = table_of(project.data), io.StringIO()
+    tuned = tune_inline(table, project.store, {"n_estimators": [5]})
+    narrow = Console(file=shown, width=50, force_terminal=is_terminal, color_system=None)
+    monkeypatch.setattr(summary, "results", narrow)
+    summary.print_summary(tuned, table)
+    for row in tuned.summary.reported.values():
+        assert f"{row.scores['test_nrmse']:.4f}" in shown.getvalue()
+    assert ("Training" in shown.getvalue()) != is_terminal
+    assert (max(map(len, shown.getvalue().splitlines())) <= 50) == is_terminal
+
+
+def test_help_names_every_model_and_imports_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", *TUNER[1:], "tune", "--help"]
+    shown = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert all(name in shown.stdout for name in ("catboost", "random_forest", "asha", "Search:"))
+    imported = {line.rpartition("|")[2].strip() for line in shown.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "pandas", "yaml"}

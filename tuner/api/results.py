@@ -1,0 +1,74 @@
+"""The calls that read a store."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from tuner.api.arguments import Location
+from tuner.core.fits import Params
+from tuner.core.options import DEFAULT_STORE
+from tuner.errors import InputError
+from tuner.report.summary import summarise
+from tuner.report.trials import trials_frame
+from tuner.serving.finding import find_model
+from tuner.serving.forecaster import Forecaster, logger
+from tuner.store.ledger import Ledger
+
+
+@dataclass(frozen=True)
+class Result:
+    study: str
+    name: str | None
+    params: Params  # the winner's
+    scores: pd.DataFrame  # a row each for naive, mean, mix, default and tuned; errors in percent
+    report: Path | None  # its folder
+
+
+def result(study: str | None = None, *, store: Location = DEFAULT_STORE) -> Result:
+    """What `tune` returned, for a study's id or name; by default the latest."""
+    with Ledger(Path(store)) as ledger:
+        found = ledger.study(study)
+        summary, report = summarise(ledger, found), ledger.facts(found.id).get("report")
+    if not (rows := summary.reported):
+        raise InputError(f"Study {found.name or found.id} has no result yet. Finish it by tuning it again.")
+    scores = {role: row.scores | {"train_seconds": row.train_seconds} for role, row in rows.items()}
+    scores["tuned"] |= summary.interval_scores
+    folder = ledger.store / report["folder"] if report else None
+    return Result(found.id, found.name, rows["tuned"].params, pd.DataFrame(scores, dtype=float).T, folder)
+
+
+def studies(*, store: Location = DEFAULT_STORE) -> pd.DataFrame:
+    """A row per study, the latest last, with the keys of `tuner studies --json` joined by underscores."""
+    with Ledger(Path(store)) as ledger:
+        documents = [summarise(ledger, study).document() for study in ledger.studies()]
+    return pd.json_normalize(documents, sep="_", max_level=1)
+
+
+def trials(study: str | None = None, *, store: Location = DEFAULT_STORE) -> pd.DataFrame:
+    """A row per combination that a study scored, as in `tuner trials`."""
+    with Ledger(Path(store)) as ledger:
+        found = ledger.study(study)
+        return trials_frame(found.design, ledger.steps(found.id))
+
+
+def load(
+    study: Location | None = None, *, store: Location = DEFAULT_STORE, latest: bool = False
+) -> Forecaster:
+    """The model that `tuner predict` would use, for a study's or a blend's id or name, or a folder."""
+    return Forecaster(find_model(study, Path(store), logger.warning, latest=latest, serve=True))
+
+
+def export(
+    study: str | None,
+    out: Location,
+    *,
+    store: Location = DEFAULT_STORE,
+    refit: bool = False,
+    latest: bool = False,
+) -> Path:
+    """Write a model folder, as `tuner export` does, and return its path."""
+    from tuner.serving.exporting import export_model
+
+    export_model(study, Path(out), Path(store), logger.warning, refit=refit, latest=latest)
+    return Path(out)
