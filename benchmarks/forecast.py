@@ -44,7 +44,7 @@ def export(table: Table, model: str, trees: int, folder: Path) -> None:
         inputs=table.inputs,
         recipe=Recipe.model_validate(table.recipe),
     )
-    SavedModel(card, trained.model).write(folder, family.model_file)
+    SavedModel(card, trained.model).write(folder)
 
 
 def seconds(job: Callable[[], object], repeats: int) -> float:

@@ -1,4 +1,3 @@
-import gc
 import shutil
 from types import SimpleNamespace
 
@@ -46,6 +45,4 @@ def command():
         assert outcome.exit_code == 0, outcome.output
         return outcome
 
-    yield run
-    gc.unfreeze()  # predict expects its process to end
-    gc.enable()
+    return run

@@ -1,6 +1,7 @@
 """A forecast is the backtest's, and says where it came from."""
 
 import json
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -20,8 +21,10 @@ from tests.serving.exports import (
     make_weather,
     tune,
 )
+from tuner.core import blocks
 from tuner.core.metrics import errors
 from tuner.intervals.quantiles import Intervals, table_conditions
+from tuner.serving.csv_text import csv_text
 from tuner.store.ledger import Ledger
 
 STEP = pd.Timedelta("10min")
@@ -42,7 +45,10 @@ def test_an_exported_model_reproduces_the_recorded_test_error(tmp_path, model):
     recorded = pytest.approx(summary.reported["tuned"].scores["test_nrmse"], rel=1e-12)
 
     test = table.frame.query("split == 'test'")
-    forecasts = loaded.predict(tmp_path / "farm.csv").set_index("time")["model_forecast"][test["time"]]
+    whole = loaded.predict(tmp_path / "farm.csv")
+    with patch.object(blocks, "BLOCK_ROWS", 256):
+        assert_frame_equal(loaded.predict(tmp_path / "farm.csv"), whole, rtol=1e-12, atol=1e-9)
+    forecasts = whole.set_index("time")["model_forecast"][test["time"]]
     assert 100 * errors(test["target"].to_numpy(), forecasts.to_numpy()).rmse / table.normaliser == recorded
     normal = loaded.score(tmp_path / "farm.csv").errors.loc["normal"]
     assert (normal["rows"], normal["nrmse"]) == (len(test), recorded)
@@ -171,6 +177,17 @@ def test_every_slot_has_a_row_a_status_and_an_issue_time(study, export):
     assert fallback["forecast"].equals(fallback["naive"])
     assert found["status"][STUCK.stop] == "fallback"
     assert found["forecast"][STUCK.stop] == pytest.approx(export.loc[STUCK.stop - 1, POWER].sum())
+
+
+def test_the_csv_is_what_pandas_would_write(study, export, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_ROWS", 512)
+    found, rng = study.model.predict(export), np.random.default_rng(0)
+    awkward = [0.0, -0.0, 1.0, -7.0, np.nan, np.inf, 1e-4, 9.9e-5, 5e-324, 1e10 - 1, 1e10, 1e16, 1e22]
+    found["awkward"] = np.resize(awkward, len(found))
+    found["any size"] = rng.normal(size=len(found)) * 10.0 ** rng.integers(-9, 20, len(found))
+    found["empty"] = np.nan
+    expected = found.to_csv(index=False, lineterminator="\n", date_format="%Y-%m-%dT%H:%M:%S+00:00")
+    assert "".join(csv_text(found)).splitlines() == expected.splitlines()
 
 
 def test_the_reason_for_a_fallback_is_told(study, export, caplog):

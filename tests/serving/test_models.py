@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -46,13 +47,26 @@ def test_a_folder_forecasts_without_a_store_and_with_few_imports(study, copied, 
     )
 
 
+def test_a_reader_that_has_left_ends_the_command_quietly(copied, export):
+    export.loc[:10].to_csv("hour.csv", index=False)  # so short that only a flush meets the closed pipe
+    reading, writing = os.pipe()
+    os.close(reading)
+    arguments = [sys.executable, "-m", "tuner", "predict", "--data", "hour.csv", "--store", "store"]
+    with os.fdopen(writing, "w") as pipe:
+        done = subprocess.run(arguments, stdout=pipe, stderr=subprocess.PIPE, text=True, timeout=600)
+    assert "Columns:" in done.stderr
+    assert "Error" not in done.stderr
+
+
 def test_a_copied_store_is_scored_on_the_command_line(study, copied, command):
     recorded = study.summary.reported["tuned"].scores["test_nrmse"]
     scored = json.loads(command("score", "live", "--data", "farm.csv", "--json").stdout)
     assert scored["normal"]["nrmse"] == pytest.approx(recorded)
     assert scored["measured"]["rows"] > scored["normal"]["rows"]
     assert sum(scored["shares"].values()) == pytest.approx(100)
-    assert f"{recorded:.4f}" in command("score", "--data", "farm.csv").stdout
+    shown = command("score", "--data", "farm.csv").stdout.splitlines()
+    assert ["nRMSE", f"{recorded:.4f}", f"{scored['measured']['nrmse']:.4f}"] in map(str.split, shown)
+    assert max(map(len, shown)) <= 60
 
 
 @pytest.mark.parametrize("name", [None, "live"])

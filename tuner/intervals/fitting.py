@@ -52,7 +52,8 @@ def fit_intervals(frame: pd.DataFrame, now: Conditions, forecasts: Vector) -> In
     lowest, change = float(target[training].min()), np.abs(target - now.naive)
     span = (0, now.recipe.normaliser) if now.recipe.scale.wind_power else (lowest, target[training].max())
     usual = float(change[training].mean())
-    weights, intercept = ridge(scale_terms(level_of(now, span), now, usual)[training], change[training])
+    terms = scale_terms(level_of(now, span)[training], now.moves[training], usual)
+    weights, intercept = ridge(terms, change[training])
     intervals = Intervals(
         lowest=lowest,
         span=span,
@@ -75,8 +76,10 @@ def fit_intervals(frame: pd.DataFrame, now: Conditions, forecasts: Vector) -> In
         [np.quantile(standard[rows if rows.sum() >= MIN_IN_BAND else used], PERCENTILES) for rows in in_bands]
     )
 
+    median = errors[:, [50]]
+
     def stretched(factor: float) -> Grid:
-        return errors[:, [50]] + factor * (errors - errors[:, [50]])
+        return median + factor * (errors - median)
 
     def miscoverage(factor: float) -> float:
         ends = intervals.clipped(centre[:, None] + scale[:, None] * stretched(factor)[:, [10, 90]][band], now)

@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from tuner.core.blocks import map_blocks
 from tuner.core.metrics import Vector
 from tuner.data.recipe import Recipe
 from tuner.intervals.physical import within_range
@@ -69,7 +70,11 @@ class Intervals(BaseModel):
         self, forecasts: Vector, now: Conditions
     ) -> tuple[Vector, Vector, NDArray[np.intp]]:
         level = level_of(now, self.span)
-        scale = scale_terms(level, now, self.usual_move) @ self.weights + self.intercept
+
+        def weighted(rows: slice) -> Vector:
+            return scale_terms(level[rows], now.moves[rows], self.usual_move) @ self.weights
+
+        scale = np.concatenate(map_blocks(weighted, len(level))) + self.intercept
         band = np.digitize(level, _BAND_EDGES)
         centre = forecasts
         if now.recipe.scale.wind_power:
@@ -91,8 +96,8 @@ def level_of(now: Conditions, span: tuple[float, float]) -> Vector:
     return (now.naive - span[0]) / (span[1] - span[0] or 1)
 
 
-def scale_terms(level: Vector, now: Conditions, usual_move: float) -> Grid:
+def scale_terms(level: Vector, moves: Grid, usual_move: float) -> Grid:
     """A piecewise linear function of the level, alone and times each recent move."""
     hats = np.column_stack([np.interp(level, _KNOTS, peak) for peak in np.eye(len(_KNOTS))])
-    moves = np.nan_to_num(now.moves, nan=usual_move)
+    moves = np.nan_to_num(moves, nan=usual_move)
     return np.hstack([hats, *(hats * move[:, None] for move in moves.T)])

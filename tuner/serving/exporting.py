@@ -1,7 +1,8 @@
 """Write a study's model, or a blend, as a folder that needs no store."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from tuner.core.fits import Job, Refit, Rows
@@ -9,7 +10,7 @@ from tuner.data.durations import time_grid
 from tuner.data.folds import matrix
 from tuner.errors import InputError
 from tuner.families import get_family
-from tuner.serving.finding import find_recorded
+from tuner.serving.finding import Warn, find_recorded
 from tuner.serving.forecaster import refuse_future_values
 from tuner.store.ledger import Ledger
 from tuner.store.model_folder import CARD, BlendCard, Card, Saved, SavedBlend, SavedModel
@@ -18,24 +19,27 @@ from tuner.workers.training import Trainer
 
 
 def export_model(
-    wanted: str | None, out: Path, store: Path, warn: Callable[[str], None], *, refit: bool, latest: bool
+    wanted: str | None, out: Path, store: Path, warn: Warn, *, refit: bool, latest: bool
 ) -> Card | BlendCard:
-    try:
-        taken = out.exists() and any(out.iterdir())
-    except OSError as error:
-        raise InputError(f"{out}: {error.strerror}. Name another folder with --out.") from error
-    if taken:
-        raise InputError(f"{out} is not empty, and a forecast may depend on it. Name another with --out.")
+    with _blaming(out):
+        if out.exists() and any(out.iterdir()):
+            raise InputError(f"{out} is not empty, and a forecast may depend on it. Name another with --out.")
     with Ledger(store) as ledger:
         saved, _ = find_recorded(ledger, wanted, warn, latest=latest)
         refuse_future_values(saved)
         if refit:
             saved = _refitted(ledger, saved)
-    try:
+    with _blaming(out):
         _write_whole(saved, out.resolve())
+    return saved.card
+
+
+@contextmanager
+def _blaming(out: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(f"{out}: {error.strerror}. Name another folder with --out.") from error
-    return saved.card
 
 
 def _refitted(ledger: Ledger, saved: Saved) -> Saved:
@@ -61,13 +65,9 @@ def _write_whole(saved: Saved, out: Path) -> None:
     """A reader finds a whole model or none. A folder that exists is kept, as a shell may be in it."""
     out.parent.mkdir(parents=True, exist_ok=True)
     exists = out.exists()
-    files = {study: get_family(member.card.model).model_file for study, member in saved.members.items()}
     with tempfile.TemporaryDirectory(dir=out if exists else out.parent) as aside:
         draft = Path(aside, "model")
-        if isinstance(saved, SavedModel):
-            saved.write(draft, files[saved.card.study])
-        else:
-            saved.write(draft, files)
+        saved.write(draft, lambda card: get_family(card.model).model_file)
         if exists:
             for path in sorted(draft.iterdir(), key=lambda path: path.name == CARD):
                 path.replace(out / path.name)

@@ -10,10 +10,10 @@ from typing import TypeAlias
 import pandas as pd
 
 from tuner.data.reading.cells import Source
-from tuner.data.recipe import Prepared
 from tuner.errors import InputError
 from tuner.intervals.quantiles import DEFAULT_QUANTILES, quantile_name
 from tuner.serving.horizon import Horizon
+from tuner.serving.model import Model, Output
 from tuner.serving.preparing import prepare
 from tuner.serving.scoring import Score, combined
 from tuner.store.model_folder import BlendCard, Saved, SavedModel
@@ -36,6 +36,7 @@ class Forecaster:
         refuse_future_values(saved)
         self.card, self._note, self._warn = saved.card, note, warn
         self.members = {study: member.card for study, member in saved.members.items()}
+        self._models = {study: Model(member) for study, member in saved.members.items()}
         self._horizons = _horizons(saved)
         recipes = [card.recipe for card in self.members.values()]
         if any(recipe.is_estimate for recipe in recipes):
@@ -53,12 +54,12 @@ class Forecaster:
 
         A blend has those rows for each of its horizons, so its last rows are the latest forecast of each.
         """
-        levels, prepared = self._levels(quantiles), self._prepare(data, known)
+        levels, outputs = self._levels(quantiles), self._outputs(data, known)
         parts = {}
         for horizon in self._horizons:
-            forecasts = parts[horizon.name] = horizon.forecast(prepared, levels)
+            forecasts = parts[horizon.name] = horizon.forecast(outputs, levels)
             if forecasts["status"].iloc[-1] != "model":
-                self._warn(horizon.why_not_the_model(forecasts.iloc[-1], prepared))
+                self._warn(horizon.why_not_the_model(forecasts.iloc[-1], outputs))
         if not isinstance(self.card, BlendCard):
             return forecasts
         rows = pd.concat(part.assign(horizon=name) for name, part in parts.items())
@@ -66,8 +67,8 @@ class Forecaster:
 
     def score(self, data: Exports, known: Exports = (), *, include_seen: bool = False) -> Score:
         """Errors beside naive's. The period that trained or chose the model serves only as history."""
-        prepared = self._prepare(data, known)
-        scores = {horizon.name: horizon.score(prepared, include_seen) for horizon in self._horizons}
+        outputs = self._outputs(data, known)
+        scores = {horizon.name: horizon.score(outputs, include_seen) for horizon in self._horizons}
         return combined(scores) if isinstance(self.card, BlendCard) else scores.popitem()[1]
 
     def _levels(self, quantiles: Iterable[float | str] | None) -> Sequence[float]:
@@ -82,20 +83,24 @@ class Forecaster:
             )
         return levels
 
-    def _prepare(self, data: Exports, known: Exports) -> dict[str, Prepared]:
-        prepared = prepare([card.recipe for card in self.members.values()], *map(as_sources, (data, known)))
-        notices = {notice: notice in each.log.warnings for each in prepared for notice in each.log.notices}
-        for notice, is_warning in notices.items():
-            tell = self._warn if is_warning else self._note
-            tell(re.sub(r"; --.*", ".", notice))  # without advice on the options of tuning
-        return dict(zip(self.members, prepared, strict=True))
+    def _outputs(self, data: Exports, known: Exports) -> dict[str, Output]:
+        recipes = {study: card.recipe for study, card in self.members.items()}
+        outputs, told = {}, set()
+        for studies, prepared in prepare(recipes, as_sources(data), as_sources(known)):
+            for notice in (each for each in prepared.log.notices if each not in told):
+                told.add(notice)
+                tell = self._warn if notice in prepared.log.warnings else self._note
+                tell(re.sub(r"; --.*", ".", notice))  # without advice on the options of tuning
+            outputs |= {study: self._models[study].apply(prepared) for study in studies}
+            del prepared  # before the next is built
+        return outputs
 
 
 def _horizons(saved: Saved) -> list[Horizon]:
     if isinstance(saved, SavedModel):
-        return [Horizon([(1, saved)], saved.card.intervals)]
+        return [Horizon(saved.card, {saved.card.study: 1}, saved.card.intervals)]
     return [
-        Horizon([(weight, saved.members[study]) for study, weight in each.weights.items()], each.intervals)
+        Horizon(saved.members[next(iter(each.weights))].card, each.weights, each.intervals)
         for each in saved.card.mixtures
     ]
 

@@ -1,8 +1,10 @@
 """Prepare an export for several models, reading it as few times as their recipes allow."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+
+import pandas as pd
 
 from tuner.core.fits import identity
 from tuner.data.durations import spell
@@ -15,30 +17,36 @@ from tuner.errors import InputError
 _ONLY_FOR_INPUTS = {"horizon", "input_set", "inputs", "auto", "scalers", "naive_curve"}
 
 
-def prepare(recipes: Sequence[Recipe], data: Sequence[Source], known: Sequence[Source]) -> list[Prepared]:
-    """For each recipe, what `apply_recipe` gives."""
+def prepare(
+    recipes: Mapping[str, Recipe], data: Sequence[Source], known: Sequence[Source]
+) -> Iterator[tuple[list[str], Prepared]]:
+    """The studies that share a recipe, and what `apply_recipe` gives for it, one recipe at a time."""
     if not data:
         raise InputError("There is no data to forecast from. Name an export.")
-    keys = [recipe.model_dump_json() for recipe in recipes]
-    distinct = dict(zip(keys, recipes, strict=True))
-    read: dict[str, tuple[Prepared, int]] = {}
-    made: dict[str, Prepared] = {}
-    # The farthest first, since its series has the slots of all the others.
-    for key, recipe in sorted(distinct.items(), key=lambda each: -each[1].slots_ahead):
+    neediest = max(recipes.values(), key=lambda recipe: recipe.history)
+    read: dict[str, tuple[Prepared, int]] = {}  # without inputs, and with the number of slots in the data
+
+    def prepared(recipe: Recipe) -> Prepared:
         if (reading := _reading(recipe)) in read:
             first, slots = read[reading]
             series = first.series.iloc[: slots + recipe.slots_ahead]
-            made[key] = replace(first, series=series, inputs=inputs_of(series, recipe, first.advance)[0])
-        else:
-            made[key] = _applied(recipe, data, known)
-            read[reading] = made[key], len(made[key].series) - recipe.slots_ahead
-    key, recipe = max(distinct.items(), key=lambda each: each[1].history)
-    if (given := len(made[key].series) - recipe.slots_ahead) < recipe.history:
-        raise InputError(
-            f"Too little history: the model needs {recipe.history} steps of {spell(recipe.table_step)} "
-            f"for one forecast, and the data spans {given}. Export a longer period."
-        )
-    return [made[key] for key in keys]
+            return replace(first, series=series, inputs=inputs_of(series, recipe, first.advance)[0])
+        first = _applied(recipe, data, known)
+        slots = len(first.series) - recipe.slots_ahead
+        if slots < neediest.history:
+            raise InputError(
+                f"Too little history: the model needs {neediest.history} steps of {spell(recipe.table_step)} "
+                f"for one forecast, and the data spans {slots}. Export a longer period."
+            )
+        read[reading] = replace(first, inputs=pd.DataFrame()), slots
+        return first
+
+    sharing: dict[str, list[str]] = {}
+    # The farthest first, since its series has the slots of all the others.
+    for study in sorted(recipes, key=lambda study: -recipes[study].slots_ahead):
+        sharing.setdefault(recipes[study].model_dump_json(), []).append(study)
+    for studies in sharing.values():
+        yield studies, prepared(recipes[studies[0]])
 
 
 def _reading(recipe: Recipe) -> str:

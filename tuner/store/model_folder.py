@@ -6,7 +6,7 @@ cards lack the keys that have a default here.
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -69,6 +69,9 @@ class BlendCard(BaseModel):
         return f"blend {self.name or self.blend}"
 
 
+FileName = Callable[[Card], str]  # of the library's own file
+
+
 class _Contents(BaseModel):
     format: int
     file: str = Field(pattern=r"^model\.\w+$")
@@ -117,7 +120,8 @@ class SavedModel:
         )
         return cls(card, trained.model)
 
-    def write(self, folder: Path, file: str = "model.bin") -> None:
+    def write(self, folder: Path, file_of: FileName = lambda _: "model.bin") -> None:
+        file = file_of(self.card)
         contents = _Contents(format=FORMAT, file=file, sha256=hashlib.sha256(self.native).hexdigest())
         _write_card(folder, contents.model_dump(), self.card)
         (folder / file).write_bytes(self.native)
@@ -155,11 +159,10 @@ class SavedBlend:
         }
         return cls(BlendCard(blend=blend.id, name=blend.name, refitted=False, mixtures=mixtures), members)
 
-    def write(self, folder: Path, files: Mapping[str, str]) -> None:
-        """`files` names each member's own file."""
+    def write(self, folder: Path, file_of: FileName) -> None:
         _write_card(folder, {"format": FORMAT}, self.card)
         for study, member in self.members.items():
-            member.write(folder / study, files[study])
+            member.write(folder / study, file_of)
 
 
 Saved = SavedModel | SavedBlend

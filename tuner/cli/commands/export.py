@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tuner.cli.console import notify
+from tuner.cli.console import notify, working
 from tuner.cli.options import Newest, Store
 from tuner.core.options import DEFAULT_STORE
 
@@ -25,9 +25,10 @@ def export(
     store: Store = DEFAULT_STORE,
 ) -> None:
     """Write a study's model, or a blend, as a folder that predict and score accept on any machine."""
-    from tuner.serving.exporting import export_model
+    with working("Refitting the model" if refit else "Exporting the model"):
+        from tuner.serving.exporting import export_model
 
-    card = export_model(study, out, store, notify, refit=refit, latest=latest)
+        card = export_model(study, out, store, notify, refit=refit, latest=latest)
     how = ", refitted on all its data" * refit
     notify(f"Exported the {card.title}{how}.")
     print(out)

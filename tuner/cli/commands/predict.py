@@ -1,12 +1,11 @@
 """`tuner predict`."""
 
-import gc
 import sys
 from typing import Annotated
 
 import typer
 
-from tuner.cli.console import notify
+from tuner.cli.console import notify, working
 from tuner.cli.options import KnownFiles, NewData, Store
 from tuner.core.options import DEFAULT_STORE
 
@@ -32,19 +31,17 @@ def predict(
     store: Store = DEFAULT_STORE,
 ) -> None:
     """Write a CSV row for each slot of an export and for the period after it, with forecast and quantiles."""
-    gc.disable()  # imports are most of the time, and leave no garbage
-    import numpy as np
+    with working("Loading the model") as activity:
+        from tuner.serving.csv_text import csv_text
+        from tuner.serving.finding import find_model
+        from tuner.serving.forecaster import Forecaster
 
-    from tuner.serving.finding import find_model
-    from tuner.serving.forecaster import Forecaster
-
-    forecaster = Forecaster(find_model(study, store, notify, latest=latest, serve=True), notify, notify)
-    levels = None if quantiles is None else quantiles.split(",")
-    forecasts = forecaster.predict(data, known or (), quantiles=levels)
-    for name in ("time", "issue_time"):  # pandas would spell them one by one
-        forecasts[name] = np.char.add(np.datetime_as_string(forecasts[name].to_numpy("M8[s]")), "+00:00")
-    forecasts.to_csv(sys.stdout, index=False, lineterminator="\n")
-    gc.freeze()  # or the exit would look for it
+        forecaster = Forecaster(find_model(study, store, notify, latest=latest, serve=True), notify, notify)
+        activity.begin("Forecasting")
+        levels = None if quantiles is None else quantiles.split(",")
+        text = csv_text(forecaster.predict(data, known or (), quantiles=levels))
+    sys.stdout.writelines(text)
+    sys.stdout.flush()  # here, where typer ends quietly if the reader has left
 
 
 PLUGIN = predict

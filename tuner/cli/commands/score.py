@@ -1,11 +1,12 @@
 """`tuner score`."""
 
 import json
+import math
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tuner.cli.console import notify, print_json, results
+from tuner.cli.console import notify, print_json, results, working
 from tuner.cli.options import Json, KnownFiles, NewData, Newest, Store
 from tuner.core.options import DEFAULT_STORE
 
@@ -23,6 +24,19 @@ Seen = Annotated[
     bool, typer.Option("--include-seen", help="Also score the period that trained or chose the model.")
 ]
 
+# Each column of a score's errors, with its label and its format.
+MEASURES = {
+    "rows": ("Rows", ",.0f"),
+    "nrmse": ("nRMSE", ".4f"),
+    "nmae": ("nMAE", ".4f"),
+    "nmbe": ("nMBE", ".4f"),
+    "naive_nrmse": ("Naive nRMSE", ".4f"),
+    "skill": ("Skill (%)", "+.2f"),
+    "pinball": ("Pinball", ".4f"),
+    "coverage": ("P10 to P90 covers (%)", ".1f"),
+    "width": ("P10 to P90 width", ".4f"),
+}
+
 
 def score(
     data: NewData,
@@ -34,12 +48,14 @@ def score(
     as_json: Json = False,
 ) -> None:
     """Rate a model or a blend on newer data, beside the naive forecast."""
-    from tuner.serving.finding import find_model
-    from tuner.serving.forecaster import Forecaster
-    from tuner.store.model_folder import BlendCard
+    with working("Loading the model") as activity:
+        from tuner.serving.finding import find_model
+        from tuner.serving.forecaster import Forecaster
+        from tuner.store.model_folder import BlendCard
 
-    forecaster = Forecaster(find_model(study, store, notify, latest=latest, serve=False), notify, notify)
-    card, found = forecaster.card, forecaster.score(data, known or (), include_seen=include_seen)
+        forecaster = Forecaster(find_model(study, store, notify, latest=latest, serve=False), notify, notify)
+        activity.begin("Scoring")
+        card, found = forecaster.card, forecaster.score(data, known or (), include_seen=include_seen)
     by_horizon, member = found.horizons or {"": found}, next(iter(forecaster.members.values()))
     if seen := max(each.slots_seen for each in by_horizon.values()):
         notify(f"{seen:,} slots are not scored, as they trained or chose the model.")
@@ -52,7 +68,7 @@ def score(
         for name, each in by_horizon.items():
             results.print(f"{card.title}, {name} ahead" if name else card.title)
             _print_score(each)
-        results.print(f"Errors are in % of {member.recipe.normaliser:,.6g}. Measured rows include outages.")
+        results.print(f"Errors are in % of {member.recipe.normaliser:,.6g}.\nMeasured rows include outages.")
 
 
 def _document(found: "Score") -> dict[str, Any]:
@@ -64,20 +80,18 @@ def _document(found: "Score") -> dict[str, Any]:
 
 def _print_score(found: "Score") -> None:
     results.print(f"{found.start:%Y-%m-%d %H:%M} to {found.end:%Y-%m-%d %H:%M} UTC\n")
-    results.print(
-        f"{'Rows':<9}{'Count':>9}{'nRMSE':>9}{'nMAE':>9}{'nMBE':>9}{'Naive nRMSE':>13}{'Skill':>11}"
-    )
-    rated = found.errors[found.errors["rows"] > 0].astype({"skill": float})
-    for row in rated.itertuples():
-        ours = f"{row.nrmse:9.4f}{row.nmae:9.4f}{row.nmbe:9.4f}"
-        gain = f"{row.skill:+9.2f} %" if row.naive_nrmse else ""
-        results.print(f"{row.Index:<9}{row.rows:9,}{ours}{row.naive_nrmse:13.4f}{gain}")
-    if "coverage" in rated:
-        results.print(f"\n{'Rows':<9}{'Pinball':>9}{'P10 to P90 covers':>19}{'Width':>9}")
-        for row in rated.itertuples():
-            results.print(f"{row.Index:<9}{row.pinball:9.4f}{row.coverage:17.1f} %{row.width:9.4f}")
-    shares = ", ".join(f"{status} {share:.2f} %" for status, share in found.shares.items())
-    results.print(f"\nForecast: {found.share_forecast:.2f} % of {found.slots:,} slots\nStatus: {shares}\n")
+    _print_row("", *found.errors.index)
+    for name, column in found.errors.astype(float).filter(MEASURES).items():
+        label, spec = MEASURES[str(name)]
+        _print_row(label, *("-" if math.isnan(value) else format(value, spec) for value in column))
+    results.print(f"\nForecast: {found.share_forecast:.2f} % of {found.slots:,} slots")
+    for status, share in found.shares.items():
+        _print_row(f"Status {status} (%)", f"{share:.2f}")
+    results.print()
+
+
+def _print_row(label: str, *cells: str) -> None:
+    results.print(f"{label:<22}" + "".join(f"{cell:>12}" for cell in cells))
 
 
 PLUGIN = score

@@ -1,0 +1,57 @@
+"""One stored model, applied to prepared inputs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tuner.core.blocks import map_blocks
+from tuner.core.metrics import Vector
+from tuner.data.recipe import Prepared
+from tuner.errors import InputError
+from tuner.families import get_family
+from tuner.store.model_folder import SavedModel
+
+
+@dataclass(frozen=True)
+class Output:
+    """What a model made of an export. Its inputs are left behind, as they are most of the memory."""
+
+    series: pd.DataFrame
+    naive: Vector
+    forecasts: Vector  # NaN where the inputs are not those that the study would have had
+    missing: list[str]  # the inputs that the last slot lacks
+
+
+class Model:
+    def __init__(self, saved: SavedModel) -> None:
+        self.card, family = saved.card, get_family(saved.card.model)
+        # Other models' rounding may depend on how their rows are grouped.
+        self._takes_blocks = family.is_boosted or family.averages or family.is_linear
+        try:
+            self._predict = family.load(saved.native)
+        except Exception as error:  # each library has its own
+            written = ", ".join(f"{name} {version}" for name, version in self.card.versions.items())
+            raise InputError(
+                f"{family.name} cannot load this model ({type(error).__name__}). Install the versions that "
+                f"wrote it: {written}."
+            ) from error
+
+    def apply(self, prepared: Prepared) -> Output:
+        inputs, recipe = prepared.inputs, self.card.recipe
+        naive = inputs["naive"].to_numpy(copy=True)
+        columns = [inputs[name].to_numpy(np.float32) for name in self.card.inputs]
+        complete = ~np.logical_or.reduce([np.isnan(column) for column in (naive, *columns)])
+        if recipe.auto:  # its windows have a value even where they reach back beyond the file's start
+            complete[: recipe.steps_back + recipe.history - 1] = False
+        rows = np.flatnonzero(complete)
+
+        def predict(block: slice) -> Vector:
+            return self._predict(np.column_stack([column[rows[block]] for column in columns]))
+
+        baseline = inputs[self.card.baseline].to_numpy(np.float32) if self.card.baseline else 0.0
+        forecasts = np.where(complete, baseline, np.nan).astype(float)
+        if len(rows):
+            blocks = map_blocks(predict, len(rows)) if self._takes_blocks else [predict(slice(None))]
+            forecasts[rows] += np.concatenate(blocks)
+        return Output(prepared.series, naive, forecasts, list(inputs.columns[inputs.iloc[-1].isna()]))
