@@ -3,6 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 DEEP := .venv/installed-deep
 INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check
+TEST_TOOLS := chromium strace iproute2
 PINS := uv pip compile -q pyproject.toml --universal --python-version 3.11 --no-header --no-annotate
 
 # $(call option,--flag,VARIABLE) passes a variable that was given on make's command line. The shell reads it
@@ -21,7 +22,7 @@ OPTIONS = $(call option,--set,SET) $(call option,--data,DATA) $(call option,--ta
 	$(call option,--seed,SEED) $(call option,--name,NAME) $(call option,--model,MODEL) \
 	$(call option,--backend,BACKEND) $(call option,--ray-address,RAY_ADDRESS) $(STORE_OPTION)
 
-.PHONY: help tune study report bench ui test deep deep-if-named pins
+.PHONY: help tune study report bench ui test test-tools deep deep-if-named pins
 
 help:
 	@echo "make tune MODEL=catboost SET=1   search one model's space (gbdt, xgboost, lightgbm, catboost, lstm, ...)"
@@ -47,12 +48,18 @@ bench: $(INSTALLED)
 ui: $(INSTALLED)
 	@$(BIN)/tuner ui $(STORE_OPTION) $(call option,--port,PORT)
 
-test: $(DEEP)
+test: $(DEEP) test-tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+# The tests open the report in a real browser, and trace every connection that a run makes.
+test-tools:
+	@{ command -v chromium && command -v strace && command -v ip; } >/dev/null \
+		|| { apt-get update -qq && apt-get install -y -qq $(TEST_TOOLS); } >/dev/null \
+		|| { echo "The tests need these packages; install them as root: $(TEST_TOOLS)" >&2; exit 1; }
 
 deep: $(DEEP)
 
@@ -73,7 +80,7 @@ $(DEEP): requirements-deep.txt $(INSTALLED)
 	@touch $@
 
 $(INSTALLED): requirements.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tuner needs Python 3.11 or newer: make PYTHON=python3.11 ...")'
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 15) else "tuner needs Python 3.11 to 3.14. Name one: make PYTHON=python3.12 ...")'
 	@echo "Installing into .venv; this happens once." >&2
 	@$(PYTHON) -m venv .venv
 	@$(INSTALL) -r requirements.txt -e . >&2
