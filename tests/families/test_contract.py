@@ -2,19 +2,28 @@
 
 import dataclasses
 import functools
+import re
 
 import numpy as np
 import pytest
 
 from tests.farms import make_rows
 from tuner.core.budget import DEFAULT_WORK
+from tuner.core.bundled import SEARCH_SPACES
 from tuner.core.fits import Fit, Job, Refit, Rows, StopRule, at_counts
 from tuner.core.metrics import errors
+from tuner.errors import InputError
 from tuner.families import family_names, get_family
 from tuner.space import load_space, parse_space
 from tuner.workers.training import Trainer
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+# A library's warning is a deprecation to act on, or chatter that `tuner plan` would show.
+pytestmark = pytest.mark.filterwarnings(
+    "error::FutureWarning",
+    "error::UserWarning",
+    "ignore::sklearn.exceptions.ConvergenceWarning",
+    "ignore::pytest.PytestWarning",
+)
 
 SEED = 3
 COUNTS = [4, 23]
@@ -26,7 +35,8 @@ NETWORKS = [name for name in family_names() if get_family(name).count_parameter 
 SMALL_NETWORK = {"units": 4, "batch_size": 512}
 ORDINARY = [name for name in family_names() if name not in NETWORKS]
 COUNTED = [name for name in ORDINARY if get_family(name).count_parameter]
-BINNED = [name for name in COUNTED if not get_family(name).averages]
+BOOSTED = [name for name in COUNTED if get_family(name).is_boosted]
+SHIPPED = sorted(path.stem for path in SEARCH_SPACES.glob("*.yaml"))
 
 GROWTH_CASES = [
     (3, {"max_depth": [3], "min_samples_leaf": [1, 40], "min_samples_split": [2, 70]}),
@@ -34,7 +44,7 @@ GROWTH_CASES = [
     (1, {"criterion": ["absolute_error"], "max_features": [1], "min_weight_fraction_leaf": [0.2]}),
 ]
 
-# Small spaces, with the number of fits that each must fold into.
+# Small spaces, with the number of fits that each must fold into. A family need not be listed.
 CASES = {
     "gbdt": [
         (4, {"max_depth": [2, None], "subsample": [0.5, 1], "learning_rate": [0.2]}),
@@ -122,6 +132,23 @@ CASES = {
 }  # fmt: skip
 
 
+def cases(model):
+    """Those listed above, or else one per parameter: its default and two other values that it accepts."""
+    if model in CASES:
+        return CASES[model]
+    family = get_family(model)
+    return [
+        (None, {name: some_values(kind)})
+        for name, kind in family.parameters.items()
+        if name != family.count_parameter
+    ]
+
+
+def some_values(kind):
+    tried = [2, 5, 0.3, 0.7, 30, True, False, *re.findall(r"\w+", kind.rule)]  # a rule lists its words
+    return [*kind.defaults, *[each for each in tried if kind.accepts(each) and each not in kind.defaults][:2]]
+
+
 def forecasts_alone(family, params, rows):
     names = [rows.inputs] if family.name in NETWORKS else []
     return family.estimator(params, SEED).fit(rows.x_train, rows.y_train, *names).predict(rows.x_validation)
@@ -133,10 +160,8 @@ def alone(family, params, rows):
 
 def quick(model, learning_rate):
     """A quick setting, from the parameters that the family has."""
-    settings = {"learning_rate": learning_rate, "max_samples": 200}
-    return {name: value for name, value in settings.items() if name in get_family(model).parameters} | (
-        {"bootstrap": True} if get_family(model).averages else {}
-    )
+    settings = {"learning_rate": learning_rate, "max_samples": 200, "bootstrap": True}
+    return {name: value for name, value in settings.items() if name in get_family(model).parameters}
 
 
 def listed(params):
@@ -167,10 +192,11 @@ def trainer_of(model):
 
 
 @pytest.mark.parametrize(
-    ("model", "fits", "parameters"), [(model, *case) for model, cases in CASES.items() for case in cases]
+    ("model", "fits", "parameters"), [(model, *case) for model in ORDINARY for case in cases(model)]
 )
 def test_every_combination_equals_a_fit_on_its_own(model, fits, parameters):
-    assert assert_exact(trainer_of(model), model, parameters, ROWS).fits == fits
+    space = assert_exact(trainer_of(model), model, parameters, ROWS)
+    assert fits in (None, space.fits)
 
 
 @pytest.mark.parametrize("model", NETWORKS)
@@ -181,14 +207,14 @@ def test_every_epoch_equals_a_fit_on_its_own(model):
 @pytest.mark.parametrize("model", ORDINARY)
 def test_the_cases_cover_every_parameter(model):
     family = get_family(model)
-    covered = {name for _, parameters in CASES[model] for name in parameters}
+    covered = {name for _, parameters in cases(model) for name in parameters}
     assert covered | set(family.counted(1)) == set(family.parameters)
 
 
-@pytest.mark.parametrize("model", BINNED)
+@pytest.mark.parametrize("model", BOOSTED)
 def test_shared_bins_are_exact_where_the_libraries_bin_on_a_sample(model):
     rows = make_rows(train=230_000, inputs=4)
-    assert_exact(Trainer(Job(model, (rows,), SEED)), model, {"learning_rate": [0.3]}, rows, counts=[3])
+    assert_exact(Trainer(Job(model, (rows,), SEED)), model, listed(quick(model, 0.3)), rows, counts=[3])
 
 
 @pytest.mark.parametrize("model", ORDINARY)
@@ -202,12 +228,19 @@ def test_constant_rare_and_mutually_exclusive_columns_are_exact(model):
     rows = dataclasses.replace(rows, x_train=x, y_train=y)
     sampling = {"max_features", "rsm", "colsample_bytree"} & get_family(model).parameters.keys()
     parameters = listed(quick(model, 0.3)) | {name: [0.6, 1.0] for name in sampling}
-    assert_exact(Trainer(Job(model, (rows,), SEED)), model, parameters or CASES[model][0][1], rows)
+    assert_exact(Trainer(Job(model, (rows,), SEED)), model, parameters or cases(model)[0][1], rows)
 
 
 def test_catboost_is_exact_across_its_change_of_defaults_at_200_trees():
     parameters = {"learning_rate": [0.1], "depth": [2], "loss_function": ["RMSE", "Huber:delta=2"]}
     assert_exact(trainer_of("catboost"), "catboost", parameters, ROWS, counts=[50, 210])
+
+
+def test_catboost_is_not_given_signs_that_it_cannot_read():
+    parameters = {"monotone_constraints": ["(1, 0, 0, 0, 0)"]}
+    assert_exact(trainer_of("xgboost"), "xgboost", parameters, ROWS)
+    with pytest.raises(InputError, match="with spaces"):
+        parse_space({"model": "catboost", "parameters": parameters})
 
 
 @pytest.mark.parametrize("model", COUNTED)
@@ -238,7 +271,10 @@ def test_folding_reads_only_the_coupled_parameters(model):
             read.add(name)
             return super().get(name, default)
 
-    for _, parameters in CASES[model]:
+        def __getitem__(self, name):
+            return self.get(name)
+
+    for _, parameters in cases(model):
         point = Spy({name: values[-1] for name, values in parameters.items()})
         list(family.folds(point))
         family.is_prefix(point)
@@ -246,7 +282,7 @@ def test_folding_reads_only_the_coupled_parameters(model):
     assert read <= family.coupled
 
 
-@pytest.mark.parametrize("model", family_names())
+@pytest.mark.parametrize("model", SHIPPED)
 def test_the_default_budget_buys_several_fits_of_the_shipped_space(model):
     space = load_space(model)
     for start in space.family.starts:

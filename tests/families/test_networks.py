@@ -148,8 +148,8 @@ import os, sys
 import tuner.cli.main
 from tuner.families import family_names, get_family
 from tuner.space import load_space
-for name in family_names():
-    load_space(name).family.version
+versions = [get_family(name).version for name in family_names()]
+load_space("lstm")
 assert not {"keras", "jax"} & set(sys.modules)
 get_family("lstm").load_library()
 assert "keras" in sys.modules and os.environ["KERAS_BACKEND"] == "torch"
@@ -164,7 +164,7 @@ def test_without_the_extra_the_message_gives_the_command(tmp_path):
     code = "import sys; sys.modules['keras'] = None; from tuner.cli.main import main; main()"
     finished = python(code, "tune", "--model", "lstm", "--store", tmp_path / "store")
     assert finished.returncode == 2
-    assert "pip install '.[deep]'" in finished.stderr
+    assert "pip install --upgrade keras jax" in finished.stderr
     assert not (tmp_path / "store").exists()
 
 

@@ -198,7 +198,9 @@ class ExactGradientBoostingRegressor(RegressorMixin, BaseEstimator):
             return self._keep(tree, on_tree)
 
         self.engine_, self.trees_ = SCIKIT_LEARN, []
-        GradientBoostingRegressor(**self.get_params()).fit(X, y, sample_weight, monitor)
+        # scikit-learn 1.11 drops `criterion`, so it is passed on only if it was set.
+        parameters = {name: value for name, value in self.get_params().items() if value != "deprecated"}
+        GradientBoostingRegressor(**parameters).fit(X, y, sample_weight, monitor)
         return self
 
     def _keep(self, tree: Tree, on_tree: OnTree | None) -> bool:

@@ -41,28 +41,35 @@ class ImpossiblePairing(ValueError):
 
 
 class Family(ABC):
-    name: ClassVar[str]
-    distributions: ClassVar[tuple[str, ...]]
-    # Part of every fit's key: raise it when a change to our code changes what a fit gives.
-    revision: ClassVar[int]
+    """A model that is trained a tree or an epoch at a time. One that is not extends `Whole`."""
 
+    # The packages whose versions, with `revision`, are part of every fit's key.
+    distributions: ClassVar[tuple[str, ...]]
     parameters: ClassVar[Mapping[str, Kind]]
-    # The library's other names for a parameter, so that a refusal can give ours.
-    aliases: ClassVar[Mapping[str, str]] = {}
     count_parameter: ClassVar[str | None]
     default_count: ClassVar[int]
+
+    # Raise it when a change to our code changes what a fit gives.
+    revision: ClassVar[int] = 1
+    # The library's other names for a parameter, so that a refusal can give ours.
+    aliases: ClassVar[Mapping[str, str]] = {}
     # Every parameter whose value `folds` or `is_prefix` reads. Only these are enumerated to count fits.
-    coupled: ClassVar[frozenset[str]]
-    # Where `auto` begins, moved to the nearest points of the space.
-    starts: ClassVar[tuple[Params, ...]]
+    coupled: ClassVar[frozenset[str]] = frozenset()
+    # Where `auto` begins, moved to the nearest points of the space. What they leave out is in its middle.
+    starts: ClassVar[tuple[Params, ...]] = ({},)
     # What makes the first of `starts` quick enough to try each formulation with.
     haste: ClassVar[Params] = {}
-    model_file: ClassVar[str]
+    model_file: ClassVar[str] = "model.bin"
     is_boosted: ClassVar[bool] = False  # so that a fit's best length is worth looking for
     is_linear: ClassVar[bool] = False  # a blend wants one such member
     averages: ClassVar[bool] = False  # its trees, so that a smaller count is not worth trying
     # Where its results may differ from what users would take for the reference. Kept in a study's record.
     caveat: ClassVar[str | None] = None
+
+    @property
+    def name(self) -> str:
+        """That of its module, by which it is found."""
+        return type(self).__module__.rpartition(".")[2]
 
     @cached_property
     def version(self) -> str:
@@ -89,9 +96,9 @@ class Family(ABC):
                 folded[fold.name] = fold.value
         return {name: value for name, value in folded.items() if not self.parameters[name].is_default(value)}
 
-    @abstractmethod
     def folds(self, params: Mapping[str, Any]) -> Iterator[Fold]:
         """The parameters that are inert here. Raises ImpossiblePairing."""
+        return iter(())
 
     def is_prefix(self, params: Mapping[str, Any]) -> bool:
         """Whether a shorter run with these effective parameters is the start of a longer one."""
@@ -108,8 +115,8 @@ class Family(ABC):
         return trees * self.tree_cost(params) / 1000
 
     def likely_trees(self, params: Mapping[str, Any]) -> int:
-        """Where a curve tends to flatten: at a learning rate x trees of about 10."""
-        return math.ceil(10 / params.get("learning_rate", 0.1))
+        """Where a curve tends to flatten: in boosting, at a learning rate x trees of about 10."""
+        return math.ceil(10 / params.get("learning_rate", 0.1)) if self.is_boosted else self.default_count
 
     def check_size(self, values: Mapping[str, Sequence[Any]], rows: int) -> None:  # noqa: B027
         """Raise InputError if a combination of these values can give a model too large to store."""
@@ -117,9 +124,9 @@ class Family(ABC):
     def check_installed(self) -> None:  # noqa: B027
         """Raise InputError if the library is in an extra that is missing. It imports nothing."""
 
-    @abstractmethod
     def load_library(self) -> None:
         """Import and compile now, so that no fit's time includes it."""
+        self.estimator({}, 0)
 
     def compile(self, params: Params, rows: Rows) -> None:  # noqa: B027
         """What `load_library` cannot compile, because it depends on the fit. No fit's time includes it."""
@@ -140,9 +147,9 @@ class Family(ABC):
         """The settings that prepared data depends on. Fits that agree on them share it."""
         return {}
 
-    @abstractmethod
     def prepare(self, rows: Rows, binning: Params, seed: int) -> Any:
-        """The rows in the library's own binned form."""
+        """What `train` gets: the rows, in the library's own binned form if it has one."""
+        return rows
 
     @abstractmethod
     def train(self, prepared: Any, params: Params, seed: int, trees: int, watch: Watch) -> None:

@@ -36,7 +36,6 @@ PARAMETERS = {
 class Network(Family):
     layer: ClassVar[str]  # the name of its class in Keras
     distributions = ("keras", "jax", "jaxlib")
-    revision = 1
     count_parameter = "epochs"
     default_count = 20
     model_file = "model.npz"
@@ -65,14 +64,11 @@ class Network(Family):
     def weights(self, params: Mapping[str, Any], inputs: int, units: int) -> int:
         """Of one layer."""
 
-    def likely_trees(self, params: Mapping[str, Any]) -> int:
-        return self.default_count
-
     def check_installed(self) -> None:
         if not all(map(find_spec, self.distributions)):
             raise InputError(
-                f"{self.name} needs Keras and JAX, which are in the extra 'deep'. In tuner's folder, run "
-                "make deep, or pip install '.[deep]'."
+                f"{self.name} needs Keras and JAX, which are in the extra 'deep'. "
+                "Run pip install --upgrade keras jax, or make deep in a checkout."
             )
 
     def load_library(self) -> None:
@@ -90,9 +86,6 @@ class Network(Family):
 
     def fitted(self, estimator: NetworkRegressor, rows: Rows) -> NetworkRegressor:
         return estimator.fit(rows.x_train, rows.y_train, rows.inputs)
-
-    def prepare(self, rows: Rows, binning: Params, seed: int) -> Rows:
-        return rows
 
     def train(self, prepared: Rows, params: Params, seed: int, trees: int, watch: Watch) -> None:
         network = self.estimator(params | self.counted(trees), seed)

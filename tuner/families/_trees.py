@@ -75,9 +75,6 @@ class Packing(Family):
     distributions = ("scikit-learn",)
     model_file = "model.npz"
 
-    def load_library(self) -> None:
-        import_module("sklearn.ensemble")
-
     def save(self, estimator: PackedTrees, path: Path) -> None:
         estimator.write(path)
 
@@ -101,9 +98,6 @@ class Forest(Packing):
     def tree_cost(self, params: Mapping[str, Any]) -> float:
         return growth_cost(params, is_random=self.is_random, bootstrap=self._bootstraps(params))
 
-    def likely_trees(self, params: Mapping[str, Any]) -> int:
-        return self.default_count
-
     def check_size(self, values: Mapping[str, Sequence[Any]], rows: int) -> None:
         each: dict[str, Any] = {name: [value] for name, value in self.defaults.items()} | dict(values)
         drawn = max(_distinct(size, rows) for size in each["max_samples"]) if all(each["bootstrap"]) else rows
@@ -126,9 +120,6 @@ class Forest(Packing):
     def fitted(self, estimator: Any, rows: Rows) -> PackedTrees:
         self.check_size({name: [value] for name, value in estimator.get_params().items()}, len(rows.y_train))
         return PackedTrees.joined([PackedTrees.of(tree.tree_) for tree in _one_by_one(estimator, rows)])
-
-    def prepare(self, rows: Rows, binning: Params, seed: int) -> Rows:
-        return rows
 
     def train(self, prepared: Rows, params: Params, seed: int, trees: int, watch: Watch) -> None:
         total = np.zeros(len(prepared.y_validation))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +20,7 @@ _ENDS_AUTOMATIC_RATE = ("l2_leaf_reg", "leaf_estimation_iterations", "leaf_estim
 
 
 class CatBoost(Family):
-    name = "catboost"
     distributions = ("catboost",)
-    revision = 1
     is_boosted = True
     count_parameter = "iterations"
     default_count = 1000
@@ -90,6 +87,8 @@ class CatBoost(Family):
             raise ImpossiblePairing(f"boosting_type Ordered cannot have grow_policy {policy}; use Plain")
         if "monotone_constraints" in params and policy != "SymmetricTree":
             raise ImpossiblePairing(f"grow_policy {policy} takes no monotone_constraints; use SymmetricTree")
+        if " " in params.get("monotone_constraints", ""):
+            raise ImpossiblePairing("CatBoost cannot read monotone_constraints with spaces; remove them")
         if params.get("leaf_estimation_method") == "Newton" and params.get("loss_function", "").startswith(
             ("MAE", "Quantile")
         ):
@@ -125,10 +124,6 @@ class CatBoost(Family):
         cost = 1.3 + borders / 750 + columns * (0.9 * depth + 2**depth * borders / 10_000)
         return cost * (0.8 + 0.4 * params.get("subsample", 0.8)) * (4 if "boosting_type" in params else 1)
 
-    def load_library(self) -> None:
-        import_module("catboost")
-        import_module("numba")  # CatBoost imports it on first meeting a custom metric
-
     def estimator(self, params: Params, seed: int) -> Any:
         import catboost
 
@@ -137,7 +132,8 @@ class CatBoost(Family):
         )
 
     def binning(self, params: Mapping[str, Any], rows: Rows) -> Params:
-        return {name: params[name] for name in _BINNING if name in params}
+        is_quantized = len(rows.y_train) <= _BORDER_SAMPLE
+        return {name: params[name] for name in _BINNING if name in params and is_quantized}
 
     def prepare(self, rows: Rows, binning: Params, seed: int) -> Any:
         import catboost
@@ -164,6 +160,8 @@ class CatBoost(Family):
 
 class _ValidationTap:
     """A custom metric is the one way to CatBoost's running forecasts, and a callback the one way to stop."""
+
+    no_jit = True  # or CatBoost imports numba, and warns that it cannot compile `evaluate`
 
     def __init__(self, rows: int, watch: Watch) -> None:
         self._forecasts = np.empty(rows)

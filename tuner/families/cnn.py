@@ -10,7 +10,6 @@ _KERNEL_SIZE = 3
 
 
 class CNN(Network):
-    name = "cnn"
     layer = "Conv1D"
     parameters = PARAMETERS | {
         "activation": PARAMETERS["activation"].default("relu"),

@@ -12,8 +12,6 @@ from tuner.families._whole import Whole
 
 
 class DecisionTree(Whole, Packing):
-    name = "decision_tree"
-    revision = 1
     parameters = {"criterion": CRITERION, "splitter": one_of("best", "random").default("best"), **GROWTH}
     coupled = frozenset({"min_samples_leaf", "min_samples_split"})
     starts = ({"max_depth": 8, "min_samples_leaf": 100, "max_features": 1.0, "splitter": "best"},)

@@ -22,8 +22,6 @@ class ElasticNetRegressor(Regressor):
 
 
 class ElasticNet(Standardised):
-    name = "elastic_net"
-    revision = 1
     is_linear = True
     regressor = ElasticNetRegressor
     library = "sklearn.linear_model"

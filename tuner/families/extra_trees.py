@@ -5,8 +5,6 @@ from tuner.families._trees import FOREST, Forest
 
 
 class ExtraTrees(Forest):
-    name = "extra_trees"
-    revision = 1
     regressor = "ExtraTreesRegressor"
     is_random = True
     parameters = FOREST | {"bootstrap": FLAG.default(False)}

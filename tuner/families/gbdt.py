@@ -24,7 +24,6 @@ _SCIKIT_LEARN_ONLY = {
 
 
 class Gbdt(Family):
-    name = "gbdt"
     distributions = ("scikit-learn",)
     revision = 2
     is_boosted = True

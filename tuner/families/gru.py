@@ -7,7 +7,6 @@ from tuner.families._network import Network
 
 
 class GRU(Network):
-    name = "gru"
     layer = "GRU"
 
     def weights(self, params: Mapping[str, Any], inputs: int, units: int) -> int:

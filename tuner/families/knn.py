@@ -63,8 +63,6 @@ class NeighboursRegressor(Regressor):
 
 
 class Knn(Standardised):
-    name = "knn"
-    revision = 1
     regressor = NeighboursRegressor
     library = "sklearn.neighbors"
     parameters = {

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +16,7 @@ _GOSS = ("top_rate", "other_rate")
 
 
 class LightGBM(Family):
-    name = "lightgbm"
     distributions = ("lightgbm",)
-    revision = 1
     is_boosted = True
     count_parameter = "n_estimators"
     default_count = 100
@@ -122,9 +119,6 @@ class LightGBM(Family):
         columns = 0.3 + 0.7 * params.get("colsample_bytree", 1)
         return columns * (2.6 + 0.4 * leaves**0.5 + leaves * params.get("max_bin", 255) / 12_000)
 
-    def load_library(self) -> None:
-        import_module("lightgbm")
-
     def estimator(self, params: Params, seed: int) -> Any:
         import lightgbm
 
@@ -155,6 +149,7 @@ class LightGBM(Family):
 
         settings, train, validation = prepared
         repeatable = {"deterministic": True, "force_col_wise": True}
+        # The estimator always passes num_leaves. Left out, it would follow from max_depth.
         booster = lightgbm.Booster(
             {"num_leaves": 31, **params, **settings, **repeatable, "metric": "None"}, train
         )

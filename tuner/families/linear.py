@@ -43,9 +43,7 @@ class LinearRegressor:
 
 
 class Linear(Whole):
-    name = "linear"
     distributions = ("numpy",)
-    revision = 1
     is_linear = True
     model_file = "model.weights"
     parameters = {"alpha": POSITIVE.default(MILD), "by_level": FLAG.default(False)}
@@ -53,9 +51,6 @@ class Linear(Whole):
 
     def tree_cost(self, params: Mapping[str, Any]) -> float:
         return 60 if params.get("by_level") else 15
-
-    def load_library(self) -> None:
-        """NumPy is all that it needs."""
 
     def estimator(self, params: Mapping[str, Any], seed: int) -> LinearRegressor:
         return LinearRegressor(**params)

@@ -7,7 +7,6 @@ from tuner.families._network import Network
 
 
 class LSTM(Network):
-    name = "lstm"
     layer = "LSTM"
 
     def weights(self, params: Mapping[str, Any], inputs: int, units: int) -> int:

@@ -5,8 +5,6 @@ from tuner.families._trees import FOREST, Forest
 
 
 class RandomForest(Forest):
-    name = "random_forest"
-    revision = 1
     regressor = "RandomForestRegressor"
     is_random = False
     parameters = FOREST | {"bootstrap": FLAG.default(True)}

@@ -47,8 +47,6 @@ class SupportVectorRegressor(Regressor):
 
 
 class Svr(Standardised):
-    name = "svr"
-    revision = 1
     regressor = SupportVectorRegressor
     library = "sklearn.svm"
     caveat = (

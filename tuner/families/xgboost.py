@@ -1,7 +1,6 @@
 """XGBoost."""
 
 from collections.abc import Callable, Iterator, Mapping
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +13,7 @@ _DROPOUT = ("rate_drop", "skip_drop", "one_drop")
 
 
 class XGBoost(Family):
-    name = "xgboost"
     distributions = ("xgboost", "xgboost-cpu")
-    revision = 1
     is_boosted = True
     count_parameter = "n_estimators"
     default_count = 100
@@ -87,9 +84,6 @@ class XGBoost(Family):
         depth = min(params.get("max_depth", 6) or 14, 14)
         cost = 1 + 0.3 * depth + 2 ** (depth / 2) * params.get("max_bin", 256) / 1500
         return cost * params.get("num_parallel_tree", 1) * (15 if "tree_method" in params else 1)
-
-    def load_library(self) -> None:
-        import_module("xgboost")
 
     def estimator(self, params: Params, seed: int) -> Any:
         import xgboost

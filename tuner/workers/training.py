@@ -33,8 +33,9 @@ from tuner.core.metrics import Errors, Vector, errors, pooled
 from tuner.errors import TunerError
 from tuner.families import get_family
 
-# A space can have any number of binning settings, and each holds a copy of the data.
-MAX_PREPARED = 6
+# A space can have any number of binning settings, and each holds a copy of the data, about as large as the
+# data at most. So many are kept, and fewer of a table that would take more bytes than this.
+MAX_PREPARED, MAX_PREPARED_BYTES = 6, 2**29
 
 # Given a scored tree count, its error and a way to get the curve so far, says whether to end the fit there.
 Interrupt = Callable[[int, float, Callable[[], Curve]], bool]
@@ -125,7 +126,7 @@ class Trainer:
             else:
                 scorer = _Scorer(replace(fit, stop=None), rows.y_validation, scorer)
             try:
-                self._train(replace(fit, params=posed.params), posed, rows, scorer)
+                self._train(replace(fit, params=posed.params), rows, scorer)
             except Exception as raised:
                 error = _reason(raised)
             if is_last:
@@ -142,6 +143,7 @@ class Trainer:
         )
 
     def refit(self, refit: Refit) -> Trained:
+        self._prepared.clear()  # the estimator bins for itself, and needs the room
         clock, (posed, folds) = Stopwatch(), self._posed(refit.params)
         try:
             models = [self._saved(self._alone(posed.params, refit.seed, rows, clock)) for rows in folds]
@@ -159,22 +161,23 @@ class Trainer:
         return Trained(forecasts, models[-1], clock.seconds, clock.cpu, engine, socket.gethostname())
 
     def _posed(self, params: Params) -> tuple[Posed, tuple[Rows, ...]]:
-        """A formulation's folds are a copy, so only the latest are kept."""
+        """A formulation's folds are a copy, so only the latest are kept, and only their binned forms."""
         posed, name = pose(self._columns, self._candidates, params), params.get(FORMULATION)
         if name not in self._latest:
-            self._latest = {name: tuple(rows.posed(posed) for rows in self._folds)}
+            self._latest, self._prepared = {}, {}
+            self._latest[name] = tuple(rows.posed(posed) for rows in self._folds)
         return posed, self._latest[name]
 
     def _forecast(self, model: bytes, x: Matrix, posed: Posed) -> Vector:
         inputs, baseline = split_off(x, self._columns, posed)
         return baseline + self._family.load(model)(inputs)
 
-    def _train(self, fit: Fit, posed: Posed, rows: Rows, scorer: _Scorer) -> None:
+    def _train(self, fit: Fit, rows: Rows, scorer: _Scorer) -> None:
         if self._family.count_parameter in fit.params:
             estimator = self._alone(fit.params, self._seed, rows, scorer.clock)
             scorer.score(fit.counts[0], estimator.predict(rows.x_validation))
         else:
-            prepared, binning_time = self._prepare(posed, rows)
+            prepared, binning_time = self._prepare(fit.params, rows)
             self._family.compile(fit.params, rows)
             scorer.clock = replace(binning_time)
             with scorer.clock.running():
@@ -192,11 +195,13 @@ class Trainer:
             self._family.save(estimator, path)
             return path.read_bytes()
 
-    def _prepare(self, posed: Posed, rows: Rows) -> tuple[Any, Stopwatch]:
-        binning = self._family.binning(posed.params, rows)
-        key = identity(binning, len(rows.y_train), posed.inputs, posed.baseline)
+    def _prepare(self, params: Params, rows: Rows) -> tuple[Any, Stopwatch]:
+        binning = self._family.binning(params, rows)
+        key = identity(binning, len(rows.y_train))
         if key not in self._prepared:
-            if len(self._prepared) == MAX_PREPARED * len(self._folds):
+            size = rows.x_train.nbytes * len(self._folds)
+            kept = min(max(MAX_PREPARED_BYTES // size, 1), MAX_PREPARED) * len(self._folds)
+            while len(self._prepared) >= kept:
                 del self._prepared[next(iter(self._prepared))]
             clock = Stopwatch()
             with clock.running():

@@ -1,0 +1,50 @@
+"""A trainer shares binned data between fits, and keeps no more of it than a worker has room for."""
+
+import weakref
+from dataclasses import replace
+
+import pytest
+
+from tests.farms import make_rows
+from tuner.core.fits import Fit, Job, Refit
+from tuner.families import get_family
+from tuner.workers import training
+from tuner.workers.training import Trainer
+
+ROWS = replace(make_rows(train=300), inputs=tuple("abcde"))
+
+
+@pytest.fixture
+def held(monkeypatch):
+    """For each binning, how many earlier ones were still in memory when it began."""
+    family, made, counts = get_family("xgboost"), [], []
+    prepare = family.prepare
+
+    def watched(*arguments):
+        counts.append(sum(each() is not None for each in made))
+        prepared = prepare(*arguments)
+        made.append(weakref.ref(prepared[1]))
+        return prepared
+
+    monkeypatch.setattr(family, "prepare", watched)
+    return counts
+
+
+@pytest.mark.parametrize(("copies", "expected"), [(9, [0, 1, 2]), (2, [0, 1, 1, 1]), (0.5, [0] * 5)])
+def test_the_larger_the_table_the_fewer_binnings_are_kept(held, monkeypatch, copies, expected):
+    monkeypatch.setattr(training, "MAX_PREPARED_BYTES", int(copies * ROWS.x_train.nbytes))
+    trainer = Trainer(Job("xgboost", (ROWS,), 0))
+    for max_bin in (8, 16, 8, 32, 8):
+        assert trainer.fit(Fit({"max_bin": max_bin}, (1,))).error is None
+    assert held == expected
+
+
+def test_another_formulation_or_a_refit_frees_the_binnings(held):
+    candidates = {name: {"group": None, "depth": 1} for name in ROWS.inputs}
+    trainer = Trainer(Job("xgboost", (ROWS,), 0, candidates))
+    last, none = ({"formulation": f"{baseline}+lags1"} for baseline in ("last", "none"))
+    scores = [trainer.fit(Fit(params, (1,))).curve["rmse"][0] for params in (last, none, none)]
+    trainer.refit(Refit(none | {"n_estimators": 1}, 0, ROWS.x_validation))
+    scores.append(trainer.fit(Fit(none, (1,))).curve["rmse"][0])
+    assert held == [0, 0, 0]
+    assert scores[0] != scores[1] == scores[2] == scores[3]
