@@ -61,6 +61,21 @@ def test_auto_has_the_rows_of_set_1_whatever_its_further_columns_lack(load, farm
     assert auto.frame.notna().all(axis=None)
 
 
+@pytest.mark.parametrize("layout", ["a row per turbine", "a column per turbine"])
+def test_the_turbines_own_series_add_nothing_to_the_cleaning_counts(load, farm, turbines, layout):
+    wide = farm.assign(**{f"T{n} power": farm[POWER] / 2 + n for n in (1, 2)}).drop(301)
+    rows = turbines if layout == "a row per turbine" else wide
+    plain, auto = (load(rows, target=POWER, resample="20min", input_set=name) for name in ("1", "auto"))
+    counts = plain.description["cleaning"]
+    assert "turbines" in groups_of(auto.candidates)
+    assert min(counts["incomplete_intervals"], counts["carried_forward"]) > 0
+    assert auto.description["cleaning"] == counts
+
+
+def test_auto_is_the_set_where_none_is_declared(load, farm):
+    assert load(farm, "sets: {1: null, 2: null}").input_set == "auto"
+
+
 def test_candidates_are_what_their_names_say(load, farm):
     table = load(farm, input_set="auto")
     row, past = table.frame.iloc[-1], farm.iloc[:-1]

@@ -6,7 +6,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from tuner.data.options import DataOptions
-from tuner.data.reading import delimited
+from tuner.data.reading import delimited, limits
 from tuner.data.table import load_table
 from tuner.errors import InputError
 
@@ -84,6 +84,9 @@ SPELLINGS = {
     "repeated rows": lambda farm: text(pd.concat([farm, farm[:300]])),
     "files pasted together": lambda farm: text(farm[:500]) + "\n,,,\n" + text(farm[500:]),
     "title and total": lambda farm: "\ufeffExport of farm A\n\n" + text(farm) + "\nTotal,1,2,3\n",
+    "accents above the rows": lambda farm: (
+        "Parc éolien, 風力\n" + text(farm).replace("direction", "direction (°)")
+    ),
     "long preamble": lambda farm: "Channel:\t1\nHeight: 80,5\n" * 200 + text(farm),
     "units row": lambda farm: "Time,Output,V,Wind direction\n-,kW,m/s,deg\n" + body(farm),
     "header on two lines": lambda farm: text(farm.rename(columns={POWER: "Power\n(kW)"})),
@@ -244,7 +247,7 @@ def test_the_size_limit_applies_once_unpacked(farm, save, monkeypatch):
     file = save(gzip.compress(text(farm).encode()), "farm.csv.gz")
     monkeypatch.setattr(delimited, "FIRST_BYTES", 100)
     assert load_table(DataOptions(data=(file,))).description["rows_read"] == len(farm)
-    monkeypatch.setattr(delimited, "MAX_BYTES", file.stat().st_size + 1)
+    monkeypatch.setattr(limits, "MAX_BYTES", file.stat().st_size + 1)
     with pytest.raises(InputError, match="once unpacked, the limit"):
         load_table(DataOptions(data=(file,)))
 

@@ -64,7 +64,7 @@ def load_experiment(options: DataOptions) -> Experiment:
     except ValidationError as error:
         raise InputError(_explain(error, list(given), options.experiment)) from error
     for name in filter(None, [experiment.set, *(each.set for each in experiment.scenarios)]):
-        check_set(name, experiment)
+        _check_set(name, experiment)
     return experiment
 
 
@@ -75,7 +75,7 @@ def located(path: Path) -> Path:
     return shipped if is_meant else path
 
 
-def check_set(name: str, experiment: Experiment) -> None:
+def _check_set(name: str, experiment: Experiment) -> None:
     if name not in (known := [*experiment.sets, AUTO]):
         if "+" not in name:
             raise InputError(f"--set: there is no input set '{name}'. {suggestion(name, known)}")

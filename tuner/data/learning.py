@@ -20,8 +20,9 @@ from tuner.data.inputs.selecting import correlated
 from tuner.data.inputs.terms import sources_of
 from tuner.data.log import Log, listed
 from tuner.data.reading.headers import matching
-from tuner.data.reading.readings import MEASUREMENTS, Readings, Sensor, read_readings
+from tuner.data.reading.readings import Readings, read_readings
 from tuner.data.reading.roles import settled
+from tuner.data.reading.sensors import MEASUREMENTS, Sensor
 from tuner.data.recipe import Recipe, cleaned_series, further_columns
 from tuner.data.settings import Experiment, Habits, InputSet, Preparation, Term
 from tuner.data.split import fix_ranges
@@ -41,6 +42,11 @@ class Learned:
     sets: dict[str, InputSet]  # as selected
     advance: Advance | None
     rows_read: int
+
+    @property
+    def measured(self) -> int:
+        """In how many slots the file has a target."""
+        return int(self.as_read["target"].count())
 
 
 def learn(experiment: Experiment, log: Log) -> Learned:
@@ -116,7 +122,16 @@ def _fitted(
 ) -> tuple[Recipe, dict[str, InputSet]]:
     """With what the cleaned training range settles: the power curve, and the entries that each set keeps."""
     sets = {
-        name: correlated(name, terms, series, in_training, recipe, log) for name, terms in declared.items()
+        name: correlated(
+            name,
+            terms,
+            series,
+            in_training,
+            recipe,
+            recipe.directions,
+            log if name == recipe.input_set else Log(),
+        )
+        for name, terms in declared.items()
     }
     update: dict[str, Any] = {"inputs": sets.get(recipe.input_set, recipe.inputs)}
     if recipe.scale.wind_power and "wind_speed" in series:
@@ -161,10 +176,12 @@ def _too_few(measured: int, readings: Readings, grid: Grid) -> str:
 
 def _refuse_total_among_turbines(target: pd.DataFrame) -> None:
     """Rows under the farm's own name would double its output."""
+    if len(target.columns) <= 2:
+        return
     total = target.sum(axis="columns", skipna=False)
     running = total > total.max() / 10
     is_half = (2 * target[running].div(total[running], axis="index") - 1).abs().lt(0.005).mean() > 0.9
-    if len(target.columns) > 2 and is_half.sum() == 1:
+    if is_half.sum() == 1:
         raise InputError(
             f"'{is_half.idxmax()}' is the sum of the other turbines. Choose it with --turbine, or list the "
             "others as turbines in an experiment file."

@@ -11,7 +11,7 @@ import pandas as pd
 
 from tuner.core.formulations import Membership
 from tuner.data.cleaning.combining import SUMMED_OVER_TIME, farm, of_turbine, resample, steps_per_interval
-from tuner.data.cleaning.grid import Grid, build_grid
+from tuner.data.cleaning.grid import Grid, build_grid, distinct
 from tuner.data.cleaning.rules import low_output, within, zero_output
 from tuner.data.cleaning.scale import Scale
 from tuner.data.cleaning.smoothing import smooth
@@ -24,7 +24,8 @@ from tuner.data.inputs.terms import build_inputs, carried_forward, sources_of
 from tuner.data.log import Log
 from tuner.data.reading.cells import Source
 from tuner.data.reading.headers import matching
-from tuner.data.reading.readings import FURTHER, MEASUREMENTS, Sensor, read_readings
+from tuner.data.reading.readings import read_readings
+from tuner.data.reading.sensors import FURTHER, MEASUREMENTS, Sensor
 from tuner.data.settings import (
     Duration,
     Habits,
@@ -118,10 +119,14 @@ class Recipe(Preparation):
         """The headers that it reads beyond those of the roles."""
         return further_columns(self.inputs) + (self.auto.further_columns if self.auto else [])
 
+    @property
+    def fleet_series(self) -> set[str]:
+        """The turbines' own series. Their gaps are the farm's too, so the log does not count them again."""
+        return {name for fleet in self.auto.fleets for name in fleet} if self.auto else set()
+
     def trimmed(self) -> Self:
         """Without the columns that its inputs do not use, so that a new file need not have them."""
-        fleets = self.auto.fleets if self.auto else ()
-        used = {*MEASUREMENTS, *sources_of(*self.inputs), *(name for fleet in fleets for name in fleet)}
+        used = {*MEASUREMENTS, *sources_of(*self.inputs), *self.fleet_series}
         headers = [*filter(None, (getattr(self.columns, role) for role in MEASUREMENTS)), *self.further]
 
         def by_series(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -186,8 +191,8 @@ def _extended(column: pd.Series, steps: int) -> np.ndarray:
 
 def _refuse_longer_step(times: pd.Series, step: timedelta) -> None:
     """Carried forward, such rows would pass for complete inputs. A few rows may lie apart by chance."""
-    gaps = np.diff(np.unique(times.to_numpy("datetime64[us]")))
-    if len(gaps) > FEW_ROWS and (shortest := gaps.min().item()) > 1.5 * step:
+    gaps = distinct(times).diff().dropna()
+    if len(gaps) > FEW_ROWS and (shortest := gaps.min()) > 1.5 * step:
         raise InputError(
             f"The data has a row every {spell(shortest)} at most, and the model needs one every "
             f"{spell(step)}. Export it at that step."
@@ -214,7 +219,7 @@ def cleaned_series(
     }
     series = series.assign(**{key: grid.checked[name][turbine] for key, (name, turbine) in own.items()})
     sensors = {**sensors, **{key: sensors[name] for key, (name, _) in own.items()}}
-    series = resample(series, sensors, recipe, recipe.step, log)
+    series = resample(series, sensors, recipe, recipe.step, log, uncounted=recipe.fleet_series)
     if recipe.status:
         log.record(
             "abnormal_status", series["abnormal"] & series["target"].notna(), f"'{recipe.status.column}'"

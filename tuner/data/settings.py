@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from tuner.core.formulations import AUTO
 from tuner.data.durations import parse_duration, spell
 from tuner.data.zones import zone
 
@@ -344,7 +345,7 @@ class Experiment(Preparation):
 
     @property
     def input_set(self) -> str:
-        return self.set or next(iter(self.sets), "1")
+        return self.set or next(iter(self.sets), AUTO)
 
     @property
     def is_formulated(self) -> bool:

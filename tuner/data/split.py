@@ -14,6 +14,7 @@ from tuner.errors import InputError
 RANGES = ("train", "validation", "test")
 HELD_OUT = "held out"  # in no range
 MIN_RANGE_ROWS = 10
+_LABELS = pd.CategoricalDtype([*RANGES, HELD_OUT])
 SHUFFLE_SEED = 0  # fixed, so that every study of the data has the same rows
 
 # Rows of a table, as (train_stop, validation_start, validation_stop).
@@ -30,17 +31,20 @@ class InOrder:
     def is_held_out_month(self, times: pd.DatetimeIndex) -> np.ndarray:
         return np.asarray(times.tz_convert(self.clock).month.isin(self.held_out_months))
 
-    def range_of(self, times: pd.DatetimeIndex) -> np.ndarray:
-        tests = [times >= self.test, self.is_held_out_month(times), times >= self.validation]
-        return np.select(tests, ["test", HELD_OUT, "validation"], "train")
+    def range_of(self, times: pd.DatetimeIndex) -> pd.Categorical:
+        ranges = pd.Categorical.from_codes(np.zeros(len(times), np.int8), dtype=_LABELS)
+        ranges[times >= self.validation] = "validation"
+        ranges[self.is_held_out_month(times)] = HELD_OUT
+        ranges[times >= self.test] = "test"
+        return ranges
 
 
 @dataclass(frozen=True)
 class Shuffled:
     drawn: pd.Series  # the range of each measured slot
 
-    def range_of(self, times: pd.DatetimeIndex) -> np.ndarray:
-        return np.asarray(self.drawn.reindex(times, fill_value=HELD_OUT))
+    def range_of(self, times: pd.DatetimeIndex) -> pd.Categorical:
+        return self.drawn.reindex(times, fill_value=HELD_OUT).array
 
 
 def fix_ranges(measured: pd.DatetimeIndex, split: Split, timezone: str | None) -> InOrder | Shuffled:
@@ -49,7 +53,9 @@ def fix_ranges(measured: pd.DatetimeIndex, split: Split, timezone: str | None) -
     starts = [int(round(share * len(measured), 6)) for share in (split.train, split.train + split.validation)]
     if split.shuffle:
         places = np.random.default_rng(SHUFFLE_SEED).permutation(len(measured))
-        return Shuffled(pd.Series(np.array(RANGES)[np.digitize(places, starts)], measured))
+        return Shuffled(
+            pd.Series(pd.Categorical.from_codes(np.digitize(places, starts), dtype=_LABELS), measured)
+        )
     local = zone(timezone or "UTC")
     validation, test = (
         pd.Timestamp(stated.replace(tzinfo=stated.tzinfo or local)).tz_convert("UTC")
@@ -87,7 +93,7 @@ def _check_months(measured: pd.DatetimeIndex, ranges: InOrder) -> None:
             raise InputError(f"split.held_out_months: they cover the whole {name} range. Name fewer.")
 
 
-def rolling_folds(split: np.ndarray, slots: np.ndarray, steps_back: int, count: int) -> tuple[Fold, ...]:
+def rolling_folds(split: pd.Series, slots: np.ndarray, steps_back: int, count: int) -> tuple[Fold, ...]:
     """Equal blocks of validation rows. Each trains on the targets known when its first forecast is issued."""
     first, last = int((split == "train").sum()), int((split != "test").sum())
     if last - first < count * MIN_RANGE_ROWS:

@@ -1,7 +1,8 @@
 """Many values into one: turbines into a farm, and steps into longer ones."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import timedelta
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,14 +10,16 @@ import pandas as pd
 from tuner.data.cleaning.grid import ByTurbine
 from tuner.data.durations import MONTH, spell
 from tuner.data.log import Log
-from tuner.data.reading.readings import Sensor
+from tuner.data.reading.sensors import Sensor
 from tuner.data.settings import Preparation
 from tuner.errors import InputError
 
 SUMMED_OVER_TIME = ("energy", "rainfall")
 
 
-def bearing(east: pd.Series, north: pd.Series) -> pd.Series:
+def mean_direction(degrees: Any, average: Callable[[Any], Any]) -> Any:
+    """By way of the sines and the cosines, since 359 degrees lies next to 0."""
+    east, north = (average(part(np.radians(degrees))) for part in (np.sin, np.cos))
     return np.degrees(np.arctan2(east, north)) % 360
 
 
@@ -33,9 +36,7 @@ def farm(by_turbine: ByTurbine, sensors: Mapping[str, Sensor], log: Log) -> pd.D
         if values.shape[1] == 1:
             combined[name] = values.iloc[:, 0]
         elif sensor.kind == "direction":
-            combined[name] = bearing(
-                *(part(np.radians(values)).mean(axis="columns") for part in (np.sin, np.cos))
-            )
+            combined[name] = mean_direction(values, lambda part: part.mean(axis="columns"))
         elif sensor.kind in ("power", "energy") or (name == "target" and sensor.kind != "speed"):
             combined[name] = values.sum(axis="columns", skipna=False)
             if name == "target":
@@ -64,7 +65,12 @@ def interval_of(times: pd.DatetimeIndex, settings: Preparation, step: timedelta)
 
 
 def resample(
-    series: pd.DataFrame, sensors: Mapping[str, Sensor], settings: Preparation, step: timedelta, log: Log
+    series: pd.DataFrame,
+    sensors: Mapping[str, Sensor],
+    settings: Preparation,
+    step: timedelta,
+    log: Log,
+    uncounted: Collection[str] = (),
 ) -> pd.DataFrame:
     """Columns that are no sensor's are flags, which any step of an interval sets."""
     steps = steps_per_interval(settings, step)
@@ -83,12 +89,13 @@ def resample(
             resampled[name] = total(values) > 0
             continue
         if sensors[name].kind == "direction":
-            value = bearing(*(total(part(np.radians(values))) for part in (np.sin, np.cos)))
+            value = mean_direction(values, total)
         else:
             value = total(values) / (1 if sensors[name].kind in SUMMED_OVER_TIME else steps)
         present = total(values.notna())
         resampled[name] = value.where(present == steps)
-        log.record("incomplete_intervals", present.between(1, steps - 1), f"'{sensors[name].header}'")
+        if name not in uncounted:
+            log.record("incomplete_intervals", present.between(1, steps - 1), f"'{sensors[name].header}'")
     # An interval that is still running is the next to forecast, and not a gap.
     is_running = interval_of(series.index[-1:] + step, settings, step)[0] == labels[-1]
     frame = pd.DataFrame(resampled).rename_axis("time").iloc[: -1 if is_running else None]

@@ -9,8 +9,8 @@ import pandas as pd
 from tuner.data.cleaning.rules import blank_bad_readings
 from tuner.data.durations import MONTH, spell, time_grid
 from tuner.data.log import MAX_LOST, Log, lines
-from tuner.data.reading.delimited import MAX_CELLS
 from tuner.data.reading.headers import METRES_PER_SECOND, is_in_radians
+from tuner.data.reading.limits import MAX_CELLS
 from tuner.data.reading.readings import Readings
 from tuner.data.settings import Preparation
 from tuner.errors import InputError
@@ -36,16 +36,19 @@ class Grid:
 
 def build_grid(readings: Readings, settings: Preparation, log: Log) -> Grid:
     rows = readings.rows
-    step = settings.step or commonest_step(rows["time"])
+    stamps = distinct(rows["time"])
+    step = settings.step or commonest_step(stamps)
     if step > 20 * JITTER and (steadied := _steadied(rows["time"])) is not None:
         log.say(f"Stamps within {spell(JITTER)} of a whole minute are moved to it.")
-        rows, step = rows.assign(time=steadied), settings.step or commonest_step(steadied)
+        rows, stamps = rows.assign(time=steadied), distinct(steadied)
+        step = settings.step or commonest_step(stamps)
     if not settings.step:
-        _refuse_change_of_step(rows["time"], step)
+        _refuse_change_of_step(rows["time"], stamps, step)
     rows = _on_grid(rows, step, log)
     turbines = pd.Index(readings.turbines or [""])
     slot, times = _slots(rows["time"], step, len(turbines) * len(readings.sensors))
-    place = slot * len(turbines) + turbines.get_indexer(rows["turbine"])
+    codes, names = pd.factorize(rows["turbine"])
+    place = slot * len(turbines) + turbines.get_indexer(names)[codes]
     values = rows[list(readings.sensors)]
     checked = blank_bad_readings(values, readings.sensors, settings.cleaning, log)
     checked = without_conflicts(checked, place, log, "with a row per turbine, give --turbine-column")
@@ -66,17 +69,23 @@ def build_grid(readings: Readings, settings: Preparation, log: Log) -> Grid:
     return Grid(as_read, good, spread(rows["abnormal"]) == 1, step)
 
 
-def commonest_step(times: pd.Series) -> timedelta:
-    gaps = times.drop_duplicates().sort_values().diff().dropna()
+def distinct(times: pd.Series) -> pd.Series:
+    """In order. Most files are in order already, which a stable sort finds out at once."""
+    ordered = times.reset_index(drop=True).sort_values(kind="stable")
+    return ordered[ordered != ordered.shift()]
+
+
+def commonest_step(stamps: pd.Series) -> timedelta:
+    """Between `distinct` stamps."""
+    gaps = stamps.diff().dropna()
     if gaps.empty:
         raise InputError("Too few rows: the data has a single time stamp. Check --time, or export more.")
     step = gaps.mode().iloc[0]
     return MONTH if 28 <= step.round("D").days <= 31 else step.to_pytimedelta()
 
 
-def _refuse_change_of_step(times: pd.Series, step: timedelta) -> None:
+def _refuse_change_of_step(times: pd.Series, stamps: pd.Series, step: timedelta) -> None:
     """The longer part would choose the step for both, even if it is the test range."""
-    stamps = times.drop_duplicates().sort_values()
     gaps = stamps.diff().iloc[1:]
     edges = np.flatnonzero(np.diff((gaps != step).to_numpy(), prepend=False, append=False)).reshape(-1, 2)
     for start, stop in edges[edges[:, 1] - edges[:, 0] >= LONG_STRETCH]:
@@ -132,8 +141,7 @@ def _slots(times: pd.Series, step: timedelta, columns: int) -> tuple[np.ndarray,
 
 def without_conflicts(values: pd.DataFrame, place: np.ndarray, log: Log, advice: str) -> pd.DataFrame:
     """Where rows of one place disagree, nothing says which is right."""
-    places = pd.Series(place, index=values.index)
-    shared = places.duplicated(keep=False).to_numpy()
+    shared = np.bincount(place)[place] > 1
     if not shared.any():
         return values
     same_place = values[shared].groupby(place[shared])
@@ -145,6 +153,6 @@ def without_conflicts(values: pd.DataFrame, place: np.ndarray, log: Log, advice:
             f"{first.sum():,} rows share their time with another but differ in value ({lines(first)}). "
             f"Stamps need a date and a 24-hour time, as in --time 'Date + Time'; {advice}."
         )
-    log.record("repeated_rows", places.duplicated())
+    log.record("repeated_rows", pd.Series(place[shared], values.index[shared]).duplicated())
     log.record("conflicting_duplicates", conflict.sum(axis="columns"))
     return values.mask(conflict)

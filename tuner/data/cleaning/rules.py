@@ -8,7 +8,7 @@ import pandas as pd
 
 from tuner.data.log import Log
 from tuner.data.reading.headers import METRES_PER_SECOND
-from tuner.data.reading.readings import Sensor
+from tuner.data.reading.sensors import Sensor
 from tuner.data.settings import Cleaning, LowOutput, ZeroOutput
 
 ABSOLUTE_ZERO = (-273.5, -272.9)  # what a thermometer that reads no voltage reports

@@ -1,16 +1,16 @@
 """The target's scale, learned from the training range alone: its normaliser and its possible values."""
 
-import math
 from datetime import timedelta
 
 import numpy as np
 import pandas as pd
 
+from tuner.data.cleaning.capacity import in_target_unit, least_share, likely_capacity
 from tuner.data.durations import spell
 from tuner.data.log import Log
 from tuner.data.reading.headers import suggests_wind_power
-from tuner.data.reading.readings import Sensor
-from tuner.data.settings import CAPACITY, Preparation, Settings
+from tuner.data.reading.sensors import Sensor
+from tuner.data.settings import Preparation, Settings
 from tuner.errors import InputError
 
 # A value this many times the highest below it is a spike. Wind power has a ceiling; other series may not.
@@ -18,9 +18,6 @@ SPIKE_RATIO_WIND = 2
 SPIKE_RATIO_OTHER = 10
 MIN_WIND_CORRELATION = 0.3
 COUNTER_RATIO = 8  # output falls about as often as it rises; a counter only when it is reset
-MIN_SHARE_REACHED = 0.2  # above 1/6, which is what a capacity in kW gives against kWh per 10 minutes
-MIN_SHARE_REACHED_OTHER = 0.01
-_WATTS = {"w": 1.0, "kw": 1e3, "mw": 1e6, "gw": 1e9}
 
 
 class Scale(Settings):
@@ -55,13 +52,13 @@ def learn_scale(
     unit = f" {sensor.unit}" if sensor.unit else ""
     unit += f" per {spell(step)}" if sensor.kind == "energy" else ""
     if settings.capacity:
-        normaliser = _in_target_unit(settings.capacity, sensor, step)
+        normaliser = in_target_unit(settings.capacity, sensor, step)
         too_small = min(highest, target.quantile(0.99)) > high_share * normaliser
-        if too_small or highest < _least_share(sensor, step, settings) * normaliser:
+        if too_small or highest < least_share(sensor, step, settings) * normaliser:
             raise InputError(
                 f"A capacity of {normaliser:,.6g} does not fit '{header}', which reaches "
                 f"{highest:,.6g}{unit} in the training range. "
-                + _likely_capacity(normaliser, highest, sensor, step)
+                + likely_capacity(normaliser, highest, sensor, step)
             )
         high = high_share * normaliser
         log.say(f"Capacity: {normaliser:,.6g}{unit}, as declared. Errors are divided by it.")
@@ -83,58 +80,21 @@ def learn_scale(
     return Scale(normaliser=normaliser, limits=sensor.limits or (low, high), wind_power=wind_power)
 
 
-def _hours(step: timedelta) -> float:
-    return step / timedelta(hours=1)
-
-
-def _in_target_unit(capacity: float | str, sensor: Sensor, step: timedelta) -> float:
-    if not isinstance(capacity, str):
-        return capacity
-    number, unit = CAPACITY.findall(capacity.lower())[0]
-    own = (sensor.unit or "").lower()
-    if own.removesuffix("h") not in _WATTS:
-        raise InputError(
-            f"A capacity of {capacity} cannot be converted, as the file gives no unit for '{sensor.header}'. "
-            "Give a bare number in that column's unit, or declare it under units in an experiment file."
-        )
-    factor = _WATTS[unit.removesuffix("h")] / _WATTS[own.removesuffix("h")]
-    return float(number) * factor * _hours(step) ** (own.endswith("h") - unit.endswith("h"))
-
-
-def _least_share(sensor: Sensor, step: timedelta, settings: Preparation) -> float:
-    """What the training range must reach of a capacity that is in the right unit."""
-    if sensor.kind not in ("power", "energy") or isinstance(settings.capacity, str):
-        return MIN_SHARE_REACHED_OTHER
-    # Power mistaken for energy per step is reached only to the step's share of an hour.
-    mistaken = 1.05 * _hours(step) if sensor.kind == "energy" and _hours(step) <= 0.5 else 0
-    return max(MIN_SHARE_REACHED, mistaken)
-
-
-def _likely_capacity(capacity: float, highest: float, sensor: Sensor, step: timedelta) -> str:
-    prefixes = {1: "", 1e3: "MW against kW", 1e-3: "kW against MW", 1e6: "MW against W", 1e-6: "W against MW"}
-    quantities = {
-        1: "",
-        _hours(step): f"power against energy per {spell(step)}",
-        1 / _hours(step): f"energy per {spell(step)} against power",
-    } | {1: ""}
-    slips = {
-        a * b: ", and ".join(filter(None, [x, y])) for a, x in prefixes.items() for b, y in quantities.items()
-    }
-    factor = min(slips, key=lambda factor: abs(math.log(highest / (capacity * factor))))
-    if factor != 1 and 0.4 < highest / (capacity * factor) < 1.2:
-        return f"It is likely {capacity * factor:.6g} ({slips[factor]}): give that as --capacity."
-    own = f" If it is right, write its unit: --capacity {capacity:.6g}{sensor.unit}." if sensor.unit else ""
-    advice = f"Give it in the target's unit, likely near {highest:.6g}, or leave it out."
-    return advice + own if highest < capacity else advice
-
-
 def _is_wind_power(training: pd.DataFrame, sensor: Sensor) -> bool:
     """By its header, unless it does not rise with the wind: solar plants log wind speed too."""
     if sensor.kind not in ("power", "energy") or not suggests_wind_power(f"{sensor.header} power"):
         return False
     if "wind_speed" not in training:
         return True
-    return not training[["target", "wind_speed"]].corr("spearman").iloc[0, 1] < MIN_WIND_CORRELATION
+    ranks = training[["target", "wind_speed"]].dropna().apply(_ranks)
+    return not ranks.corr().iloc[0, 1] < MIN_WIND_CORRELATION
+
+
+def _ranks(values: pd.Series) -> np.ndarray:
+    """As `rank` gives them, but several times as fast, since readings have few distinct values."""
+    codes = pd.factorize(values, sort=True)[0]
+    counts = np.bincount(codes)
+    return np.asarray((counts.cumsum() - (counts - 1) / 2)[codes])
 
 
 def _highest_below_spikes(target: pd.Series, ratio: float) -> float:

@@ -1,9 +1,8 @@
 """A repair with later values, as some papers make. It serves replications only: no forecast can use it."""
 
-import numpy as np
 import pandas as pd
 
-from tuner.data.cleaning.combining import bearing
+from tuner.data.cleaning.combining import mean_direction
 from tuner.data.settings import Smoothing
 
 
@@ -17,8 +16,7 @@ def smooth(series: pd.DataFrame, rule: Smoothing) -> pd.DataFrame:
 
     smoothed = {role: repaired(series[role]) for role in ("target", "wind_speed") if role in series}
     if "wind_direction" in series:
-        east, north = (repaired(part(np.radians(series["wind_direction"]))) for part in (np.sin, np.cos))
-        smoothed["wind_direction"] = bearing(east, north)
+        smoothed["wind_direction"] = mean_direction(series["wind_direction"], repaired)
     return series.assign(**smoothed)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tuner.data.cleaning.grid import ByTurbine, Grid
 from tuner.data.log import Log
-from tuner.data.reading.readings import Sensor
+from tuner.data.reading.sensors import Sensor
 from tuner.data.settings import Settings, Stuck
 
 MIN_READINGS = 6

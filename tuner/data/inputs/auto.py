@@ -10,17 +10,18 @@ import pandas as pd
 from tuner.core.ridge import ridge
 from tuner.data.cleaning.combining import of_turbine
 from tuner.data.inputs.candidates import WINDOWS, Auto, Linear
+from tuner.data.inputs.scaling import rounded
 from tuner.data.reading.headers import suggests
 from tuner.data.reading.layout import Sheet
 from tuner.data.reading.numbers import holds_numbers
-from tuner.data.reading.readings import FURTHER, Sensor
+from tuner.data.reading.sensors import FURTHER, Sensor
 
 MAX_FLEET = 16  # of a larger one, so many are taken at even intervals
 MAX_FLEETS = 4
 MIN_WINDOWS_IN_TRAINING = 20
 CURVE_BIN = 0.5  # m/s
 MIN_IN_BIN = 5
-DIGITS = 6  # so that another machine's rounding gives the same table
+DIGITS = 6  # of the linear model
 
 
 def turbine_columns(sheet: Sheet, columns: Mapping[str, str]) -> list[str]:
@@ -63,14 +64,11 @@ def power_curve(training: pd.DataFrame) -> tuple[tuple[float, float], ...]:
     return tuple(bins.median()[bins.count() >= MIN_IN_BIN].items())
 
 
-def linear_baseline(training: pd.DataFrame, inputs: Sequence[str]) -> Linear:
-    """A ridge regression that is shrunk towards the last value, which is the first input."""
-    x = training[list(inputs)].to_numpy(np.float64)
-    weights, intercept = ridge(x, training["target"].to_numpy() - x[:, 0])
+def linear_baseline(frame: pd.DataFrame, inputs: Sequence[str]) -> Linear:
+    """A ridge regression on the training rows, shrunk towards the last value, which is the first input."""
+    in_training = frame["split"] == "train"
+    x = frame.loc[in_training, list(inputs)].to_numpy(np.float64)
+    weights, intercept = ridge(x, frame["target"][in_training].to_numpy() - x[:, 0])
     weights[0] += 1
-    rounded = {name: _rounded(weight) for name, weight in zip(inputs, weights, strict=True)}
-    return Linear(weights=rounded, intercept=_rounded(intercept))
-
-
-def _rounded(value: float) -> float:
-    return float(f"{value:.{DIGITS}g}")
+    by_input = {name: rounded(weight, DIGITS) for name, weight in zip(inputs, weights, strict=True)}
+    return Linear(weights=by_input, intercept=rounded(intercept, DIGITS))

@@ -7,15 +7,16 @@ required. Any other input that is unknown takes a neutral value, so that `auto` 
 import re
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
+from functools import partial
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from tuner.core.formulations import DEPTHS, LINEAR, Membership, Posed
-from tuner.data.cleaning.combining import bearing
-from tuner.data.inputs.terms import PARTS, build_inputs, derived, earlier
-from tuner.data.reading.readings import FURTHER
+from tuner.data.cleaning.combining import mean_direction
+from tuner.data.inputs.terms import build_inputs, derived, earlier
+from tuner.data.reading.sensors import FURTHER
 from tuner.data.settings import Settings, Term, safe_code
 
 REQUIRED = (
@@ -108,8 +109,9 @@ def _measured(
         for back in range(1, DEPTHS[-1]):
             lagged = np.where(np.isnan(older := earlier(values, back)), lagged, older)
             yield None, code, back, lagged
+        change = _change(values)
         for back in range(DEPTHS[-1]):
-            yield "differences", f"{code}_diff", back, earlier(_change(values), back)
+            yield "differences", f"{code}_diff", back, earlier(change, back)
         for window in auto.windows:
             yield "rolling", f"{code}_above_mean{window}", 0, values - _mean(values, window)
         for window in few:
@@ -120,7 +122,7 @@ def _measured(
         for steps in _TURNS:
             yield "turning", f"WD_turn{steps}", 0, _turn(direction, earlier(direction, steps))
         for window in few:
-            usual = bearing(*(_mean(part(np.radians(direction)), window) for part in PARTS.values()))
+            usual = mean_direction(direction, partial(_mean, window=window))
             yield "turning", f"WD_off_mean{window}", 0, _turn(direction, usual)
 
     if auto.curve:
@@ -150,5 +152,7 @@ def _turn(direction: np.ndarray, before: np.ndarray) -> np.ndarray:
 def _mean(values: np.ndarray, window: int) -> np.ndarray:
     """Of the readings that the window has, so that one gap does not blank a whole day."""
     rolling = Term(series="target", rolling="mean", window=window)
+    so_far = np.cumsum(~np.isnan(values))
+    share_present = (so_far - np.pad(so_far, (window, 0))[:-window]) / window
     with np.errstate(invalid="ignore"):
-        return derived(np.nan_to_num(values), rolling) / derived(1.0 - np.isnan(values), rolling)
+        return np.asarray(derived(np.nan_to_num(values), rolling) / share_present)

@@ -1,6 +1,5 @@
 """Inputs known in advance, such as a weather model's: each slot gets what had been issued by its forecast."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -8,25 +7,21 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 
-from tuner.data.cleaning.grid import commonest_step, without_conflicts
+from tuner.data.cleaning.grid import commonest_step, distinct, without_conflicts
 from tuner.data.cleaning.rules import blank_bad_readings
 from tuner.data.durations import MONTH, spell
-from tuner.data.inputs.terms import PARTS
+from tuner.data.inputs.terms import parts_of
 from tuner.data.log import Log, listed
-from tuner.data.reading.cells import Source, as_text, read_sheets
-from tuner.data.reading.clocks import Times, read_times
-from tuner.data.reading.headers import find_header, suggests, words
-from tuner.data.reading.layout import DATE, Sheet
-from tuner.data.reading.numbers import holds_numbers, parse_numbers, shared_mark
-from tuner.data.reading.readings import Sensor
-from tuner.data.reading.stamps import JOIN, joined_stamps, time_candidates, time_headers
-from tuner.data.settings import MAX_INPUTS, Habits, Known, Preparation, safe_code
-from tuner.data.zones import NO_OFFSET
+from tuner.data.reading.cells import Source, read_sheets
+from tuner.data.reading.clocks import NO_OFFSET, Times, read_times
+from tuner.data.reading.headers import find_header, suggests
+from tuner.data.reading.known_columns import find_known, time_columns, value_columns
+from tuner.data.reading.layout import Sheet
+from tuner.data.reading.numbers import parse_numbers, shared_mark
+from tuner.data.reading.sensors import Sensor
+from tuner.data.reading.stamps import joined_stamps
+from tuner.data.settings import Habits, Known, Preparation, safe_code
 from tuner.errors import InputError
-
-_ISSUED = r"\b(issue|run\b|init|ref|creat|publi|origin|base|analysis|made|generated|available|as of|cycle)"
-_HOUR_OF_ISSUE = r"(?!.*\b(lead|since|after|from|step)\b).*\b(hour|hr|hh|time|cycle|run|init)( utc| z)?"
-_BARE_DATE = rf"(?:{DATE}|\d{{8}}|\d{{5}})"
 
 
 @dataclass(frozen=True)
@@ -42,13 +37,13 @@ def read_known(
     sources: Sequence[Source], known: Known, settings: Preparation, log: Log, *, off_utc: bool = False
 ) -> Advance:
     sheets = read_sheets(sources, None, log)
-    time, issued = _time_columns(sheets[0], known)
+    time, issued = time_columns(sheets[0], known)
     if not issued and not known.lead:
         raise InputError(
             f"{sheets[0].name} has no issue times. Say how long before its time every value was known, as in "
             "--known-lead 1h, or name the column as known.issued in an experiment file."
         )
-    columns = _value_columns(sheets[0], known, [time, *filter(None, [issued])])
+    columns = value_columns(sheets[0], known, [time, *filter(None, [issued])])
     directions = [each for each in columns if suggests(each, "wind_direction")]
     if known.directions is not None:
         directions = [
@@ -60,7 +55,7 @@ def read_known(
     made = pd.concat(times[1].by_file) if issued else valid - known.lead
     parsed = [
         parse_numbers(
-            sheet.cells[_found(columns, sheet)].set_axis(columns, axis="columns"), known.decimal, log
+            sheet.cells[find_known(columns, sheet)].set_axis(columns, axis="columns"), known.decimal, log
         )
         for sheet in sheets
     ]
@@ -72,7 +67,7 @@ def read_known(
     values = blank_bad_readings(values, sensors, settings.cleaning, log)
     place = pd.MultiIndex.from_arrays([valid, made]).factorize()[0]
     values = without_conflicts(values, place, log, "with several runs of a model, declare known.issued")
-    step = known.step or commonest_step(valid)
+    step = known.step or commonest_step(distinct(valid))
     if step == MONTH:
         raise InputError(
             f"{sheets[0].name}: inputs known in advance need a fixed step, which a month is not."
@@ -125,66 +120,6 @@ def join_known(advance: Advance, times: pd.DatetimeIndex, horizon: timedelta) ->
     return pd.DataFrame(inputs, index=times)
 
 
-def _time_columns(sheet: Sheet, known: Known) -> tuple[str, str | None]:
-    def only(found: list[str], key: str) -> str:
-        if len(found) != 1:
-            raise InputError(
-                f"{sheet.name}: {'several columns could be' if found else 'no column looks like'} "
-                f"known.{key}. Choose it in an experiment file: {listed(found or sheet.headers)}."
-            )
-        return found[0]
-
-    issued = None if known.issued in (None, "none") else known.issued
-    if known.issued is None:
-        named = [each for each in sheet.headers if re.search(_ISSUED, words(each)) and each != known.time]
-        found = time_candidates(sheet, named)
-        issued = _with_its_hour(only(found, "issued"), named, sheet) if found else None
-    used = time_headers(issued, sheet, "known.issued") if issued else []
-    time = known.time or only(time_candidates(sheet, [h for h in sheet.headers if h not in used]), "time")
-    time_headers(time, sheet, "known.time")
-    return time, issued
-
-
-def _with_its_hour(issued: str, named: list[str], sheet: Sheet) -> str:
-    """A date taken for midnight would let a run be used hours before it was issued."""
-
-    def holds(cells: pd.Series, shape: str) -> bool:
-        return bool(as_text(cells.dropna()).str.fullmatch(shape).mean() > 0.9)
-
-    stamps = joined_stamps(sheet, issued)
-    if not holds(stamps, rf"{_BARE_DATE}([T ]0?0:00[-+:.0Z]*)?"):
-        return issued
-    hours = [h for h in named if h not in issued.split(JOIN) and re.fullmatch(_HOUR_OF_ISSUE, words(h))]
-    if len(hours) == 1 and holds(sheet.cells[hours[0]], r"([01]?\d|2[0-3])([0-5]\d)?(\.0)?"):
-        return JOIN.join([issued, hours[0]])
-    # A workbook holds a date as its midnight.
-    if hours or holds(stamps, _BARE_DATE) or sheet.cells[issued.split(JOIN)[0]].dtype == object:
-        raise InputError(
-            f"{sheet.name}: '{issued}' holds dates without the hour of issue. In an experiment file, set "
-            f"known.issued to '{issued} + HOUR', naming the column of hours, or to '{issued}' with "
-            "known.delay for the time from midnight until a run is issued."
-        )
-    return issued
-
-
-def _found(names: Sequence[str], sheet: Sheet) -> list[str]:
-    return [find_header(name, sheet.headers, sheet.name, "known.columns") for name in names]
-
-
-def _value_columns(sheet: Sheet, known: Known, times: list[str]) -> list[str]:
-    used = [header for name in times for header in time_headers(name, sheet)]
-    free = _found(known.columns or [header for header in sheet.headers if header not in used], sheet)
-    columns = [
-        header for header in dict.fromkeys(free) if known.columns or holds_numbers(sheet.cells[header])
-    ]
-    if not 0 < len(columns) <= MAX_INPUTS:
-        raise InputError(
-            f"{sheet.name} has {len(columns):,} columns of numbers. "
-            f"List from 1 to {MAX_INPUTS} as known.columns."
-        )
-    return columns
-
-
 def _times(
     sheets: list[Sheet],
     name: str,
@@ -217,8 +152,7 @@ def _times(
 def _as_inputs(values: pd.DataFrame, directions: list[str]) -> pd.DataFrame:
     inputs: dict[str, pd.Series] = {}
     for header, column in values.items():
-        parts = {suffix: part(np.radians(column)) for suffix, part in PARTS.items()}
-        for suffix, part in (parts if header in directions else {"": column}).items():
+        for suffix, part in parts_of(column, header in directions).items():
             code = f"known_{safe_code(header)}{suffix}"
             inputs[f"{code}_{len(inputs) + 1}(T)" if f"{code}(T)" in inputs else f"{code}(T)"] = part
     return pd.DataFrame(inputs)

@@ -7,8 +7,6 @@ import pandas as pd
 
 from tuner.data.settings import Preparation, Settings
 
-DIGITS = 9  # so that another machine's rounding gives the same table
-
 
 class Scaler(Settings):
     """An input is clipped to its bounds, and then measured from the origin in widths."""
@@ -28,20 +26,23 @@ def _fit(values: np.ndarray, settings: Preparation) -> Scaler:
     # Where the quartiles meet, as for rainfall, clipping would leave a constant.
     if settings.winsorise and upper > lower:
         margin = settings.winsorise * (upper - lower)
-        bounds = (_rounded(lower - margin), _rounded(upper + margin))
+        bounds = (rounded(lower - margin), rounded(upper + margin))
         values = values.clip(*bounds)
     if settings.scaling == "minmax":
         origin, width = values.min(), np.ptp(values)
     elif settings.scaling == "zscore":
-        origin, width = _rounded(values.mean()), _rounded(values.std())
+        origin, width = rounded(values.mean()), rounded(values.std())
     return Scaler(bounds=bounds, origin=origin, width=width if np.ptp(values) else 1)
 
 
-def _rounded(value: float) -> float:
-    return float(f"{value:.{DIGITS}g}")
+def rounded(value: float, digits: int = 9) -> float:
+    """So that another machine's rounding gives the same table."""
+    return float(f"{value:.{digits}g}")
 
 
 def scaled(frame: pd.DataFrame, scalers: Mapping[str, Scaler]) -> pd.DataFrame:
+    if not scalers:
+        return frame
     columns = dict(frame.items())
     for name, scaler in scalers.items():
         clipped = frame[name].astype(np.float64).clip(*scaler.bounds or ())

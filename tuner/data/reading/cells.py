@@ -13,9 +13,10 @@ import pyarrow.parquet
 
 from tuner.data.log import Log, places
 from tuner.data.reading import workbooks
-from tuner.data.reading.delimited import check_size, read_delimited
+from tuner.data.reading.delimited import read_delimited
 from tuner.data.reading.headers import spellings, tidy
 from tuner.data.reading.layout import Sheet
+from tuner.data.reading.limits import check_size
 from tuner.errors import InputError
 
 Source: TypeAlias = Path | pd.DataFrame

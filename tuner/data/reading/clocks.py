@@ -3,15 +3,19 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import tzinfo
 
+import numpy as np
 import pandas as pd
 
 from tuner.data.log import Log, lines
 from tuner.data.reading.times import ISO, are_off_utc, parse_stamps, style_of, style_of_format
-from tuner.data.zones import to_utc
+from tuner.data.zones import zone
 from tuner.errors import InputError
 
 BETWEEN_FORMATS = " | "
+NO_OFFSET = "The stamps carry no offset and are read as UTC; --timezone changes that."
+ORDERLY = 0.9  # the share of rows that must run one way in time
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ def read_times(
                     f"{own.index[0][0]}: the stamps in '{stamps[0].name}' carry no offset, while the study's "
                     "did and were not in UTC. Export them with their offset, as in 2021-06-01T12:00+02:00."
                 )
-            times[at] = to_utc(own, "UTC" if stays else zones[at], clocks[at], log)
+            times[at] = _to_utc(own, "UTC" if stays else zones[at], clocks[at], log)
     by_file = [times[at] for at in range(len(stamps))]
     return Times(by_file, BETWEEN_FORMATS.join(sorted(used)), any(map(are_off_utc, stamps)), bare)
 
@@ -76,3 +80,39 @@ def _refuse_12_hour_clock(times: pd.Series, turbines: pd.Series) -> None:
                 f"{times.dropna().dt.time.max():%H:%M}, so stamps occur twice: a 12-hour clock without AM "
                 f"and PM ({lines(repeats.set_axis(times.index))}). Export again with a 24-hour time."
             )
+
+
+def _to_utc(times: pd.Series, name: str | None, clocks: pd.Series, log: Log) -> pd.Series:
+    """`clocks` tells apart the runs of rows, such as turbines, that each pass a clock change once."""
+    if times.dt.tz is None:
+        if not name:
+            log.say(NO_OFFSET)
+        times = _localise(times, zone(name or "UTC"), clocks, log)
+    return times.dt.tz_convert("UTC").dt.as_unit("us")
+
+
+def _localise(times: pd.Series, where: tzinfo | None, clocks: pd.Series, log: Log) -> pd.Series:
+    def read(summer: bool) -> pd.Series:
+        return times.dt.tz_localize(where, ambiguous=np.full(len(times), summer), nonexistent="NaT")
+
+    local = read(True)
+    twice = (local != read(False)) & local.notna()
+    if twice.any():
+        files = times.index.codes[0]
+        summer = times.groupby([files, clocks.to_numpy()]).transform(_first_pass, twice)
+        local = local.where(~twice | (summer == 1), read(False).where(summer == 0))
+    log.record("clock_change", local.isna() & times.notna())
+    return local
+
+
+def _first_pass(times: pd.Series, twice: pd.Series) -> pd.Series:
+    """1 until the clock steps back in autumn, then 0. Each row is judged by those logged before it."""
+    moves = times.diff().dropna()
+    forward = (moves[moves != pd.Timedelta(0)] > pd.Timedelta(0)).mean()
+    if 1 - ORDERLY < forward < ORDERLY:  # shuffled rows cannot be placed
+        return pd.Series(np.nan, index=times.index)
+    repeated = times[twice.loc[times.index]].iloc[:: -1 if forward < 0.5 else 1]
+    night = repeated.dt.year.to_numpy()
+    move = repeated.groupby(night).diff()
+    second = (move < pd.Timedelta(0)).groupby(night).cummax() | (move == pd.Timedelta(0))
+    return (~second).astype(float).reindex(times.index)

@@ -15,22 +15,15 @@ import pyarrow.csv as arrow_csv
 
 from tuner.data.log import Log, lines, places, too_many
 from tuner.data.reading.layout import SAMPLE_ROWS, Sheet, find_layout
+from tuner.data.reading.limits import MAX_BYTES, check_size
 from tuner.errors import InputError
 
-MAX_BYTES = 1_000_000_000
-FIRST_BYTES = 100_000_000
-MAX_CELLS = 200_000_000
+FIRST_BYTES = 100_000_000  # held at once; the rest of a file is measured first
 MAX_COLUMNS = 16_384
 MAX_RAGGED = 200_000
 SAMPLE_CHARACTERS = 2_000_000
 TAIL = 50  # the sample's last lines are data, however long the preamble
 SEPARATORS = "\t;|, "  # commas and spaces come last, as they also stand inside numbers and stamps
-
-
-def check_size(name: str, size: int = 0, cells: int = 0, cell_limit: int = MAX_CELLS) -> None:
-    for count, limit, what in ((size, MAX_BYTES, "bytes once unpacked"), (cells, cell_limit, "cells")):
-        if count > limit:
-            raise InputError(f"{name}: more than {limit:,} {what}, the limit. Export fewer columns or rows.")
 
 
 def read_delimited(path: Path, name: str, log: Log) -> Sheet:
@@ -46,9 +39,9 @@ def read_delimited(path: Path, name: str, log: Log) -> Sheet:
     width = median_low([len(row) for row in rows if len(row) > 1][-TAIL:] or [1])
     layout = find_layout(rows, width, name)
     above = ends[layout.data_from - 1]
-    body = text[sum(map(len, sample[:above])) :].encode()
+    content = text.encode()
     del text
-    cells, ragged = _parse(body, separator, width, above, name)
+    cells, ragged = _parse(content, sample[:above], separator, width, name)
     cells = _with_ragged(cells, ragged, len(layout.headers), separator, name, log)
     written = next(csv.reader(sample[(0, *ends)[layout.header_at] :], delimiter=separator))
     return layout.sheet(name, cells.set_axis(places(name, cells.index)), written)
@@ -58,7 +51,7 @@ def _text(path: Path, name: str) -> str:
     check_size(name, size=path.stat().st_size)
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
         content = file.read(FIRST_BYTES)
-        while file.read(2**20) and file.tell() <= MAX_BYTES:  # the rest is measured before it is held
+        while file.read(2**20) and file.tell() <= MAX_BYTES:
             pass
         check_size(name, size=(size := file.tell()))
         if size > len(content):
@@ -90,9 +83,13 @@ def _separator(sample: list[str], name: str) -> str:
     raise InputError(f"{name}: found no columns. Separate them with commas, semicolons, tabs or bars.")
 
 
-def _parse(body: bytes, separator: str, width: int, above: int, name: str) -> tuple[pd.DataFrame, pd.Series]:
-    """The rows that have `width` cells, and the text of the others, both by line."""
-    line_count = (body.count(b"\n") or body.count(b"\r")) + (not body.endswith((b"\n", b"\r")))
+def _parse(
+    content: bytes, preamble: list[str], separator: str, width: int, name: str
+) -> tuple[pd.DataFrame, pd.Series]:
+    """Below the preamble's lines: the rows that have `width` cells, and the text of the others, by line."""
+    above, start = len(preamble), len("".join(preamble).encode())
+    line_count = content.count(b"\n", start) or content.count(b"\r", start)
+    line_count += not content.endswith((b"\n", b"\r"), start)
     check_size(name, cells=line_count * width)
     odd: dict[int, str] = {}
 
@@ -102,7 +99,7 @@ def _parse(body: bytes, separator: str, width: int, above: int, name: str) -> tu
 
     names = [str(position) for position in range(width)]
     table = arrow_csv.read_csv(
-        pa.BufferReader(body or b"\n"),
+        pa.BufferReader(memoryview(content)[start:] or b"\n"),
         arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=2**25),
         arrow_csv.ParseOptions(
             delimiter=separator,

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from tuner.data.reading.cells import as_text
@@ -107,9 +108,10 @@ def _whole(column: pd.Series) -> pd.Series:
 
 
 def _sample(sheet: Sheet, header: str) -> list[str]:
-    column = sheet.cells.iloc[:, sheet.headers.index(header)]
-    picked = pd.concat([column.iloc[:SAMPLE], column.iloc[:: max(1, len(column) // SAMPLE)]])
-    return [str(cell).strip(' "') for cell in picked.dropna()]
+    column = sheet.cells.iloc[:, sheet.headers.index(header)].array
+    rows = range(len(column))
+    picked = (column[row] for row in (*rows[:SAMPLE], *rows[:: max(1, len(rows) // SAMPLE)]))
+    return [str(cell).strip(' "') for cell in picked if np.all(pd.notna(cell))]
 
 
 def _mostly(sample: list[str], shape: str) -> bool:

@@ -137,20 +137,27 @@ def _read(texts: pd.Series, date_format: str) -> pd.Series:
     if date_format != ISO and "%" not in date_format:
         raise InputError(f"--date-format: write {date_format!r} in strptime codes, as in '%d/%m/%Y %H:%M'.")
     has_offset = "%z" in date_format.lower()
-    texts = texts.where(texts.str.contains(r"\d"))  # pandas would read 'now' and 'today'
     if date_format == ISO:
         with_offset = texts.str.contains(_OFFSET)
         has_offset = with_offset.mean() > 0.5
         # The odd ones out could be in any zone, and a bare number in a totals row is no year.
         texts = texts.where((with_offset == has_offset) & texts.str.match(r"\d{4}-?\d\d"))
+    else:
+        texts = texts.where(texts.str.contains(r"\d"))  # pandas would read 'now' and 'today'
     try:
-        times = pd.to_datetime(texts, format=date_format, errors="coerce", utc=True).dt.as_unit("us")
+        times = _as_dates(texts, date_format)
         for relative in _relatives(date_format):
             if (left := times.isna() & texts.notna()).any():
-                times[left] = pd.to_datetime(texts[left], format=relative, errors="coerce", utc=True)
+                times[left] = _as_dates(texts[left], relative)
     except (ValueError, re.error) as error:
         raise InputError(f"--date-format {date_format!r}: {error}. Write it as '%d/%m/%Y %H:%M'.") from error
     return times if has_offset else times.dt.tz_localize(None)
+
+
+def _as_dates(distinct: pd.Series, date_format: str) -> pd.Series:
+    return pd.to_datetime(distinct, format=date_format, errors="coerce", utc=True, cache=False).dt.as_unit(
+        "us"
+    )
 
 
 def _relatives(date_format: str) -> list[str]:

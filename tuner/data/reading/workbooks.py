@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from tuner.data.log import Log, listed, places
-from tuner.data.reading.delimited import check_size
 from tuner.data.reading.layout import SAMPLE_ROWS, Sheet, find_layout
+from tuner.data.reading.limits import check_size
 from tuner.errors import InputError
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

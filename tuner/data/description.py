@@ -1,0 +1,69 @@
+"""What `tuner inspect` shows of a table, and what a study stores beside it."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+import pandas as pd
+
+from tuner.core.formulations import Candidates
+from tuner.data.learning import Learned
+from tuner.data.log import Log
+from tuner.data.settings import Experiment
+from tuner.data.split import RANGES, Fold
+
+
+def describe(
+    experiment: Experiment,
+    learned: Learned,
+    frame: pd.DataFrame,
+    folds: Sequence[Fold],
+    candidates: Candidates,
+    log: Log,
+) -> dict[str, Any]:
+    recipe, series = learned.recipe, learned.series
+    labels = [recipe.smoothing and recipe.smoothing.label, recipe.split.shuffle and "shuffled split"]
+    foresight = ", ".join(label for label in labels if label)
+    source = experiment.data[0].name + (f" and {more} more" if (more := len(experiment.data) - 1) else "")
+    source += f" ({foresight})" if foresight else ""
+    return {
+        "uses_future_values": bool(foresight),
+        "source": source,
+        "rows_read": learned.rows_read,
+        "start": series.index[0].isoformat(),
+        "end": series.index[-1].isoformat(),
+        "step_seconds": _seconds(recipe.table_step),
+        "horizon_seconds": _seconds(recipe.horizon),
+        "delay_seconds": _seconds(recipe.delay),
+        "naive": recipe.naive_meaning,
+        "slots": len(series),
+        "measured_targets": learned.measured,
+        "columns": learned.columns,
+        "quantity": learned.sensors["target"].kind,
+        "unit": learned.sensors["target"].unit,
+        "date_format": recipe.date_format,
+        "cleaning": dict(log.counts),
+        "table_rows": len(frame),
+        "ranges": {name: _extent(frame["time"][frame["split"] == name]) for name in RANGES},
+        "folds": [_extent(frame["time"][start:stop]) for _, start, stop in folds],
+        "input_set": recipe.input_set,
+        "inputs": list(frame.columns[4:]),
+        "other_sets": [
+            [term.model_dump(mode="json", exclude_defaults=True) for term in terms]
+            for name, terms in learned.sets.items()
+            if name != recipe.input_set
+        ],
+        **({"candidates": candidates} if candidates else {}),
+        "normaliser": recipe.normaliser,
+        "normaliser_source": "capacity" if experiment.capacity else "training_maximum",
+        "notices": log.notices,
+    }
+
+
+def _extent(times: pd.Series) -> dict[str, Any]:
+    return {"start": times.iloc[0].isoformat(), "end": times.iloc[-1].isoformat(), "rows": len(times)}
+
+
+def _seconds(duration: timedelta) -> float:
+    seconds = duration.total_seconds()
+    return int(seconds) if seconds.is_integer() else seconds

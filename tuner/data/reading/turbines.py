@@ -1,0 +1,53 @@
+"""Which turbine each row is of, and which turbines make the farm."""
+
+import re
+
+import pandas as pd
+
+from tuner.data.log import Log, lines, listed
+from tuner.data.reading.cells import as_text
+from tuner.data.reading.layout import Sheet
+from tuner.errors import InputError
+
+_TOTAL = re.compile(
+    r"(?i)\D*\b(total[es]?|sum(me)?|gesamt\w*)\b\D*"
+    r"|all( turbines)?|(wind ?)?(farm|park)|plant|site|average|mean"
+)
+
+
+def turbine_names(sheet: Sheet, columns: dict[str, str]) -> pd.Series:
+    if "turbine" in columns:
+        return as_text(sheet.cells[columns["turbine"]])
+    return pd.Series("", index=sheet.cells.index)
+
+
+def choose_turbines(
+    rows: pd.DataFrame, columns: dict[str, str], wanted: tuple[str, ...], log: Log
+) -> tuple[str, ...]:
+    if "turbine" not in columns:
+        if wanted:
+            raise InputError(
+                "--turbine needs a row per turbine, and no column names the turbines. Name it with "
+                "--turbine-column or, if each turbine has its own columns, "
+                "choose them with --target and --speed."
+            )
+        return ()
+    present = sorted(rows["turbine"].unique())
+    if "" in present:
+        raise InputError(
+            f"'{columns['turbine']}' names no turbine ({lines(rows['turbine'] == '')}). Fill it in."
+        )
+    spelt = {name.casefold(): name for name in present} | {name: name for name in present}
+    turbines = sorted({spelt.get(name, spelt.get(name.casefold(), name)) for name in wanted})
+    if not turbines:
+        turbines = [name for name in present if not _TOTAL.fullmatch(name)] or present
+        if totals := [name for name in present if name not in turbines]:
+            log.say(f"The rows of {listed(totals)} are left out, as that is no turbine.")
+    if absent := [name for name in turbines if name not in present]:
+        # A few absent turbines leave the farm's total missing, which the steps after this one report.
+        message = f"there is no turbine {listed(absent)} in the data. It has: {listed(present)}."
+        if absent == turbines:
+            raise InputError(f"--turbine: {message}")
+        log.warn(f"The farm's total is missing, as {message}")
+    log.say(f"{'Turbines, combined' if len(turbines) > 1 else 'Turbine'}: {listed(turbines)}.")
+    return tuple(turbines)

@@ -1,0 +1,78 @@
+"""Which slots become rows of the table, and whether every range is left with enough."""
+
+import pandas as pd
+
+from tuner.core.formulations import Candidates
+from tuner.data.inputs.terms import carried_forward, sources_of
+from tuner.data.learning import Learned
+from tuner.data.log import Log
+from tuner.data.reading.limits import MAX_CELLS
+from tuner.data.reading.roles import OPTIONS
+from tuner.data.recipe import has_inputs, inputs_of
+from tuner.data.split import HELD_OUT, MIN_RANGE_ROWS, RANGES
+from tuner.errors import InputError
+
+
+def usable_rows(learned: Learned, log: Log) -> tuple[pd.DataFrame, Candidates]:
+    """In order of time: `time`, `split`, `target`, `naive` and the inputs. Also which are candidates."""
+    recipe, series, split = learned.recipe, learned.series, learned.ranges
+    widest = max((sum(term.lags for term in terms) for terms in learned.sets.values()), default=0)
+    if len(series) * widest > MAX_CELLS:
+        raise InputError(
+            f"The table would have over {MAX_CELLS:,} cells, the limit. Use fewer lags, or --resample."
+        )
+    inputs, candidates = inputs_of(series, recipe, learned.advance)
+    if len(inputs.columns) == 1:
+        raise InputError(
+            f"Set {recipe.input_set} needs a series that the data lacks. Name it with --speed or --direction."
+        )
+    # A row needs the inputs of every set, so that all sets are scored on the same rows.
+    complete = inputs.notna().all(axis="columns")
+    for terms in (terms for name, terms in learned.sets.items() if name != recipe.input_set):
+        complete &= has_inputs(series, recipe, terms)
+    values = series[list(learned.sensors)]
+    filled = carried_forward(values, recipe.cleaning.carry_forward_steps)
+    gaps_filled = (filled.count() - values.count()).drop(list(recipe.fleet_series), errors="ignore")
+    log.counts["carried_forward"] = int(gaps_filled.sum())
+    scored = series["target"].notna() & ~series["low_output"] & ~series["abnormal"]
+    log.record("held_out", scored & (split == HELD_OUT))
+    scored &= split != HELD_OUT
+    log.record("incomplete_inputs", scored & ~complete)
+    # A range's last targets become known only after the next range's first forecast is issued.
+    too_late = (split != split.shift(1 - recipe.steps_back, fill_value="test")) & (not recipe.split.shuffle)
+    log.record("between_ranges", scored & complete & too_late)
+    kept = scored & complete & ~too_late
+    needed = {"target", *(source for terms in learned.sets.values() for source in sources_of(*terms))}
+    sources = values.loc[:, values.columns.isin(needed)].join(inputs.filter(regex=r"^known_.*\(T\)$"))
+    for name in RANGES:
+        _check_range(name, int(kept[split == name].sum()), sources[split == name], learned, log)
+    frame = pd.DataFrame({"split": split, "target": series["target"]}).join(inputs)
+    frame = frame[kept].reset_index()
+    return frame.assign(split=frame["split"].astype(str)), candidates
+
+
+def _check_range(name: str, rows: int, sources: pd.DataFrame, learned: Learned, log: Log) -> None:
+    """Name each source that is dead in the range, and refuse a range that has too few rows."""
+    counts, faults = sources.count(), []
+    for source, count in counts.items():
+        header = learned.sensors[source].header if source in learned.sensors else source
+        fix = "Leave it out of the inputs, or supply it for that period."
+        if source in OPTIONS:
+            fix = (
+                f"Name another column with {OPTIONS[source]}{'' if source == 'target' else ', or give none'}."
+            )
+        if count == 0 or count < counts["target"] / 2:
+            extent = "throughout" if count < MIN_RANGE_ROWS else "in most of"
+            faults.append(f"'{header}' is dead (missing or stuck) {extent} the {name} range. {fix}")
+        elif count > 1 and sources[source].min() == sources[source].max():
+            log.say(f"'{header}' never changes in the {name} range.")
+    if rows >= MIN_RANGE_ROWS:
+        log.notices += faults
+        return
+    flags = learned.series.loc[sources.index, ["low_output", "abnormal"]].sum()
+    cause = " ".join(faults) or (
+        f"Of its {len(sources):,} steps, {counts['target']:,} have a target, "
+        f"{flags['low_output']:,} low output and {flags['abnormal']:,} an abnormal status. "
+        "Export more data, shorten --horizon, or use fewer lags."
+    )
+    raise InputError(f"The {name} range has {rows} usable rows and needs {MIN_RANGE_ROWS}. {cause}")
