@@ -91,6 +91,10 @@ def add_search(ledger, table, model="gbdt", rows=ALONE, space=SPACE, hosts=("her
     return ledger.study(study.id)
 
 
+def tables_of(section):
+    return {table.name: table for each in (section, *section.folded) for table in each.tables}
+
+
 def _reported(ledger, study, table, role, winner, removed, seconds):
     frame, key = table.frame, digest(study.id, role)
     on_validation, on_test = np.broadcast_to(removed, 2)

@@ -5,13 +5,13 @@ from dataclasses import replace
 import pytest
 
 from tests.farms import make_farm
-from tests.report.ledgers import COMPARED, add_search, read_table
+from tests.report.ledgers import COMPARED, add_search, read_table, tables_of
 from tuner.core.metrics import skill
 from tuner.errors import InputError
 from tuner.report.choosing import choose
-from tuner.report.evidence.records import gather
-from tuner.report.sections import tables
-from tuner.report.sections.answer import cautions, findings, recommend
+from tuner.report.evidence.gathering import gather
+from tuner.report.sections import accuracy, cautions, cost, significance
+from tuner.report.sections.answer import findings, recommendations
 from tuner.report.statistics.differences import compare, skill_by_part
 
 SMALL = {"trees": [10, 20], "rate": [0.1, 0.2]}
@@ -23,7 +23,7 @@ def evidence_of(ledger, table, metric="rmse", **searches):
 
 
 def headlines(evidence):
-    return [each.headline for each in findings(evidence, compare(evidence)) + cautions(evidence)]
+    return [each.headline for each in findings(evidence, compare(evidence)) + cautions.findings(evidence)]
 
 
 def test_the_test_range_decides_no_ranking_and_no_recommendation(ledger, table):
@@ -34,12 +34,12 @@ def test_the_test_range_decides_no_ranking_and_no_recommendation(ledger, table):
         handy={"default": ((0.297, 0), 1), "tuned": ((0.2, 0.8), 0.2)},
         hasty={"default": ((0.05, 0.5), 0.5), "tuned": ((0.1, 0.99), 4)},
     )
-    assert {need: model.name for need, model in recommend(evidence).items()} == {
+    assert {each["need"]: each["model"] for each in recommendations(evidence).records} == {
         "Most accurate": "careful, tuned",
         "Good and quick": "handy, default",
         "Fastest": "hasty, default",  # handy's winner trains faster, but had to be searched for
     }
-    ranked = [row["model"] for row in list(tables.scores(evidence))[1].records]
+    ranked = [row["model"] for row in tables_of(accuracy.section(evidence))["scores-tuned"].records]
     assert ranked[:3] == ["careful, tuned", "handy, tuned", "hasty, tuned"]
     assert set(ranked[3:]) == {"naive", "training mean", "mix of naive and mean"}
     assert "The best model does not beat the strongest reference on the test range." in headlines(evidence)
@@ -79,7 +79,7 @@ def test_gains_are_those_of_the_recorded_scores(ledger, table, metric):
     assert clearest.p == pytest.approx(len(everything) * clearest.p_alone, rel=1e-9, abs=0)
     winner = evidence.searches[0].models["tuned"]
     assert skill_by_part(evidence, winner).tolist() == pytest.approx([20] * 4, abs=2.5)
-    spread = tables.seeds(evidence).records[1]
+    spread = tables_of(significance.section(evidence, differences))["seeds"].records[1]
     assert (spread["seeds"], spread[f"val_n{metric}_highest"]) == (2, winner.error)
     assert spread[f"val_n{metric}_lowest"] < winner.error
 
@@ -91,8 +91,8 @@ def test_times_say_where_and_how_they_were_taken(ledger, table):
     ledger.set_fact(study.id, "reference_time", fact | {"default": timed, "tuned": timed})
     evidence = gather(ledger, [study])
     assert "Times come from 2 hosts." in headlines(evidence)
-    assert all("Host" in each.headings for each in tables.scores(evidence))
-    assert tables.reference_times(evidence).cells == [
+    assert all("Host" in each.headings for each in accuracy.section(evidence).tables)
+    assert tables_of(cost.section(evidence, None))["reference-times"].cells == [
         ["gbdt, default", "gbdt", "0.5 s", "measured alone", "here"],
         ["gbdt, default", "scikit-learn", "50 s", "extrapolated from the first 3 of 100 trees", "far"],
     ]
@@ -140,6 +140,21 @@ def test_the_default_is_the_latest_study_or_else_the_latest_search(ledger, table
     latest = [add(table, "gbdt"), add(read_table(farm, input_set="2"), "gbdt"), add(table, "xgboost")]
     add_search(ledger, table, "later", space=SMALL)
     assert chosen() == [study.id for study in latest]
+
+
+def test_no_table_is_read_to_choose_a_study_that_replaces_all_earlier_ones(ledger, table, farm, monkeypatch):
+    add_search(ledger, table, rows=COMPARED, space=SMALL, model_version="superseded")
+    studies = [add_search(ledger, each, space=SMALL) for each in (table, read_table(farm, input_set="2"))]
+    for each in studies:
+        ledger.set_fact(each.id, "compared", {"studies": [each.id for each in studies]})
+    monkeypatch.setattr(ledger, "table", None)
+    assert choose(ledger, []).studies == studies
+
+
+def test_a_shuffled_split_is_noticed_however_large_its_test_range(ledger, farm, tmp_path):
+    (tmp_path / "mine.yaml").write_text("split: {train: 0.1, validation: 0.05, shuffle: true}")
+    study = add_search(ledger, read_table(farm, experiment=tmp_path / "mine.yaml"), space=SMALL)
+    assert cautions.findings(gather(ledger, [study]))[0].headline.startswith("The split is shuffled")
 
 
 def test_studies_that_do_not_compare_are_never_ranked_together(ledger, table, farm, tmp_path):

@@ -22,7 +22,7 @@ from tuner.core.plugins import plugin_names
 from tuner.errors import InputError
 from tuner.report import diagnostics
 from tuner.report.diagnostics.collinearity import inflation
-from tuner.report.evidence.records import gather
+from tuner.report.evidence.gathering import gather
 from tuner.report.statistics import blocks
 from tuner.store.ledger import Ledger
 from tuner.tuning import importance
@@ -38,8 +38,9 @@ def evidence_of(ledger, table, models=("gbdt",), rows=ALONE, **changes):
 
 def sections(evidence, *names, **facts):
     each = {"evaluation": {"names": names}, **facts}
+    searches = [replace(search, facts=each) for search in evidence.searches]
     with warnings.catch_warnings(action="error", category=RuntimeWarning):
-        return diagnostics.sections(evidence, {search.study.id: each for search in evidence.searches})
+        return diagnostics.sections(replace(evidence, searches=searches))
 
 
 def found(evidence, name, table=0, by="model"):
@@ -87,13 +88,13 @@ def test_an_unknown_name_gets_the_valid_list_without_a_heavy_import():
 
 
 def test_sections_follow_the_studies_lists(evidence):
-    one, other = (search.study.id for search in evidence.searches)
-    assert diagnostics.sections(evidence, {one: {}, other: {}}) == []
-    facts = {
-        one: {"evaluation": {"names": ["seasons", "metrics"]}},
-        other: {"evaluation": {"names": ["metrics"]}},
-    }
-    assert [each.title for each in diagnostics.sections(evidence, facts)] == ["Seasons", "Metrics"]
+    assert diagnostics.sections(evidence) == []
+    searches = [
+        replace(search, facts={"evaluation": {"names": names}})
+        for search, names in zip(evidence.searches, (["seasons", "metrics"], ["metrics"]), strict=True)
+    ]
+    parts = diagnostics.sections(replace(evidence, searches=searches))
+    assert [each.title for each in parts] == ["Seasons", "Metrics"]
 
 
 def test_metrics_equal_scikit_learns(evidence):
@@ -308,7 +309,7 @@ def test_the_order_of_the_rows_changes_nothing(evidence):
         return {role: replace(each, forecasts=each.forecasts[order]) for role, each in models.items()}
 
     searches = [replace(each, table=table, models=moved(each.models)) for each in evidence.searches]
-    shuffled = replace(evidence, searches=searches, references=moved(evidence.references), table=table)
+    shuffled = replace(evidence, searches=searches, references=moved(evidence.references))
     before, after = (
         [table.cells for section in sections(each, *NAMES) for table in section.tables]
         for each in (evidence, shuffled)

@@ -1,11 +1,15 @@
 """The report as it is written, and as a browser shows it."""
 
 import csv
+import os
 import re
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +17,7 @@ from playwright.sync_api import sync_playwright
 
 from tests.farms import make_farm
 from tests.report.ledgers import COMPARED, add_search, read_table
+from tuner.report.figures.canvas import Panel
 from tuner.report.publishing import publish
 from tuner.store.ledger import Ledger
 
@@ -58,6 +63,26 @@ def test_the_exported_forecasts_give_the_tables_scores(page):
             scores[score]["gbdt set 1, tuned"] / scores[score]["naive"], 1e-5
         )
     assert [len(pd.read_csv(each)) for each in page.parent.glob("trials/*.csv")] == [144, 144]
+
+
+def test_people_see_the_deciding_columns_first_and_spreadsheets_keep_their_order(page):
+    tables = page.parent / "tables"
+    assert "| Model | Validation nRMSE | Test nRMSE | Test skill" in (tables / "scores-tuned.md").read_text()
+    assert (tables / "scores-tuned.csv").read_text().startswith("model,train_nrmse,train_nmae,")
+
+
+def test_a_figure_owes_nothing_to_the_users_own_style():
+    panel = Panel("line", "", "", lambda axes: axes.plot([1, 2]))
+    with matplotlib.rc_context({"savefig.bbox": "tight", "axes.facecolor": "black", "text.usetex": True}):
+        styled = panel.render("")
+    assert styled == panel.render("")
+
+
+def test_matplotlib_says_nothing_about_its_cache(tmp_path):
+    (tmp_path / "a file").touch()
+    environment = os.environ | {"MPLCONFIGDIR": str(tmp_path / "a file"), "TMPDIR": str(tmp_path)}
+    command = [sys.executable, "-c", "import tuner.report.page.writing"]
+    assert subprocess.run(command, env=environment, capture_output=True, check=True).stderr == b""
 
 
 def test_names_stay_text_in_spreadsheets_markdown_and_figures(page):
@@ -132,7 +157,14 @@ def test_a_short_daily_series_without_wind_is_reported_by_its_own_metric(ledger,
     )
     table = read_table(tmp_path / "a.csv", target="load", horizon="2d")
     study = add_search(ledger, table, space={"trees": [5], "rate": [0.1, 0.2]}, metric="mae")
+    (own := tmp_path / "out" / "tables" / "own.csv").parent.mkdir(parents=True)
+    own.touch()
     text = publish(ledger, [study], tmp_path / "out").read_text()
+    assert own.exists()
+    times = table.frame["time"][table.frame["split"] != "train"]
+    assert pd.read_csv(tmp_path / "out" / "forecasts.csv")["time"].tolist() == [
+        *map(pd.Timestamp.isoformat, times)
+    ]
     for expected in ("validation nMAE", "too few to test", "Error by level", "Lag, days"):
         assert expected in text
     for absent in ("Wind speed", "validation nRMSE", "future values", "nan ", "nan<"):
@@ -146,7 +178,10 @@ def test_a_calm_test_range_and_a_space_of_one_point_leave_no_gaps_in_the_page(le
     farm.to_csv(tmp_path / "calm.csv", index=False)
     study = add_search(ledger, read_table(tmp_path / "calm.csv"), space={"trees": [5], "rate": [0.1, 0.1]})
     assert ledger.reported(study.id)["naive"].scores["test_nrmse"] == 0
+    (earlier := ledger.store / "reports" / study.id / "tables" / "metrics.csv").parent.mkdir(parents=True)
+    earlier.touch()
     text = publish(ledger, [study]).read_text()
+    assert not earlier.exists()
     assert "the naive forecast is perfect" in text
     assert not re.search(r"[ >+-](nan|inf)[ <]", text)
 

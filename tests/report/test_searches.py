@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from tests.report.ledgers import add_search
-from tuner.report.evidence.records import gather
+from tuner.report.evidence.gathering import gather
 from tuner.report.statistics import searches
-from tuner.report.trials import trial_columns, trial_rows
+from tuner.report.trials import trials_frame
 
 
 def design(**parameters):
@@ -35,23 +35,23 @@ def test_the_sample_is_even_in_error():
 
 def test_trials_slices_and_costs_agree_with_the_exported_trials(ledger, table):
     (search,) = gather(ledger, [add_search(ledger, table)]).searches
-    exported = pd.DataFrame(
-        trial_rows(search.design, search.steps), columns=trial_columns(search.design, search.steps)
-    )
+    exported = trials_frame(search.design, search.steps)
     assert search.trials["error"].tolist() == pytest.approx(exported["val_nrmse"].tolist())
     assert search.trials["rate"].tolist() == exported["rate"].map(str).tolist()
-    assert search.levels["depth"].cat.categories.tolist() == ["2", "3", "4", "None"]
-    assert search.cost.separate == pytest.approx(exported["train_seconds"].sum(), rel=1e-4)
-    assert search.cost.whole_space == pytest.approx(search.cost.separate)
-    assert search.cost.shared == pytest.approx(exported.groupby("fit")["train_seconds"].max().sum(), rel=1e-4)
+    levels, cost = searches.levels(search.design, search.trials), searches.cost(search)
+    assert levels["depth"].cat.categories.tolist() == ["2", "3", "4", "None"]
+    assert cost.separate == pytest.approx(exported["train_seconds"].sum(), rel=1e-4)
+    assert cost.whole_space == pytest.approx(cost.separate)
+    assert cost.shared == pytest.approx(exported.groupby("fit")["train_seconds"].max().sum(), rel=1e-4)
 
-    progress = searches.best_so_far(search.design, search.steps)
+    progress = searches.best_so_far(search.trials)
     assert progress.is_monotonic_decreasing
     assert (progress.index[-1], progress.iloc[-1]) == (48, pytest.approx(exported["val_nrmse"].min()))
 
-    assert search.importances.index[0] == "rate"
-    assert search.importances["idle"] < 0.5
-    assert 85 < search.importances.sum() <= 100
+    importances = searches.importances(levels, search.trials)
+    assert importances.index[0] == "rate"
+    assert importances["idle"] < 0.5
+    assert 85 < importances.sum() <= 100
 
 
 def test_a_parameter_gets_no_credit_for_one_that_it_was_tried_with():
@@ -84,5 +84,5 @@ def test_only_an_end_of_an_ordered_range_is_an_edge():
 def test_stopped_fits_do_not_lower_the_estimate_for_the_whole_grid(ledger, table):
     (search,) = gather(ledger, [add_search(ledger, table)]).searches
     stopped = replace(search, steps=[replace(step, scores=step.scores[:1]) for step in search.steps])
-    assert stopped.cost.separate < 0.3 * search.cost.separate
-    assert stopped.cost.whole_space == pytest.approx(search.cost.separate, rel=0.15)
+    assert searches.cost(stopped).separate < 0.3 * searches.cost(search).separate
+    assert searches.cost(stopped).whole_space == pytest.approx(searches.cost(search).separate, rel=0.15)

@@ -8,8 +8,8 @@ from scipy.signal import lfilter
 from statsmodels.regression.linear_model import OLS
 from statsmodels.stats.multitest import multipletests
 
-from tuner.report.figures.series import autocorrelation
 from tuner.report.statistics import blocks
+from tuner.report.statistics.autocorrelation import autocorrelation
 
 
 def persistent(generator, shape, memory=0.8):

@@ -20,10 +20,10 @@ from tuner.core.options import SearchOptions
 from tuner.data.options import DataOptions
 from tuner.errors import InputError
 from tuner.report.choosing import by_horizon, choose
-from tuner.report.evidence.records import gather
+from tuner.report.evidence.gathering import gather
 from tuner.report.figures.canvas import colour
 from tuner.report.publishing import publish
-from tuner.report.sections import formulations, tables
+from tuner.report.sections import accuracy, formulations, parameters
 from tuner.report.sections.answer import findings
 from tuner.report.statistics.differences import compare
 from tuner.store.blends import Blend
@@ -128,10 +128,10 @@ def test_formulations_are_shown_but_kept_out_of_the_parameters(study, store):
         assert tried["error_change"][search.name].tolist() == pytest.approx(expected.tolist())
         assert read(study.report, "formulations")["formulation"][search.name] == search.formulation
         assert search.trials["formulation"].nunique() == len(recorded) > 5
-        for column in search.levels.values():
-            assert set(search.trials["formulation"][column.index]) == {search.formulation}
+        assert set(search.like_trials["formulation"]) == {search.formulation}
         assert 0 < search.models["default"].search_seconds <= search.study.search_seconds
-    assert any(search.levels for search in evidence.searches)
+    drawn = [panel.name for each in parameters.section(evidence).folded for panel in each.panels]
+    assert any(name.startswith("slices") for name in drawn)
     assert formulations.findings(evidence)[0].headline in study.report.read_text()
 
     (data,) = re.findall(r'id="hover">(.*?)</script>', study.report.read_text())
@@ -189,9 +189,10 @@ def test_defaults_that_the_experiment_changed_are_shown(ledger, table):
     evidence = gather(ledger, [add_search(ledger, table, space=SMALL)])
     (search,) = evidence.searches
     search.models["default"].row.params.update(leaves=7)
-    (record,) = (each for each in tables.parameters(search).records if each["parameter"] == "leaves")
+    (settings,) = parameters.section(evidence).folded[0].tables
+    (record,) = (each for each in settings.records if each["parameter"] == "leaves")
     assert (record["default"], record["tuned"]) == (7, "library's own")
-    assert "For gbdt, the experiment sets leaves=7." in next(tables.scores(evidence)).note
+    assert "For gbdt, the experiment sets leaves=7." in accuracy.section(evidence).tables[0].note
 
 
 def test_a_study_that_recorded_naive_alone_gets_every_reference(ledger, farm):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tuner.errors import InputError
-from tuner.report.evidence.records import basis, incomparable
+from tuner.report.evidence.comparable import incomparable, mismatches
 from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
 from tuner.store.records import Study
@@ -78,12 +78,11 @@ def _with_earlier(ledger: Ledger, page: list[Study], compared: list[Study]) -> l
     def manner(study: Study) -> tuple[object, ...]:
         return study.design.task, study.design.strategy, study.design.seed
 
-    last = page[-1]
-    alike = [study for study in compared if manner(study) == manner(last)]
-    tables = {digest: ledger.table(digest) for digest in {study.design.table for study in (*alike, last)}}
-    common = basis(last, tables[last.design.table])
-    latest = {
-        (study.design.model, study.design.input_set): study
-        for study in (*(each for each in alike if basis(each, tables[each.design.table]) == common), *page)
-    }
+    def place(study: Study) -> tuple[str, str]:
+        return study.design.model, study.design.input_set
+
+    last, own = page[-1], {place(study): study for study in page}
+    alike = [study for study in compared if manner(study) == manner(last) and place(study) not in own]
+    found = zip(alike, mismatches(last, alike, ledger.table), strict=True)
+    latest = {place(study): study for study, mismatch in found if not mismatch} | own
     return sorted(latest.values(), key=lambda study: study.created)

@@ -1,7 +1,7 @@
 """What an experiment's `evaluation` adds to the report: a module per name, whose `PLUGIN` makes a section."""
 
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from tuner.core.plugins import load_plugin, plugin_names
 from tuner.errors import InputError
@@ -9,8 +9,6 @@ from tuner.errors import InputError
 if TYPE_CHECKING:
     from tuner.report.evidence.records import Evidence
     from tuner.report.sections.section import Section
-
-Facts = Mapping[str, Mapping[str, Mapping[str, Any]]]  # by study, then by name
 
 
 def check(names: Iterable[str]) -> None:
@@ -20,10 +18,10 @@ def check(names: Iterable[str]) -> None:
             raise InputError(f"evaluation: there is no diagnostic '{name}'. Choose from: {', '.join(known)}.")
 
 
-def sections(evidence: "Evidence", facts: Facts) -> list["Section"]:
+def sections(evidence: "Evidence") -> list["Section"]:
     """One for each name that any of the studies lists, in the order of the lists."""
     from tuner.report.diagnostics._case import Case
 
-    lists = (facts[search.study.id].get("evaluation", {}).get("names", ()) for search in evidence.searches)
-    case, names = Case(evidence, facts), dict.fromkeys(name for each in lists for name in each)
+    lists = (search.facts.get("evaluation", {}).get("names", ()) for search in evidence.searches)
+    case, names = Case(evidence), dict.fromkeys(name for each in lists for name in each)
     return [load_plugin(__name__, name, "diagnostic")(case) for name in names]

@@ -9,7 +9,6 @@ import pandas as pd
 from tuner.core.metrics import Vector
 from tuner.data.reading.headers import METRES_PER_SECOND
 from tuner.data.zones import zone
-from tuner.report.diagnostics import Facts
 from tuner.report.evidence.records import Evidence, Model
 from tuner.report.sections.section import Section
 from tuner.report.statistics import blocks
@@ -18,7 +17,6 @@ from tuner.report.statistics import blocks
 @dataclass(frozen=True)
 class Case:
     evidence: Evidence
-    facts: Facts
 
     @property
     def models(self) -> list[Model]:

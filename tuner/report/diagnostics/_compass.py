@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
-from matplotlib.ticker import MaxNLocator
 
 from tuner.report.diagnostics._case import Case
+from tuner.report.figures import canvas
 
 POINTS = ["N", "NNE", "NE", "ENE", "E", "ESE", "SE", "SSE", "S", "SSW", "SW", "WSW", "W", "WNW", "NW", "NNW"]
 WIDTH = 2 * np.pi / len(POINTS)
@@ -38,7 +38,7 @@ def compass(axes: Axes) -> Any:
     polar: Any = figure.add_axes(place.bounds, projection="polar")
     polar.set(theta_zero_location="N", theta_direction=-1, rlabel_position=112)
     polar.set_xticks(ANGLES[::2], POINTS[::2])
-    polar.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    polar.yaxis.set_major_locator(canvas.round_ticks(4))
     for label in polar.get_yticklabels():  # later ones copy these
         label.set(size=8, path_effects=[withStroke(linewidth=2.5, foreground="white")])
     polar.set_axisbelow(False)  # or the data would hide the rings' labels

@@ -7,13 +7,11 @@ import pandas as pd
 
 from tuner.core.metrics import Vector, errors, percent, skill
 from tuner.report.diagnostics._case import Case
-from tuner.report.diagnostics._columns import COUNT, PERCENT, RATIO, Column, Numbers
+from tuner.report.sections.columns import COMMON, PERCENT, RATIO, Column
 from tuner.report.sections.table import Table
-from tuner.report.text import duration
 
 FLOOR = 0.01  # of the normaliser
-COLUMNS = {
-    "rows": Column("Rows", COUNT),
+COLUMNS = COMMON | {
     "rmse": Column("RMSE"),
     "mse": Column("MSE"),
     "mae": Column("MAE"),
@@ -28,7 +26,6 @@ COLUMNS = {
     "evs": Column("EVS", RATIO),
     "r": Column("r", RATIO),
     "skill": Column("Skill over naive, %", PERCENT),
-    "train_seconds": Column("Training time", duration),
 }
 
 
@@ -98,4 +95,4 @@ def by_group(case: Case, kind: str, groups: pd.Categorical) -> Table:
         if (chosen := groups == label).any()
         for model, scores in zip(case.models, scored(case, chosen), strict=True)
     ]
-    return Numbers(f"{kind}s", f"Test errors by {kind}", conventions(case), records, COLUMNS)
+    return Table(f"{kind}s", f"Test errors by {kind}", conventions(case), records, COLUMNS)

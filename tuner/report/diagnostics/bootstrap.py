@@ -6,9 +6,10 @@ import numpy as np
 
 from tuner.core.metrics import Vector
 from tuner.report.diagnostics._case import Case, does_not_apply
-from tuner.report.diagnostics._columns import Column, Numbers
 from tuner.report.diagnostics._scores import COLUMNS, conventions, floored, scored, shares
+from tuner.report.sections.columns import Column
 from tuner.report.sections.section import Section
+from tuner.report.sections.table import Table
 from tuner.report.statistics import blocks
 
 TITLE = "Bootstrap intervals"
@@ -36,7 +37,7 @@ def section(case: Case) -> Section:
         "since errors that are close in time depend on each other. Models whose intervals overlap may still "
         "differ: they meet the same weather."
     )
-    table = Numbers("bootstrap", "95 % intervals", conventions(case), records, COLUMNS | ends)
+    table = Table("bootstrap", "95 % intervals", conventions(case), records, COLUMNS | ends)
     return Section(TITLE, text, [], [table])
 
 

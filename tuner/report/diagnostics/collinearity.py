@@ -6,16 +6,17 @@ from numpy.typing import NDArray
 from tuner.core.formulations import pose
 from tuner.core.metrics import Vector
 from tuner.report.diagnostics._case import Case
-from tuner.report.diagnostics._columns import Column, Numbers
+from tuner.report.sections.columns import Column
 from tuner.report.sections.section import Section
+from tuner.report.sections.table import Table
 
 EXACT = 1e8  # a factor beyond this measures only the rounding of the inputs
 
 
 def section(case: Case) -> Section:
     search = case.evidence.by_winner[0]
-    frame, candidates = search.table.frame, search.table.description.get("candidates")
-    inputs = pose(search.inputs, candidates, search.models["tuned"].row.params).inputs
+    frame, about = search.table.frame, search.table.description
+    inputs = pose(about["inputs"], about.get("candidates"), search.models["tuned"].row.params).inputs
     factors = inflation(frame.loc[frame["split"] == "train", list(inputs)].to_numpy(np.float64))
     records = [
         {"input": inputs[place], "vif": factors[place], "remark": _remark(factors[place])}
@@ -26,7 +27,7 @@ def section(case: Case) -> Section:
         "usually called high. Lags of one series are, which blurs a linear model's weights but need not harm "
         "its accuracy."
     )
-    table = Numbers("collinearity", "Variance inflation factors", note, records, {"vif": Column("VIF")})
+    table = Table("collinearity", "Variance inflation factors", note, records, {"vif": Column("VIF")})
     return Section("Collinearity", f"Of the inputs of {search.name}, on the training range.", [], [table])
 
 

@@ -3,9 +3,10 @@
 import math
 
 from tuner.report.diagnostics._case import Case
-from tuner.report.diagnostics._columns import PERCENT, Column, Numbers
 from tuner.report.diagnostics._scores import ratio, variance
+from tuner.report.sections.columns import PERCENT, Column
 from tuner.report.sections.section import Section
+from tuner.report.sections.table import Table
 
 _COLUMNS = {
     "mse": Column("MSE"),
@@ -27,7 +28,7 @@ def section(case: Case) -> Section:
         "Bias is the squared mean error. The difference in spread is the squared difference between the "
         f"standard deviations of {case.noun} and actual. The rest comes from their imperfect correlation."
     )
-    table = Numbers("decomposition", "Shares of the test MSE", note, records, _COLUMNS)
+    table = Table("decomposition", "Shares of the test MSE", note, records, _COLUMNS)
     return Section("Error decomposition", tables=[table])
 
 

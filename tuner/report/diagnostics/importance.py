@@ -1,15 +1,16 @@
-"""Which inputs the winners lean on, as `tuner.importance` recorded it."""
+"""Which inputs the winners lean on, as `tuner.tuning.importance` recorded it."""
 
 from typing import Any
 
 from matplotlib.axes import Axes
 
 from tuner.report.diagnostics._case import Case
-from tuner.report.diagnostics._columns import COUNT, PERCENT, Column, Numbers
 from tuner.report.diagnostics._scores import ratio
 from tuner.report.figures import canvas
 from tuner.report.figures.canvas import Panel
+from tuner.report.sections.columns import COUNT, PERCENT, Column
 from tuner.report.sections.section import Section
+from tuner.report.sections.table import Table
 from tuner.report.text import listed
 
 DRAWN = 12
@@ -20,7 +21,7 @@ def section(case: Case) -> Section:
     records: list[dict[str, Any]] = []
     panels, lacking = [], []
     for search in case.evidence.by_winner:
-        winner, fact = search.models["tuned"], case.facts[search.study.id].get("importance")
+        winner, fact = search.models["tuned"], search.facts.get("importance")
         if not fact or fact["refit"] != winner.row.refit:
             lacking.append(search.name)
             continue
@@ -47,7 +48,7 @@ def section(case: Case) -> Section:
         "rows": Column("Rows", COUNT),
     }
     note = f"In {case.unit}. The deviation is between shuffles. Shares are of the rises above zero."
-    table = Numbers("permutation-importance", "Every series", note, records, columns)
+    table = Table("permutation-importance", "Every series", note, records, columns)
     return Section("Permutation importance", text, panels, [table])
 
 

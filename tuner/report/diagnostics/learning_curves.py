@@ -3,14 +3,14 @@
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from tuner.report.diagnostics._case import Case, does_not_apply
-from tuner.report.diagnostics._columns import COUNT, Column, Numbers
 from tuner.report.evidence.records import Search
 from tuner.report.figures import canvas
 from tuner.report.figures.canvas import GREY, INK, Panel
+from tuner.report.sections.columns import COUNT, Column
 from tuner.report.sections.section import Section
+from tuner.report.sections.table import Table
 from tuner.report.text import duration, listed
 
 TITLE = "Learning curves"
@@ -38,7 +38,7 @@ def section(case: Case) -> Section:
         f"scored count whose error is within {100 * CONVERGED_WITHIN:g} % of its lowest. If the best is the "
         "last, longer training may gain more."
     )
-    table = Numbers("learning-curves", "Best count and convergence", note, [*found.values()], columns)
+    table = Table("learning-curves", "Best count and convergence", note, [*found.values()], columns)
     return Section(TITLE, text, [_panel(case, *each) for each in found.items()], [table])
 
 
@@ -65,7 +65,7 @@ def _panel(case: Case, search: Search, landmarks: dict[str, Any]) -> Panel:
         axes.plot(landmarks["best"], landmarks["lowest"], "*", color=INK, markersize=10, label="best")
         canvas.error_axis(axes, "y", errors, f"Validation {search.design.metric.upper()}")
         axes.set(xlabel=landmarks["counted_in"])
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(canvas.round_ticks(6, integer=True))
         canvas.legend(axes)
 
     note = f"In {case.unit}. The axis is stretched near the lowest error."

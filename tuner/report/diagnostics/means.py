@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from tuner.report.diagnostics._case import Case
-from tuner.report.diagnostics._columns import grid
+from tuner.report.diagnostics._grid import grid
 from tuner.report.diagnostics._profiles import draw_profiles, profiles
 from tuner.report.figures.canvas import Panel
 from tuner.report.sections.section import Section
@@ -12,7 +12,7 @@ from tuner.report.sections.section import Section
 
 def section(case: Case) -> Section:
     cycles, text = {"hour": range(24), "month": range(1, 13)}, f"By the clock of {case.timezone}."
-    if case.evidence.table.description["step_seconds"] >= 86_400:
+    if case.evidence.step_seconds >= 86_400:
         del cycles["hour"]
         text += " Hourly means do not apply, since a row covers a day or more."
     times = case.rows["time"].dt

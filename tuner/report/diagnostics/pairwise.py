@@ -8,21 +8,24 @@ from scipy.special import stdtr
 
 from tuner.core.metrics import Vector
 from tuner.report.diagnostics._case import Case
-from tuner.report.diagnostics._columns import P_VALUE, PERCENT, Column, Numbers
 from tuner.report.diagnostics._scores import ratio, variance
+from tuner.report.sections.columns import PERCENT, Column, p_value
 from tuner.report.sections.section import Section
+from tuner.report.sections.table import Table
 from tuner.report.statistics import blocks
+from tuner.report.statistics.differences import LOSS_POWERS
 
 _COLUMNS = {
     "t": Column("Paired t", PERCENT),
-    "t_p": Column("p", P_VALUE),
+    "t_p": Column("p", p_value),
     "dm": Column("Diebold-Mariano", PERCENT),
-    "dm_p": Column("p", P_VALUE),
+    "dm_p": Column("p", p_value),
 }
 
 
 def section(case: Case) -> Section:
-    loss, power = ("squared", 2) if case.evidence.metric == "rmse" else ("absolute", 1)
+    power = LOSS_POWERS[case.evidence.metric]
+    loss = "squared" if power == 2 else "absolute"
     losses = {model: np.abs(case.residuals(model)) ** power for model in case.models}
     records = [
         {"model": one.name, "against": other.name, **_tests(losses[one] - losses[other], case.block)}
@@ -39,7 +42,7 @@ def section(case: Case) -> Section:
         else f"Diebold-Mariano needs more than these {len(case.test):,} test rows."
     )
     note += " No p here is adjusted for the number of pairs."
-    return Section("Pairwise tests", text, [], [Numbers("pairwise", "Pairs", note, records, _COLUMNS)])
+    return Section("Pairwise tests", text, [], [Table("pairwise", "Pairs", note, records, _COLUMNS)])
 
 
 def _tests(differences: Vector, block: int | None) -> dict[str, float]:

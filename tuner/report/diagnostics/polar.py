@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from tuner.report.diagnostics._case import Case, does_not_apply
-from tuner.report.diagnostics._columns import grid
 from tuner.report.diagnostics._compass import ANGLES, NO_WIND, WIDTH, by_wind, compass, with_wind
+from tuner.report.diagnostics._grid import grid
 from tuner.report.figures.canvas import Panel
 from tuner.report.sections.section import Section
 

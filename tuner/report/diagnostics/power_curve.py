@@ -3,7 +3,7 @@
 from matplotlib.axes import Axes
 
 from tuner.report.diagnostics._case import Case, does_not_apply
-from tuner.report.diagnostics._columns import grid
+from tuner.report.diagnostics._grid import grid
 from tuner.report.diagnostics._profiles import draw_profiles, profiles
 from tuner.report.figures import canvas
 from tuner.report.figures.canvas import ORANGE, Panel

@@ -11,10 +11,11 @@ from statsmodels.tsa.stattools import acf, adfuller, q_stat
 
 from tuner.core.metrics import Vector
 from tuner.report.diagnostics._case import Case
-from tuner.report.diagnostics._columns import P_VALUE, PERCENT, RATIO, Column, Numbers
 from tuner.report.figures import canvas
 from tuner.report.figures.canvas import BLUE, GREY, INK, Panel
+from tuner.report.sections.columns import PERCENT, RATIO, Column, p_value
 from tuner.report.sections.section import Section
+from tuner.report.sections.table import Table
 
 LAGS = 40
 LJUNG_BOX_LAGS = (10, 20, 30)
@@ -52,7 +53,7 @@ def section(case: Case) -> Section:
             record[name], record[f"{name}_p"] = found.get(name, (math.nan, math.nan))
         tests.append(record)
     columns = {name: Column(heading) for name, heading in _TESTS.items()}
-    columns |= {f"{name}_p": Column("p", P_VALUE) for name in _TESTS}
+    columns |= {f"{name}_p": Column("p", p_value) for name in _TESTS}
     about_shape = f"In {case.unit}. A normal distribution has a kurtosis of 3."
     about_tests = (
         "A small p means: the residuals are autocorrelated (Ljung-Box), are not normal (Jarque-Bera, "
@@ -64,8 +65,8 @@ def section(case: Case) -> Section:
         "so it reaches across gaps. The figures are of the best model on validation."
     )
     tables = [
-        Numbers("residuals", "Distribution", about_shape, shapes, _SHAPE),
-        Numbers("residual-tests", "Tests", about_tests, tests, columns),
+        Table("residuals", "Distribution", about_shape, shapes, _SHAPE),
+        Table("residual-tests", "Tests", about_tests, tests, columns),
     ]
     drawn = (_autocorrelation, _quantiles, _bland_altman) if np.ptp(case.residuals(case.best)) else ()
     return Section("Residuals", text, [panel(case) for panel in drawn], [*tables])

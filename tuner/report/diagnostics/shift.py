@@ -9,16 +9,17 @@ from scipy.stats import ks_2samp
 
 from tuner.data.split import RANGES
 from tuner.report.diagnostics._case import Case
-from tuner.report.diagnostics._columns import P_VALUE, RATIO, Column, Numbers
 from tuner.report.figures import canvas
 from tuner.report.figures.canvas import BLUE, GREY, ORANGE, WARNING, Panel
+from tuner.report.sections.columns import RATIO, Column, p_value
 from tuner.report.sections.section import Section
+from tuner.report.sections.table import Table
 
 _COLUMNS = {
     "mean": Column("Mean"),
     "other_mean": Column("The other's mean"),
     "d": Column("D", RATIO),
-    "p": Column("p", P_VALUE),
+    "p": Column("p", p_value),
 }
 
 
@@ -42,7 +43,7 @@ def section(case: Case) -> Section:
         "D is the widest gap between two cumulative distributions, from 0 to 1. Judge by it: p takes the "
         "rows for independent, so on a time series it is usually too small."
     )
-    table = Numbers("shift", "Kolmogorov-Smirnov tests", note, records, _COLUMNS)
+    table = Table("shift", "Kolmogorov-Smirnov tests", note, records, _COLUMNS)
     return Section("Distribution shift", "", [_panel(case, ranges)], [table])
 
 

@@ -1,8 +1,7 @@
-"""All that a report rests on, read from the ledger once."""
+"""All that a report rests on: the searches, their models, and the rows that they are scored on."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,15 +10,14 @@ from urllib.parse import quote
 import numpy as np
 import pandas as pd
 
-from tuner.core.fits import Curve, digest
+from tuner.core.fits import CURVE, Curve
 from tuner.core.formulations import FORMULATION
-from tuner.core.metrics import Metric, Vector, scores
-from tuner.core.references import REFERENCES, references, strongest
-from tuner.errors import InputError
-from tuner.report.statistics import searches
-from tuner.store.blends import Blend, Mixture
-from tuner.store.ledger import Ledger, StoredTable
-from tuner.store.records import Design, Reported, Step, Study, best_step
+from tuner.core.metrics import Metric, Vector
+from tuner.core.references import REFERENCES, strongest
+from tuner.report.trials import parameter_names
+from tuner.store.blends import Mixture
+from tuner.store.ledger import StoredTable
+from tuner.store.records import Design, Reported, Step, Study
 
 SCORED_COLUMNS = ["time", "split", "target", "naive"]
 _RESEEDED = re.compile(r"(default|tuned)_seed_\d+")
@@ -59,10 +57,8 @@ class Model:
 class Search:
     study: Study
     name: str
-    inputs: list[str]
     steps: list[Step]
     models: dict[str, Model]  # by role
-    reference_time: dict[str, Any] | None
     facts: dict[str, dict[str, Any]]
     table: StoredTable
     curve: Curve  # all of the best fit, and not only its listed counts
@@ -77,7 +73,27 @@ class Search:
 
     @cached_property
     def trials(self) -> pd.DataFrame:
-        return searches.trial_frame(self.design, self.steps)
+        """A row per scored combination, with its parameters as text.
+
+        Beside them are `error` in percent, `seconds`, `host`, `fit`, and the search time when it was `found`.
+        """
+        design = self.design
+        pairs = [(step, point) for step in self.steps if len(step.scores) for point in step.points]
+        owner = np.repeat(np.arange(len(pairs)), [len(step.scores) for step, _ in pairs])
+        scores = np.frombuffer(b"".join(step.scores.tobytes() for step, _ in pairs), CURVE)
+        frame = {
+            name: pd.Categorical(scores["trees"]).rename_categories(str)
+            if name == design.count_parameter
+            else pd.Categorical([str(point[name]) for _, point in pairs])[owner]
+            for name in parameter_names(design, self.steps)
+        }
+        return pd.DataFrame(frame).assign(
+            error=_percent(scores[design.metric], design),
+            seconds=scores["seconds"].astype(float),
+            host=pd.Categorical([step.host for step, _ in pairs])[owner],
+            fit=np.array([step.number for step, _ in pairs])[owner],
+            found=np.array([step.search_seconds for step, _ in pairs])[owner],
+        )
 
     @property
     def formulation(self) -> Any:
@@ -90,26 +106,22 @@ class Search:
         trials = self.trials
         return trials[trials[FORMULATION] == self.formulation] if self.formulation else trials
 
-    @cached_property
-    def levels(self) -> dict[str, pd.Series]:
-        return searches.levels(self.design, self.like_trials)
-
-    @cached_property
-    def importances(self) -> pd.Series:
-        return searches.importances(self.levels, self.like_trials)
-
-    @cached_property
-    def cost(self) -> searches.Cost:
-        return searches.cost(self.design, self.steps, self.trials)
-
 
 @dataclass(frozen=True)
 class Evidence:
     searches: list[Search]
     references: dict[str, Model]  # by role
-    table: StoredTable  # the first search's: the others differ from it only in their inputs
     blend: Model | None = None
     mixture: Mixture | None = None  # what the blend is made of
+
+    @property
+    def table(self) -> StoredTable:
+        """The searches' tables differ only in their inputs."""
+        return self.searches[0].table
+
+    @property
+    def step_seconds(self) -> float:
+        return self.table.description["step_seconds"]
 
     @property
     def naive(self) -> Model:
@@ -156,7 +168,7 @@ class Evidence:
     def steps_back(self) -> int:
         """To the newest measurement that a model may use."""
         about = self.table.description
-        return round((about["horizon_seconds"] + about["delay_seconds"]) / about["step_seconds"])
+        return round((about["horizon_seconds"] + about["delay_seconds"]) / self.step_seconds)
 
     @property
     def steps_ahead(self) -> int:
@@ -206,16 +218,14 @@ class Evidence:
         return self.table.frame.loc[self.is_test, SCORED_COLUMNS]
 
     @cached_property
-    def stretches(self) -> pd.DataFrame:
-        """Each run of one range's rows in time: its `split`, `start` and `end`."""
-        rows = self.table.frame[["time", "split"]].sort_values("time")
-        runs = rows.groupby(rows["split"].ne(rows["split"].shift()).cumsum().to_numpy())
-        return runs.agg(split=("split", "first"), start=("time", "first"), end=("time", "last"))
+    def ranges(self) -> pd.DataFrame:
+        """The `start`, `end` and `rows` of each."""
+        return self.table.frame.groupby("split", sort=False)["time"].agg(start="min", end="max", rows="size")
 
-    @cached_property
-    def is_interleaved(self) -> bool:
-        """Whether the test rows are scattered among the others, as after a shuffled split."""
-        return bool(self.stretches["split"].eq("test").sum() > len(self.test) / 4)
+    @property
+    def is_shuffled(self) -> bool:
+        """Whether the test rows are scattered among the others in time."""
+        return self.table.recipe["split"].get("shuffle", False)
 
     @property
     def is_output(self) -> bool:
@@ -242,112 +252,16 @@ class Evidence:
         return next(search for search in self.searches if search.name == model.family)
 
     def percent(self, values: Any) -> Any:
-        return 100 * values / self.design.normaliser
+        return _percent(values, self.design)
+
+    def test_forecasts(self, model: Model) -> Vector:
+        return model.forecasts[self.is_test]
 
     def test_errors(self, model: Model) -> Vector:
         """Actual minus forecast, in percent of the normaliser."""
-        return self.percent(self.test["target"].to_numpy(np.float64) - model.forecasts[self.is_test])
+        return self.percent(self.test["target"].to_numpy(np.float64) - self.test_forecasts(model))
 
 
-def basis(study: Study, table: StoredTable) -> dict[str, object]:
-    """What studies must share to be ranked together. The keys complete "They differ in ..."."""
-    rows = pd.util.hash_pandas_object(table.frame[SCORED_COLUMNS], index=False).to_numpy()
-    return {
-        "whether they use future values": study.design.uses_future_values,
-        "their horizon": (study.design.horizon_seconds, table.description["delay_seconds"]),
-        "the rows that they score": digest(rows),
-        "their folds": study.provenance["folds"],
-        "their normaliser": study.design.normaliser,
-        "the metric that they minimise": study.design.metric,
-    }
-
-
-def incomparable(one: Study, other: Study, what: str) -> InputError:
-    return InputError(
-        f"Studies {one.name or one.id} and {other.name or other.id} cannot be ranked together: they differ "
-        f"in {what}. Report them one at a time."
-    )
-
-
-def gather(ledger: Ledger, studies: Sequence[Study], blend: Blend | None = None) -> Evidence:
-    """Of one horizon."""
-    tables = {each: ledger.table(each) for each in {study.design.table for study in studies}}
-    first, table = studies[0], tables[studies[0].design.table]
-    common = basis(first, table)
-    for study in studies[1:]:
-        for what, value in basis(study, tables[study.design.table]).items():
-            if value != common[what]:
-                raise incomparable(first, study, what)
-    found = [
-        _search(ledger, study, name, tables[study.design.table])
-        for study, name in zip(studies, _names(studies), strict=True)
-    ]
-    ids = {study.id for study in studies}
-    mixture = next((each for each in (blend.mixtures if blend else ()) if ids >= set(each.studies)), None)
-    blended = _blended(ledger, mixture, first.design) if mixture else None
-    return Evidence(found, _references(table.frame, first.design), table, blended, mixture)
-
-
-def _references(frame: pd.DataFrame, design: Design) -> dict[str, Model]:
-    """From the table, since a study may have recorded naive alone."""
-    found = {}
-    for role, (params, forecasts) in references(frame).items():
-        row = Reported(role, params, scores(frame, design.normaliser, forecasts))
-        found[role] = Model("", row, row.scores[f"val_n{design.metric}"], forecasts)
-    return found
-
-
-def _blended(ledger: Ledger, mixture: Mixture, design: Design) -> Model:
-    members = mixture.members
-    parts = [each.weight * trained.forecasts for each in members if (trained := ledger.refit(each.row.refit))]
-    row = Reported(
-        "blend",
-        {},
-        {name: mixture.scores[name] for name in members[0].row.scores},
-        host=", ".join(sorted({each.row.host or "" for each in members})),
-        train_seconds=mixture.train_seconds,
-    )
-    error, intervals = (
-        row.scores[f"val_n{design.metric}"],
-        mixture.model_dump(include={"intervals", "scores"}),
-    )
-    return Model("", row, error, np.sum(parts, axis=0), mixture.search_seconds, intervals=intervals)
-
-
-def _names(studies: Sequence[Study]) -> list[str]:
-    """As short as tells them apart."""
-    several_sets = len({study.design.input_set for study in studies}) > 1
-    names = [study.design.model + f" set {study.design.input_set}" * several_sets for study in studies]
-    return [
-        f"{name} ({study.name or study.id})" if names.count(name) > 1 else name
-        for name, study in zip(names, studies, strict=True)
-    ]
-
-
-def _search(ledger: Ledger, study: Study, name: str, table: StoredTable) -> Search:
-    rows = ledger.reported(study.id)
-    if not rows:
-        raise InputError(f"Study {study.name or study.id} has not finished. Run its command again first.")
-    design, facts, steps = study.design, ledger.facts(study.id), ledger.steps(study.id)
-    # Every row has the winner's formulation, so even the default took the search for that.
-    formulating = searches.formulating_seconds(steps) if "formulations" in facts else 0
-    models = {
-        role: Model(
-            name,
-            row,
-            row.scores[f"val_n{design.metric}"],
-            trained.forecasts,
-            study.search_seconds if role == "tuned" else formulating,
-            ledger.intervals(study.id, row) if role == "tuned" else None,
-        )
-        for role, row in rows.items()
-        if (trained := ledger.refit(row.refit))
-    }
-    reference = facts.get("reference_time")
-    if reference and reference["refit"] != rows["tuned"].refit:  # a larger budget has found another winner
-        del reference["tuned"]
-    best = best_step(steps)
-    assert best
-    whole = max((fit.curve for _, fit in ledger.fits(best.key)), key=len)
-    curve = whole[whole["trees"] <= best.trees]
-    return Search(study, name, table.description["inputs"], steps, models, reference, facts, table, curve)
+def _percent(values: Any, design: Design) -> Any:
+    """Of whole arrays and series."""
+    return 100 * values / design.normaliser

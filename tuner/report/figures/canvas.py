@@ -8,13 +8,14 @@ from io import BytesIO
 from itertools import cycle
 from typing import Any
 
-import matplotlib
+import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import MaxNLocator, NullLocator
 
+from tuner.core.metrics import Vector
 from tuner.report.evidence.records import Evidence, Model, Search
 from tuner.report.text import duration
 
@@ -73,7 +74,8 @@ class Panel:
     wide_top: float | None = None  # in that drawing, where a legend takes fewer rows
 
     def render(self, caveat: str, width: float = NARROW, kind: str = "svg") -> bytes:
-        with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        # After a reset, since the user's own style could move the plot or need LaTeX.
+        with matplotlib.style.context(_STYLE, after_reset=True), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has more fonts
             top = self.wide_top if width == WIDE and self.wide_top else self.top
             height = self.height - self.top + top + 0.25 * bool(caveat)
@@ -128,10 +130,11 @@ def legend_room(handles: Sequence[Any], width: float = NARROW - 1.2) -> float:
 
 
 def _columns(handles: Sequence[Any], width: float) -> int:
-    """A legend may run on into the right margin."""
+    """The fewest rows, filled evenly. A legend may run on into the right margin."""
     widths = np.array([0.38 + 0.068 * len(each.get_label()) for each in handles])
     counts = range(1, len(handles) + 1)
-    return max((n for n in counts if sum(map(max, np.array_split(widths, n))) <= width + 0.3), default=1)
+    fitting = [n for n in counts if sum(map(max, np.array_split(widths, n))) <= width + 0.3] or [1]
+    return min(fitting, key=lambda n: math.ceil(len(handles) / n))
 
 
 def dots(axes: Axes, x: Any, y: Any, color: str) -> None:
@@ -155,6 +158,15 @@ def rows(axes: Axes, labels: Sequence[str]) -> None:
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
     axes.grid(False, axis="y")
+
+
+def round_ticks(most: int, integer: bool = False) -> MaxNLocator:
+    return MaxNLocator(most, steps=[1, 2, 5, 10], integer=integer)
+
+
+def round_edges(values: Any, most: int) -> Vector:
+    """Of bands that cover these values."""
+    return np.array(round_ticks(most).tick_values(values.min(), values.max()))
 
 
 def time_axis(axes: Axes, seconds: Any, label: str) -> None:

@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.patches import Patch
 
-from tuner.core.metrics import Vector
 from tuner.report.evidence.records import Evidence
 from tuner.report.figures import canvas
 from tuner.report.figures.canvas import BLUE, GREY, ORANGE, WARNING, Panel
+from tuner.report.statistics.autocorrelation import autocorrelation
 from tuner.report.text import MONTH_SECONDS, roughly
 
 LAGS = 360
@@ -32,7 +31,7 @@ def panels(evidence: Evidence) -> Iterator[Panel]:
 
 def day_steps(evidence: Evidence) -> int:
     """A day, unless that is too few steps to show a shape or too many to see one."""
-    return int(np.clip(86_400 // evidence.table.description["step_seconds"], 24, 1440))
+    return int(np.clip(86_400 // evidence.step_seconds, 24, 1440))
 
 
 def level_label(evidence: Evidence, what: str) -> str:
@@ -46,43 +45,24 @@ def date_axis(axes: Axes) -> None:
     axes.margins(x=0)
 
 
-def autocorrelation(values: Vector, lags: int) -> Vector:
-    """Pearson's, at lags from 1, over the pairs that the gaps leave."""
-    known = np.isfinite(values).astype(float)
-    centred = np.nan_to_num(values - np.nanmean(values))
-    spectra = np.fft.rfft([known, centred, centred**2], 2 ** (len(values) + lags).bit_length())
-
-    def sums(earlier: int, later: int) -> Vector:
-        """Over pairs, of the product of these powers of the two values."""
-        return np.fft.irfft(spectra[earlier].conj() * spectra[later])[1 : lags + 1]
-
-    pairs, first, second = sums(0, 0).round(), sums(1, 0), sums(0, 1)
-    spread = (pairs * sums(2, 0) - first**2) * (pairs * sums(0, 2) - second**2)
-    return (pairs * sums(1, 1) - first * second) / np.sqrt(
-        np.where((pairs > 2) & (spread > 0), spread, np.nan)
-    )
-
-
 def _overview(evidence: Evidence) -> Panel:
     target = evidence.level(evidence.table.series["target"]).tz_localize(None)
     steps = -(-len(target) // OVERVIEW_POINTS)
     spans = target.groupby(np.arange(len(target)) // steps).agg(["min", "mean", "max"])
-    shades = {} if evidence.is_interleaved else {"validation": ORANGE, "test": GREY}
+    shades = {} if evidence.is_shuffled else {"validation": ORANGE, "test": GREY}
 
     def draw(axes: Axes) -> None:
         times = target.index[::steps]
         axes.fill_between(times, spans["min"], spans["max"], color=BLUE, alpha=0.2, linewidth=0)
-        axes.plot(times, spans["mean"], color=BLUE, linewidth=0.9)
-        for name, start, end in evidence.stretches.itertuples(index=False):
-            if name in shades:
-                ends = start.tz_localize(None), end.tz_localize(None)
-                axes.axvspan(*ends, color=shades[name], alpha=0.22, linewidth=0, zorder=0)
+        axes.plot(times, spans["mean"], color=BLUE, linewidth=0.9, label="mean" if steps > 1 else "target")
+        for name, color in shades.items():
+            ends = (evidence.ranges[end][name].tz_localize(None) for end in ("start", "end"))
+            axes.axvspan(*ends, color=color, alpha=0.22, linewidth=0, zorder=0, label=name)
         axes.set(ylabel=level_label(evidence, "Target"))
         date_axis(axes)
-        keys = [Patch(color=color, alpha=0.22, linewidth=0, label=name) for name, color in shades.items()]
-        canvas.legend(axes, [canvas.key("mean" if steps > 1 else "target", BLUE), *keys])
+        canvas.legend(axes)
 
-    span = roughly(steps * evidence.table.description["step_seconds"])
+    span = roughly(steps * evidence.step_seconds)
     note = f"Mean, lowest and highest over each {span}. " * (steps > 1)
     note += (
         "The training rows come from the unshaded part."
@@ -116,11 +96,11 @@ def _cleaning(evidence: Evidence, kept: pd.Series, changed: pd.Series) -> Panel:
 
 
 def _autocorrelation(evidence: Evidence) -> Panel:
-    target, step = evidence.table.series["target"], evidence.table.description["step_seconds"]
+    target, step = evidence.table.series["target"], evidence.step_seconds
     lags = min(max(LAGS, 2 * evidence.steps_ahead), len(target) // 2)
     found = autocorrelation(target.to_numpy(float), lags)
     size, unit = (86_400, "days") if lags * step > 5 * 86_400 else (3600, "hours")
-    size, unit = (step, "months") if step == MONTH_SECONDS else (size, unit)
+    size, unit = (MONTH_SECONDS, "months") if step == MONTH_SECONDS else (size, unit)
 
     def draw(axes: Axes) -> None:
         axes.plot(np.arange(1, lags + 1) * step / size, found, color=BLUE)
@@ -133,7 +113,7 @@ def _autocorrelation(evidence: Evidence) -> Panel:
 
 def _against_wind(evidence: Evidence) -> Panel:
     series = evidence.table.series
-    seconds = evidence.steps_back * evidence.table.description["step_seconds"]
+    seconds = evidence.steps_back * evidence.step_seconds
     when = f"{roughly(seconds)} before" if seconds else "at the same time"
 
     def draw(axes: Axes) -> None:
@@ -142,7 +122,7 @@ def _against_wind(evidence: Evidence) -> Panel:
         canvas.dots(axes, speed[~low], target[~low], BLUE)
         as_read = evidence.level(series["target_as_read"])
         canvas.dots(axes, speed[low], as_read[low], WARNING)
-        axes.set(xlabel=f"Wind speed {when}", ylabel=level_label(evidence, "Target"))
+        axes.set(xlabel=f"Wind speed {when}, m/s", ylabel=level_label(evidence, "Target"))
         if low.any():
             canvas.legend(axes, [canvas.key("kept", BLUE, "."), canvas.key("left out", WARNING, ".")])
 

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,13 +13,15 @@ import pyarrow as pa
 from markupsafe import Markup
 from pyarrow.csv import write_csv
 
-from tuner.report.evidence.records import SCORED_COLUMNS, Evidence, gather
+from tuner.report.evidence.gathering import gather
+from tuner.report.evidence.records import SCORED_COLUMNS, Evidence
 from tuner.report.figures.canvas import NARROW, WIDE
-from tuner.report.figures.cost import CostAgainstAccuracy
+from tuner.report.figures.headline import CostAgainstAccuracy
 from tuner.report.page.outline import opening, outline
-from tuner.report.sections import horizons, tables
-from tuner.report.sections.table import shown, spreadsheet_text, titled
+from tuner.report.sections import answer
+from tuner.report.sections.table import spreadsheet_text, titled
 from tuner.report.statistics.differences import Differences, compare
+from tuner.report.statistics.horizons import Horizon
 from tuner.report.text import period
 from tuner.report.trials import write_trials
 from tuner.store.blends import Blend
@@ -26,6 +29,7 @@ from tuner.store.ledger import Ledger
 from tuner.store.records import Study
 
 PAGE = "report.html"
+_SUBFOLDERS = ("tables", "figures", "trials")
 _ASSETS = Path(__file__).parent
 
 
@@ -33,11 +37,11 @@ def write_report(ledger: Ledger, pages: list[list[Study]], blend: Blend | None, 
     """A page for each horizon's studies. The first sums up the others, so it is written last."""
     labels = [period(studies[0].design.horizon_seconds) for studies in pages]
     places = ["", *(f"horizon-{label.replace(' ', '-').replace(',', '')}/" for label in labels[1:])]
-    seen: list[horizons.Horizon] = []
+    seen: list[Horizon] = []
     for studies, place in reversed(list(zip(pages, places, strict=True))):
         evidence = gather(ledger, studies, blend)
         differences = compare(evidence)
-        seen.insert(0, horizons.Horizon.of(evidence, differences))
+        seen.insert(0, Horizon.of(evidence, differences))
         links = {
             label: None if other == place else f"{'../' * bool(place)}{other}{PAGE}"
             for label, other in zip(labels, places, strict=True)
@@ -47,18 +51,24 @@ def write_report(ledger: Ledger, pages: list[list[Study]], blend: Blend | None, 
     return folder / PAGE
 
 
+def clear_report(folder: Path) -> None:
+    """Or a table that the next report lacks would stay beside it, with an earlier winner's numbers."""
+    for subfolder in [each for name in _SUBFOLDERS for each in folder.glob(f"**/{name}")]:
+        shutil.rmtree(subfolder)
+
+
 def _write_page(
     evidence: Evidence,
     differences: Differences,
-    summed_up: Sequence[horizons.Horizon],
+    summed_up: Sequence[Horizon],
     links: dict[str, str | None],
     folder: Path,
 ) -> None:
-    for part in ("tables", "figures", "trials"):
+    for part in _SUBFOLDERS:
         (folder / part).mkdir(parents=True, exist_ok=True)
     caveat, headline = evidence.caveat, CostAgainstAccuracy(evidence)
     sections = outline(evidence, differences, headline.panel, summed_up)
-    recommendations = tables.recommendations(evidence)
+    recommendations = answer.recommendations(evidence)
     everything = [each for section in sections for each in (section, *section.folded)]
 
     for table in (recommendations, *(table for section in everything for table in section.tables)):
@@ -83,7 +93,7 @@ def _write_page(
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_ASSETS), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    page = templates.get_template(PAGE, globals={"shown": shown, "titled": titled}).render(
+    page = templates.get_template(PAGE, globals={"titled": titled}).render(
         evidence=evidence,
         findings=opening(evidence, differences, summed_up),
         links=links,
@@ -110,6 +120,12 @@ def _write_forecasts(evidence: Evidence, path: Path) -> None:
     models |= {"blend": evidence.blend} if evidence.blend else {}
     forecasts = {name: model.forecasts[later].astype(np.float32) for name, model in models.items()}
     rows = frame.loc[later, SCORED_COLUMNS]
-    known = {**rows, "time": rows["time"].map(pd.Timestamp.isoformat), "split": rows["split"].astype(str)}
+    known = {**rows, "time": _iso_times(rows["time"]), "split": rows["split"].astype(str)}
     caveat = {"caveat": [evidence.caveat] * len(rows)} if evidence.caveat else {}
     write_csv(pa.table(known | forecasts | caveat), path)
+
+
+def _iso_times(times: pd.Series) -> pd.Series:
+    """As `isoformat` gives each in UTC, several times as fast."""
+    texts = pd.Series(np.datetime_as_string(times.to_numpy("datetime64[us]")))
+    return texts.str.removesuffix(".000000") + "+00:00"

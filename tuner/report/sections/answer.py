@@ -1,13 +1,13 @@
 """The report's first words: whether tuning paid, which model to take, and at what cost."""
 
 import math
-from dataclasses import dataclass
 
 from tuner.core.metrics import skill
 from tuner.report.evidence.records import Evidence, Model
+from tuner.report.sections.section import Finding
+from tuner.report.sections.table import Table
 from tuner.report.statistics.blocks import LEVEL
-from tuner.report.statistics.differences import Difference, Differences
-from tuner.report.statistics.searches import edges
+from tuner.report.statistics.differences import Difference, Differences, skills
 from tuner.report.text import counted, duration, listed, relative
 
 # "Good" is within this percentage of the best validation error.
@@ -15,13 +15,7 @@ GOOD_WITHIN = 1
 FLATTERED = "The blend's weights were fitted on validation, which flatters its error there."
 
 
-@dataclass(frozen=True)
-class Finding:
-    headline: str
-    detail: str
-
-
-def recommend(evidence: Evidence) -> dict[str, Model]:
+def _recommended(evidence: Evidence) -> dict[str, Model]:
     """From validation errors and times alone. A tuned model's time includes its search."""
     best = evidence.contenders[0]
     # The time spent on choosing a default's count is not recorded, so it cannot compete on time.
@@ -29,6 +23,23 @@ def recommend(evidence: Evidence) -> dict[str, Model]:
     timed.sort(key=lambda model: model.seconds + model.search_seconds)
     good = next(model for model in timed if model.error <= best.error * (1 + GOOD_WITHIN / 100))
     return {"Most accurate": best, "Good and quick": good, "Fastest": timed[0]}
+
+
+def recommendations(evidence: Evidence) -> Table:
+    val, _ = evidence.score_names
+    records = [
+        {"need": need, "model": model.name, val: model.error, **skills(evidence, model)}
+        | {"train_seconds": model.seconds, "search_seconds": model.search_seconds or None}
+        | {"engine": model.row.engine, "host": model.row.host}
+        for need, model in _recommended(evidence).items()
+    ]
+    note = (
+        "Chosen on validation error and time alone. Good and quick is the quickest to obtain within "
+        f"{GOOD_WITHIN} % of the best error. The time to obtain a tuned model includes its search."
+        + " That of the blend includes the searches of all the models that it was offered."
+        * bool(evidence.blend)
+    )
+    return Table("recommendations", "Recommendations", note, records)
 
 
 def findings(evidence: Evidence, differences: Differences) -> list[Finding]:
@@ -117,7 +128,7 @@ def _blend(evidence: Evidence, difference: Difference) -> Finding:
 
 def _models(differences: Differences) -> Finding:
     pairs, leader = differences.models, differences.models[0].model
-    apart = sum(each.verdict in ("better", "worse") for each in pairs)
+    apart = sum(each.is_significant for each in pairs)
     if not apart:
         return Finding(
             "The tuned models cannot be told apart.",
@@ -135,51 +146,6 @@ def _models(differences: Differences) -> Finding:
         f"The tuned models differ in {apart} of {counted(len(pairs), 'pair')}.",
         f"On the test range, {leader.family} {standing}.",
     )
-
-
-def cautions(evidence: Evidence) -> list[Finding]:
-    found = []
-    if evidence.is_interleaved:
-        found.append(
-            Finding(
-                "The split is shuffled, so these errors are too low for a new period.",
-                "The test rows lie among the training rows in time, and neighbours resemble each other.",
-            )
-        )
-    ends = {each.name: edges(each.design, each.models["tuned"].row.params) for each in evidence.by_winner}
-    if on_edge := [name for name, parameters in ends.items() if parameters]:
-        others = f" Of the {len(ends)} winners, {len(on_edge)} do: see Parameters." * (len(on_edge) > 1)
-        found.append(
-            Finding(
-                "A winner sits on the edge of its space.",
-                f"That of {on_edge[0]} does in {listed(list(ends[on_edge[0]]))}.{others} Where a parameter "
-                "allows it, a wider space may do better.",
-            )
-        )
-    steps = [step for each in evidence.searches for step in each.steps]
-    if reused := [step.seconds for step in steps if step.reused]:
-        found.append(
-            Finding(
-                "Search times leave out reused fits.",
-                f"The store already held {len(reused):,} of {counted(len(steps), 'fit')}. Training those "
-                f"took at least {duration(sum(reused))} on one thread.",
-            )
-        )
-    if len(evidence.hosts) > 1:
-        found.append(
-            Finding(
-                f"Times come from {len(evidence.hosts)} hosts.",
-                "Times compare only within a host. Tables and figures mark where each was taken.",
-            )
-        )
-    if unfinished := [each.name for each in evidence.searches if each.study.status != "finished"]:
-        found.append(
-            Finding(
-                "A larger budget has not finished.",
-                f"For {listed(unfinished)}, the winner is that of the last budget that did.",
-            )
-        )
-    return found
 
 
 def _on_test(evidence: Evidence, difference: Difference, whose: str = "its") -> str:

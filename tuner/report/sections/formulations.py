@@ -1,26 +1,16 @@
 """What helped: how each way of posing the problem did, with one quick setting of each model."""
 
 import math
-import textwrap
 from itertools import chain
 from typing import Any
-
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, NullLocator
 
 from tuner.core.formulations import BASELINES, GROUPS, Formulation
 from tuner.core.metrics import skill
 from tuner.report.evidence.records import Evidence, Search
-from tuner.report.figures import canvas
-from tuner.report.figures.canvas import INK, Panel, colour, key
-from tuner.report.sections.answer import Finding
-from tuner.report.sections.section import Section
+from tuner.report.figures.formulations import what_helped
+from tuner.report.sections.section import Finding, Section
 from tuner.report.sections.table import Table
 from tuner.report.text import counted, listed, relative
-
-LABEL_WIDTH = 22
-# Changes beyond this, in percent, would squeeze the others together on a linear axis.
-WIDE_CHANGE = 4
 
 
 def findings(evidence: Evidence) -> list[Finding]:
@@ -59,8 +49,10 @@ def sections(evidence: Evidence) -> list[Section]:
     chosen = Table("formulations", "The winners' formulations", note, records)
     note = f"The change in validation {evidence.measure} from the start. Below zero is better."
     tried = Table("formulations-tried", "Every formulation tried", note, [*chain(*changes.values())])
-    panels = [_panel(evidence, changes)]
-    return [Section("What helped", text, panels, [chosen], [Section(tried.title, tables=[tried])])]
+    panels = [what_helped(evidence, changes)]
+    return [
+        Section("What helped", text, panels, [chosen], [Section(tried.title, tables=[tried], is_open=False)])
+    ]
 
 
 def _changes(evidence: Evidence, search: Search) -> list[dict[str, Any]]:
@@ -85,34 +77,3 @@ def _in_words(name: str) -> str:
     formulation = Formulation.parse(name)
     groups = [meaning for group, meaning in GROUPS.items() if group in formulation.groups]
     return f"{BASELINES[formulation.baseline]}, given {listed([counted(formulation.depth, 'lag'), *groups])}"
-
-
-def _panel(evidence: Evidence, changes: dict[Search, list[dict[str, Any]]]) -> Panel:
-    names = list(dict.fromkeys(each["change"] for own in changes.values() for each in own[1:]))
-    keys = [key(canvas.short(each.name), colour(evidence, each), "o") for each in changes]
-    largest = max(abs(each["error_change"]) for own in changes.values() for each in own)
-
-    def draw(axes: Axes) -> None:
-        thickness = 0.75 / len(changes)
-        for number, (search, own) in enumerate(changes.items()):
-            places = [names.index(each["change"]) + thickness * (number + 0.5) - 0.375 for each in own[1:]]
-            values = [each["error_change"] for each in own[1:]]
-            axes.barh(places, values, thickness, color=colour(evidence, search))
-        axes.axvline(0, color=INK, linewidth=1)
-        canvas.rows(axes, names)
-        axes.set_yticklabels([textwrap.fill(name, LABEL_WIDTH) for name in names], size=8.5)
-        axes.use_sticky_edges = False
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        if largest > WIDE_CHANGE:
-            axes.set_xscale("symlog", linthresh=1)
-            axes.xaxis.set_major_formatter("{x:g}")
-            axes.xaxis.set_minor_locator(NullLocator())
-        axes.set(xlabel=f"Change in {evidence.measure}, %")
-        canvas.legend(axes, keys)
-
-    note = "On validation. Left of the line, the change helped. A bar to the right of a “without” means that "
-    note += "those inputs help." + " Beyond 1 %, the axis is logarithmic." * (largest > WIDE_CHANGE)
-    left = 0.3 + 0.065 * LABEL_WIDTH
-    top = canvas.legend_room(keys, canvas.NARROW - left - 0.3)
-    height = 0.6 + top + len(names) * max(0.34, 0.06 * len(changes))
-    return Panel("what-helped", "What each change did", note, draw, height, left, top, wide=True)

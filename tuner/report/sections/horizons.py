@@ -2,48 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Self
 
-import numpy as np
-from matplotlib.axes import Axes
-
-from tuner.report.evidence.records import Evidence
-from tuner.report.figures import canvas
-from tuner.report.figures.canvas import GREY, INK, Panel, key
-from tuner.report.sections.answer import Finding
-from tuner.report.sections.section import Section
+from tuner.report.figures.horizons import skill_lines
+from tuner.report.sections.section import Finding, Section
 from tuner.report.sections.table import Table
-from tuner.report.sections.tables import skills
-from tuner.report.statistics.differences import Differences
-from tuner.report.text import listed, period
+from tuner.report.statistics.horizons import Horizon
+from tuner.report.text import listed
 
-MOST_TICKS = 5
 MOST_IN_WORDS = 4
-
-
-@dataclass(frozen=True)
-class Horizon:
-    """What the first page shows of one horizon. Many horizons' tables would not fit in memory together."""
-
-    seconds: float
-    records: list[dict[str, Any]]  # of the blend and the best single model, the better on validation first
-    lines: dict[str, dict[str, Any]]  # by family, the skills of its best winner; and the blend's
-
-    @classmethod
-    def of(cls, evidence: Evidence, differences: Differences) -> Self:
-        seconds, val, test = evidence.design.horizon_seconds, *evidence.score_names
-        records = [
-            {"horizon": period(seconds), "model": each.model.name, val: each.model.error}
-            | {test: each.model.row.scores[test], "reference": each.other.name}
-            | {"test_skill_reference": each.gain, "gain_low": each.low, "gain_high": each.high}
-            | {"verdict": each.verdict, "test_skill": skills(evidence, each.model)["test_skill"]}
-            for each in differences.reference
-            if each.model in (evidence.blend, evidence.ranking[0])
-        ]
-        models = {each.design.model: each.models["tuned"] for each in reversed(evidence.by_winner)}
-        models |= {"blend": evidence.blend} if evidence.blend else {}
-        return cls(seconds, records, {name: skills(evidence, model) for name, model in models.items()})
 
 
 def finding(horizons: Sequence[Horizon]) -> Finding:
@@ -66,30 +32,9 @@ def section(horizons: Sequence[Horizon], measure: str) -> Section:
     )
     records = [record for each in horizons for record in each.records]
     panels = [
-        _skill(horizons, measure, "test_skill_reference", "skill-by-horizon", "the strongest reference"),
-        _skill(horizons, measure, "test_skill", "skill-over-naive-by-horizon", "naive"),
+        skill_lines(horizons, measure, "test_skill_reference", "skill-by-horizon", "the strongest reference"),
+        skill_lines(horizons, measure, "test_skill", "skill-over-naive-by-horizon", "naive"),
     ]
-    return Section("Horizons", "", panels, [Table("horizons", "Skill at each horizon", note, records)])
-
-
-def _skill(horizons: Sequence[Horizon], measure: str, column: str, name: str, other: str) -> Panel:
-    names = sorted({line for each in horizons for line in each.lines})
-    colours = canvas.palette(each for each in names if each != "blend")
-    styles: dict[str, dict[str, Any]] = {each: {"color": color, "lw": 1.2} for each, color in colours.items()}
-    styles |= {"blend": {"color": INK, "lw": 2.2}} if "blend" in names else {}
-    keys = [key(line, **style) for line, style in styles.items()]
-    places = range(len(horizons))
-    ticks = places[:: math.ceil(len(places) / MOST_TICKS)]
-
-    def draw(axes: Axes) -> None:
-        axes.axhline(0, color=GREY, linestyle="--", linewidth=1.2)
-        for line, style in styles.items():
-            values = np.array([each.lines.get(line, {}).get(column) for each in horizons], float)
-            axes.plot(places, values, marker="o", markersize=4, **style)
-        axes.set_xticks(ticks, [period(horizons[each].seconds) for each in ticks])
-        axes.set(xlabel="Horizon (evenly spaced)", ylabel=f"Test skill in {measure}, %")
-        canvas.legend(axes, keys)
-
-    note = "Each family's winner, on its best input set. Above the dashed line, a model is the better."
-    top = canvas.legend_room(keys)
-    return Panel(name, f"Skill over {other}", note, draw, 3 + top, top=top)
+    leading = ["horizon", "model", "test_skill_reference", "verdict"]
+    table = Table("horizons", "Skill at each horizon", note, records, leading=leading)
+    return Section("Horizons", "", panels, [table])

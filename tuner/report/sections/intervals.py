@@ -5,18 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from tuner.data.recipe import Recipe
 from tuner.intervals.quantiles import DEFAULT_QUANTILES, Grid, Intervals, table_conditions
 from tuner.intervals.rating import rate_quantiles
 from tuner.report.evidence.records import Evidence, Model
 from tuner.report.figures import canvas
-from tuner.report.figures.accuracy import Stretch
-from tuner.report.figures.canvas import BLUE, INK, Panel
-from tuner.report.sections.answer import Finding
-from tuner.report.sections.section import Section
+from tuner.report.figures.forecasts import fan
+from tuner.report.sections.section import Finding, Section
 from tuner.report.sections.table import Table
 
 BANDS = 6
@@ -46,12 +42,11 @@ def sections(evidence: Evidence) -> list[Section]:
     )
     best = next(iter(rated))
     quantiles = _quantiles(evidence, best)
-    tables = [
-        Table("intervals", "Scores of the intervals", note, records),
-        _by_level(evidence, best, quantiles),
-    ]
+    leading = ["model", "test_coverage", "test_width", "test_pinball"]
+    scores = Table("intervals", "Scores of the intervals", note, records, leading=leading)
+    tables = [scores, _by_level(evidence, best, quantiles)]
     text = "Eight values in ten should lie between P10 and P90. Loss and width are in % of the normaliser."
-    return [Section("Intervals", text, [_fan(evidence, best, quantiles)], tables)]
+    return [Section("Intervals", text, [fan(evidence, best, quantiles)], tables)]
 
 
 def _rated(evidence: Evidence) -> dict[Model, dict[str, float]]:
@@ -65,13 +60,13 @@ def _quantiles(evidence: Evidence, model: Model) -> Grid:
     table = evidence.table
     now = table_conditions(evidence.test, table.series, Recipe.model_validate(table.recipe))
     intervals = Intervals.model_validate(model.intervals["intervals"])
-    return intervals.quantiles(model.forecasts[evidence.is_test], now, DEFAULT_QUANTILES)
+    return intervals.quantiles(evidence.test_forecasts(model), now, DEFAULT_QUANTILES)
 
 
 def _by_level(evidence: Evidence, model: Model, quantiles: Grid) -> Table:
     """By the model's own value. Bands of the actual one would collect the misses at both ends."""
-    level, actual = evidence.level(model.forecasts[evidence.is_test]), evidence.test["target"].to_numpy()
-    edges = np.array(MaxNLocator(BANDS, steps=[1, 2, 5, 10]).tick_values(level.min(), level.max()))
+    level, actual = evidence.level(evidence.test_forecasts(model)), evidence.test["target"].to_numpy()
+    edges = canvas.round_edges(level, BANDS)
     inner = [f"{edge:zg}" for edge in edges[1:-1]] or [f"{edges[-1]:zg}"]
     names = [
         f"under {inner[0]}",
@@ -86,22 +81,5 @@ def _by_level(evidence: Evidence, model: Model, quantiles: Grid) -> Table:
             | {f"test_{name}": value for name, value in rated.items()}
         )
     note = f"The level is that of the {evidence.noun}, in {evidence.unit}. A band of few rows says little."
-    return Table("intervals-by-level", f"Coverage by level: {model.name}", note, records)
-
-
-def _fan(evidence: Evidence, model: Model, quantiles: Grid) -> Panel:
-    stretch = Stretch.typical(evidence)
-
-    def draw(axes: Axes) -> None:
-        low, high = (stretch.of(quantiles[:, end]) for end in (0, -1))
-        shade: dict[str, Any] = {"color": BLUE, "alpha": 0.25, "label": "P10 to P90"}
-        if evidence.is_interleaved:
-            axes.vlines(low.index, low, high, linewidth=3, **shade)
-        else:
-            axes.fill_between(low.index, low, high, linewidth=0, **shade)
-        stretch.plot(axes, model.forecasts[evidence.is_test], color=BLUE, linewidth=1, label=evidence.noun)
-        stretch.plot(axes, evidence.test["target"], color=INK, linewidth=1.3, label="actual")
-        stretch.label(axes)
-        canvas.legend(axes)
-
-    return Panel("intervals", f"{stretch.length} with intervals: {model.name}", stretch.note, draw, wide=True)
+    leading = ["level", "rows", "test_coverage", "test_width"]
+    return Table("intervals-by-level", f"Coverage by level: {model.name}", note, records, leading=leading)

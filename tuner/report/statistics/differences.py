@@ -2,18 +2,19 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import combinations
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from tuner.core.metrics import Metric, Vector
+from tuner.core.metrics import Metric, Vector, skill
 from tuner.report.evidence.records import Evidence, Model
 from tuner.report.statistics import blocks
 
 TEST_PARTS = 4
+LOSS_POWERS = {"rmse": 2, "mae": 1}
 Verdict = Literal["better", "worse", "cannot be told apart", "too few rows to tell"]
 
 
@@ -30,10 +31,14 @@ class Difference:
     p: float = math.nan  # allowing for all the report's comparisons
 
     @property
+    def is_significant(self) -> bool:
+        return self.p < blocks.LEVEL
+
+    @property
     def verdict(self) -> Verdict:
         if math.isnan(self.p):
             return "too few rows to tell"
-        if self.p >= blocks.LEVEL:
+        if not self.is_significant:
             return "cannot be told apart"
         return "better" if self.gain > 0 else "worse"
 
@@ -59,10 +64,7 @@ class Differences:
 def compare(evidence: Evidence) -> Differences:
     rows = len(evidence.test)
     block = blocks.block_length(rows, evidence.steps_ahead)
-
-    @cache
-    def losses(model: Model) -> Vector:
-        return _losses(evidence, model)
+    losses = cache(partial(_losses, evidence))
 
     @cache
     def resampled(model: Model, block: int) -> Vector:
@@ -89,6 +91,15 @@ def compare(evidence: Evidence) -> Differences:
     return Differences(block, *([replace(each, p=next(adjusted)) for each in group] for group in groups))
 
 
+def skills(evidence: Evidence, model: Model) -> dict[str, float | None]:
+    """On the test range, over the strongest reference and over naive."""
+    _, score = evidence.score_names
+    return {
+        column: None if model is other else skill(model.row.scores[score], other.row.scores[score])
+        for column, other in [("test_skill_reference", evidence.reference), ("test_skill", evidence.naive)]
+    }
+
+
 def skill_by_part(evidence: Evidence, model: Model) -> pd.Series:
     """The gain over the strongest reference in consecutive parts of the test range, by their first times."""
     parts = np.array_split(np.arange(len(evidence.test)), TEST_PARTS)
@@ -100,13 +111,9 @@ def skill_by_part(evidence: Evidence, model: Model) -> pd.Series:
 def _losses(evidence: Evidence, model: Model) -> Vector:
     """In the order of time, which a block must follow and a shuffled table does not."""
     order = evidence.test["time"].argsort().to_numpy()
-    return np.abs(evidence.test_errors(model))[order] ** _power(evidence.metric)
+    return np.abs(evidence.test_errors(model))[order] ** LOSS_POWERS[evidence.metric]
 
 
 def _gain(mean_loss: Any, other: Any, metric: Metric) -> Any:
     """NaN against a perfect forecast, which leaves no scale."""
-    return 100 * (1 - (mean_loss / np.where(other > 0, other, np.nan)) ** (1 / _power(metric)))
-
-
-def _power(metric: Metric) -> int:
-    return 2 if metric == "rmse" else 1
+    return 100 * (1 - (mean_loss / np.where(other > 0, other, np.nan)) ** (1 / LOSS_POWERS[metric]))

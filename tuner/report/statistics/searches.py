@@ -6,39 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tuner.core.fits import CURVE, Params
-from tuner.core.formulations import FORMULATION
-from tuner.report.trials import parameter_names
-from tuner.store.records import Design, Step
+from tuner.core.fits import Params
+from tuner.report.evidence.records import Search
+from tuner.store.records import Design
 
 BANDS = 6
 # A winner this close to an end of a continuous range, as a share of the range, is on its edge.
 EDGE_SHARE = 0.02
 MIN_FITS_FOR_IMPORTANCE = 20
-
-
-def trial_frame(design: Design, steps: list[Step]) -> pd.DataFrame:
-    """A row per scored combination: its parameters as text, `error` in percent, `seconds`, `host`, `fit`."""
-    pairs = [(step, point) for step in steps if len(step.scores) for point in step.points]
-    owner = np.repeat(np.arange(len(pairs)), [len(step.scores) for step, _ in pairs])
-    scores = np.frombuffer(b"".join(step.scores.tobytes() for step, _ in pairs), CURVE)
-    frame = {
-        name: pd.Categorical(scores["trees"]).rename_categories(str)
-        if name == design.count_parameter
-        else pd.Categorical([str(point[name]) for _, point in pairs])[owner]
-        for name in parameter_names(design, steps)
-    }
-    return pd.DataFrame(frame).assign(
-        error=100 * scores[design.metric] / design.normaliser,
-        seconds=scores["seconds"].astype(float),
-        host=pd.Categorical([step.host for step, _ in pairs])[owner],
-        fit=np.array([step.number for step, _ in pairs])[owner],
-    )
-
-
-def formulating_seconds(steps: list[Step]) -> float:
-    """The search time by which every formulation had had its first fit."""
-    return max({step.points[0][FORMULATION]: step.search_seconds for step in reversed(steps)}.values())
 
 
 def pareto_front(points: pd.DataFrame) -> pd.DataFrame:
@@ -53,12 +28,10 @@ def even_sample(trials: pd.DataFrame, size: int) -> pd.DataFrame:
     return trials.iloc[np.argsort(trials["error"].to_numpy(), kind="stable")[ranks]]
 
 
-def best_so_far(design: Design, steps: list[Step]) -> pd.Series:
-    """The lowest error in percent, by search time, at each improvement and at the end."""
-    scored = [step for step in steps if len(step.scores)]
-    errors = [step.scores[design.metric].min() for step in scored]
-    best = pd.Series(errors, [step.search_seconds for step in scored]).cummin() * 100 / design.normaliser
-    return best[~best.duplicated().to_numpy() | (np.arange(len(best)) == len(best) - 1)]
+def best_so_far(trials: pd.DataFrame) -> pd.Series:
+    """The lowest error, by search time, at each improvement and at the end."""
+    best = trials.groupby("found")["error"].min().cummin()
+    return best[~best.duplicated().to_numpy() | (best.index == best.index[-1])]
 
 
 def levels(design: Design, trials: pd.DataFrame) -> dict[str, pd.Series]:
@@ -89,8 +62,10 @@ def importances(columns: dict[str, pd.Series], trials: pd.DataFrame) -> pd.Serie
     fits = trials["fit"].nunique()
     if not columns or fits < max(MIN_FITS_FOR_IMPORTANCE, 2 * len(owners)) or trials["error"].nunique() < 2:
         return pd.Series(dtype=float)
-    parts = [np.eye(len(column.cat.categories))[column.cat.codes, 1:] for column in columns.values()]
-    moments = np.cov(np.column_stack([*parts, trials["error"].rank()]), rowvar=False)
+    parts = [np.eye(len(each.cat.categories), dtype=bool)[each.cat.codes, 1:] for each in columns.values()]
+    centred = np.column_stack([*parts, trials["error"].rank()])
+    centred -= centred.mean(axis=0)  # in place, where np.cov would copy hundreds of megabytes
+    moments = centred.T @ centred * (1 / (len(centred) - 1))
 
     def explained(used: Any) -> float:
         shared = moments[:-1, -1][used]
@@ -130,7 +105,8 @@ class Cost:
     whole_space: float | None  # the same for the whole grid, if the time per count is typical of it
 
 
-def cost(design: Design, steps: list[Step], trials: pd.DataFrame) -> Cost:
+def cost(search: Search) -> Cost:
+    design, steps, trials = search.design, search.steps, search.trials
     # A stopped fit ran on past its last listed count.
     shared = sum(step.seconds * step.trees / step.counts[len(step.scores) - 1] for step in steps)
     mean = typical = float(trials["seconds"].mean())

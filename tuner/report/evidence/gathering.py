@@ -1,0 +1,98 @@
+"""Read the evidence from the ledger."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from tuner.core.formulations import FORMULATION
+from tuner.core.metrics import scores
+from tuner.core.references import references
+from tuner.errors import InputError
+from tuner.report.evidence.comparable import incomparable, mismatches
+from tuner.report.evidence.records import Evidence, Model, Search
+from tuner.store.blends import Blend, Mixture
+from tuner.store.ledger import Ledger, StoredTable
+from tuner.store.records import Design, Reported, Step, Study, best_step
+
+
+def gather(ledger: Ledger, studies: Sequence[Study], blend: Blend | None = None) -> Evidence:
+    """Of one horizon."""
+    table_of, first = cache(ledger.table), studies[0]
+    for study, what in zip(studies, mismatches(first, studies, table_of), strict=True):
+        if what:
+            raise incomparable(first, study, what)
+    searches = [
+        _search(ledger, study, name, table_of(study.design.table))
+        for study, name in zip(studies, _names(studies), strict=True)
+    ]
+    ids = {study.id for study in studies}
+    mixture = next((each for each in (blend.mixtures if blend else ()) if ids >= set(each.studies)), None)
+    blended = _blended(ledger, mixture, first.design) if mixture else None
+    return Evidence(searches, _references(searches[0].table.frame, first.design), blended, mixture)
+
+
+def _references(frame: pd.DataFrame, design: Design) -> dict[str, Model]:
+    """From the table, since a study may have recorded naive alone."""
+    found = {}
+    for role, (params, forecasts) in references(frame).items():
+        row = Reported(role, params, scores(frame, design.normaliser, forecasts))
+        found[role] = Model("", row, row.scores[f"val_n{design.metric}"], forecasts)
+    return found
+
+
+def _blended(ledger: Ledger, mixture: Mixture, design: Design) -> Model:
+    members = mixture.members
+    parts = [each.weight * trained.forecasts for each in members if (trained := ledger.refit(each.row.refit))]
+    row = Reported(
+        "blend",
+        {},
+        {name: mixture.scores[name] for name in members[0].row.scores},
+        host=", ".join(sorted({each.row.host or "" for each in members})),
+        train_seconds=mixture.train_seconds,
+    )
+    error = row.scores[f"val_n{design.metric}"]
+    intervals = mixture.model_dump(include={"intervals", "scores"})
+    return Model("", row, error, np.sum(parts, axis=0), mixture.search_seconds, intervals)
+
+
+def _names(studies: Sequence[Study]) -> list[str]:
+    """As short as tells them apart."""
+    several_sets = len({study.design.input_set for study in studies}) > 1
+    names = [study.design.model + f" set {study.design.input_set}" * several_sets for study in studies]
+    return [
+        f"{name} ({study.name or study.id})" if names.count(name) > 1 else name
+        for name, study in zip(names, studies, strict=True)
+    ]
+
+
+def _search(ledger: Ledger, study: Study, name: str, table: StoredTable) -> Search:
+    rows = ledger.reported(study.id)
+    if not rows:
+        raise InputError(f"Study {study.name or study.id} has not finished. Run its command again first.")
+    design, facts, steps = study.design, ledger.facts(study.id), ledger.steps(study.id)
+    # Every row has the winner's formulation, so even the default took the search for that.
+    formulating = _formulating_seconds(steps) if "formulations" in facts else 0
+    models = {
+        role: Model(
+            name,
+            row,
+            row.scores[f"val_n{design.metric}"],
+            trained.forecasts,
+            study.search_seconds if role == "tuned" else formulating,
+            ledger.intervals(study.id, row) if role == "tuned" else None,
+        )
+        for role, row in rows.items()
+        if (trained := ledger.refit(row.refit))
+    }
+    best = best_step(steps)
+    assert best
+    whole = max((fit.curve for _, fit in ledger.fits(best.key)), key=len)
+    curve = whole[whole["trees"] <= best.trees]
+    return Search(study, name, steps, models, facts, table, curve)
+
+
+def _formulating_seconds(steps: list[Step]) -> float:
+    """The search time by which every formulation had had its first fit."""
+    return max({step.points[0][FORMULATION]: step.search_seconds for step in reversed(steps)}.values())
