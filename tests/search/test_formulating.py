@@ -10,7 +10,7 @@ from tests.store.inline import tune_inline
 from tuner.core.formulations import Formulation
 from tuner.data.options import DataOptions
 from tuner.data.table import load_table
-from tuner.report.trials import trial_columns, trial_rows
+from tuner.report.trials import trials_frame
 from tuner.store.ledger import Ledger
 
 SPACE = {"n_estimators": [10, 30], "num_leaves": [4, 8], "learning_rate": [0.1, 0.3], "max_bin": [31]}
@@ -32,7 +32,7 @@ def trials_of(store):
     with Ledger(store) as ledger:
         study = ledger.study()
         design, steps = study.design, ledger.steps(study.id)
-        trials = pd.DataFrame(trial_rows(design, steps), columns=trial_columns(design, steps))
+        trials = trials_frame(design, steps)
         return trials, ledger.facts(study.id).get("formulations")
 
 

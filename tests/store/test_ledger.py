@@ -1,6 +1,7 @@
 """What the ledger reuses, and what it survives."""
 
 import os
+import sqlite3
 import subprocess
 import sys
 from pathlib import Path
@@ -10,9 +11,10 @@ import pytest
 from tests.farms import make_farm
 from tests.store import killing
 from tests.store.inline import table_of, tune_inline
+from tuner.errors import InputError
 from tuner.families import get_family
-from tuner.report.trials import trial_rows
-from tuner.store.ledger import Ledger
+from tuner.report.trials import trials_frame
+from tuner.store.ledger import Ledger, StoredTable
 
 SPACE = {"n_estimators": [5, 10], "learning_rate": [0.1, 0.2], "num_leaves": [4]}
 
@@ -22,7 +24,7 @@ def results(store):
     with Ledger(store) as ledger:
         study = ledger.study()
         width = len(study.design.space["parameters"]) + 1
-        rows = [row[:width] for row in trial_rows(study.design, ledger.steps(study.id))]
+        rows = trials_frame(study.design, ledger.steps(study.id)).iloc[:, :width].to_dict("list")
         return rows, {role: (row.params, row.scores) for role, row in ledger.reported(study.id).items()}
 
 
@@ -72,3 +74,19 @@ def test_a_widened_space_reuses_every_old_fit_and_gives_what_an_empty_store_woul
     assert tune_inline(table, project.store, wider).fits_run == 6 - 2
     assert tune_inline(table, project.folder / "empty", wider).fits_run == 6
     assert results(project.store) == results(project.folder / "empty")
+
+
+def test_a_name_that_is_a_studys_id_is_refused_and_leaves_nothing(recorded):
+    with Ledger(recorded.store) as ledger:
+        study = ledger.study()
+        with pytest.raises(InputError, match="is a study's id"):
+            ledger.add_study(study.design, study.id, study.provenance)
+        assert ledger.studies() == [study]
+
+
+def test_a_table_beyond_sqlites_limit_is_refused_with_advice(project):
+    table = table_of(project.data)
+    with Ledger(project.store, create=True) as ledger:
+        ledger._db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 10_000)
+        with pytest.raises(InputError, match=r"table takes over 10,000 bytes.*fewer inputs"):
+            ledger.add_table("large", StoredTable({}, {}, table.frame, table.series))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from tuner.core.formulations import FORMULATION
 from tuner.core.references import REFERENCES, strongest
 from tuner.store.ledger import Ledger
-from tuner.store.records import Reported, Study
+from tuner.store.records import Reported, Study, Tally
 
 if TYPE_CHECKING:
     from tuner.store.blends import Blend
@@ -16,13 +16,9 @@ HEADLINE_ROLES = (*REFERENCES, "default", "tuned")
 
 
 @dataclass(frozen=True)
-class Summary:
+class Summary(Tally):
     study: Study
     reported: dict[str, Reported]
-    combinations: int
-    fits: int
-    fits_stopped: int
-    failures: tuple[str, ...]
     interval_scores: dict[str, float]  # the winner's
 
     @property
@@ -64,15 +60,12 @@ class Summary:
 
 
 def summarise(ledger: Ledger, study: Study) -> Summary:
-    steps, rows = ledger.steps(study.id), ledger.reported(study.id)
+    rows = ledger.reported(study.id)
     intervals = ledger.intervals(study.id, rows["tuned"]) if rows else None
     return Summary(
+        **vars(ledger.tally(study.id)),
         study=replace(study, status="interrupted") if ledger.is_abandoned(study) else study,
         reported={role: rows[role] for role in HEADLINE_ROLES if role in rows},
-        combinations=sum(step.combinations for step in steps),
-        fits=len(steps),
-        fits_stopped=sum(0 < step.trees < step.counts[-1] for step in steps),
-        failures=tuple(step.error for step in steps if step.error),
         interval_scores=intervals["scores"] if intervals else {},
     )
 

@@ -2,16 +2,28 @@
 
 import csv
 from collections.abc import Iterator
-from typing import Any, TextIO
+from functools import lru_cache
+from io import StringIO
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
+import numpy as np
+
+from tuner.core.fits import CURVE, Curve, Value
 from tuner.core.formulations import FORMULATION
-from tuner.core.metrics import percent
 from tuner.store.records import Design, Step
 
-RESULT_COLUMNS = (
-    *("val_nrmse", "train_seconds", "val_nmae", "val_nmbe", "cpu_seconds"),
-    *("fit", "reused", "engine", "host", "error"),
-)
+if TYPE_CHECKING:
+    import pandas as pd
+
+FITS_PER_WRITE = 1000
+
+
+class _Column(NamedTuple):
+    """A point's rows share most of their values, so these are converted once and then repeated."""
+
+    name: str
+    values: list[Any]
+    repeats: list[int] | int = 1
 
 
 def parameter_names(design: Design, steps: list[Step]) -> list[str]:
@@ -19,27 +31,77 @@ def parameter_names(design: Design, steps: list[Step]) -> list[str]:
     return [*[FORMULATION] * is_formulated, *design.space["parameters"]]
 
 
-def trial_columns(design: Design, steps: list[Step]) -> list[str]:
-    return [*parameter_names(design, steps), *RESULT_COLUMNS, *["caveat"] * design.uses_future_values]
+def trials_frame(design: Design, steps: list[Step]) -> "pd.DataFrame":
+    import pandas as pd
 
-
-def trial_rows(design: Design, steps: list[Step]) -> Iterator[list[Any]]:
-    """In the order of proposal. Counts that a stopped fit never reached have no row."""
-    names = parameter_names(design, steps)
-    for step in sorted(steps, key=lambda step: step.number):
-        results: dict[int, list[Any]] = {count: [None] * 5 for count in step.counts if step.error}
-        for trees, *found, seconds, cpu in step.scores.tolist():
-            nrmse, nmae, nmbe = (percent(error, design.normaliser) for error in found)
-            results[trees] = [nrmse, round(seconds, 6), nmae, nmbe, round(cpu, 6)]
-        about = [step.number, step.reused, step.engine, step.host, step.error]
-        about += [design.caveat] * design.uses_future_values
-        for point in step.points:
-            for trees, result in results.items():
-                values = [trees if name == design.count_parameter else point[name] for name in names]
-                yield values + result + about
+    columns = _columns(design, parameter_names(design, steps), _as_proposed(steps))
+    return pd.DataFrame({name: pd.Series(values).array.repeat(repeats) for name, values, repeats in columns})
 
 
 def write_trials(design: Design, steps: list[Step], file: TextIO) -> None:
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(trial_columns(design, steps))
-    writer.writerows(trial_rows(design, steps))
+    """As the csv module would, which takes twice as long since it spells every cell anew."""
+    names, steps = parameter_names(design, steps), _as_proposed(steps)
+    file.write(",".join(_cell(column.name) for column in _columns(design, names, [])) + "\n")
+    for start in range(0, len(steps), FITS_PER_WRITE):
+        cells = [
+            np.array(list(map(_cell, values)), object).repeat(repeats).tolist()
+            for _, values, repeats in _columns(design, names, steps[start : start + FITS_PER_WRITE])
+        ]
+        file.write("".join([",".join(row) + "\n" for row in zip(*cells, strict=True)]))
+
+
+def _as_proposed(steps: list[Step]) -> list[Step]:
+    """Those that have rows: a fit that stopped before its first count has none."""
+    return sorted((step for step in steps if step.error or len(step.scores)), key=lambda step: step.number)
+
+
+def _columns(design: Design, names: list[str], steps: list[Step]) -> Iterator[_Column]:
+    points = [point for step in steps for point in step.points]
+    fits = [step for step in steps for _ in step.points]
+    curves = [_blank(step.counts) if step.error else step.scores for step in fits]
+    sizes = [len(curve) for curve in curves]
+    rows = np.frombuffer(b"".join(curve.tobytes() for curve in curves), CURVE)  # concatenate is far slower
+    failed = np.repeat([bool(step.error) for step in fits], sizes)
+
+    def error(name: str) -> list[float | None]:
+        return _unless(failed, 100 * rows[name].astype(float) / design.normaliser)
+
+    def time(name: str) -> list[float | None]:
+        return _unless(failed, rows[name].astype(float).round(6))
+
+    for name in names:
+        if name == design.count_parameter:
+            yield _Column(name, rows["trees"].tolist())
+        else:
+            yield _Column(name, [point[name] for point in points], sizes)
+    yield _Column("val_nrmse", error("rmse"))
+    yield _Column("train_seconds", time("seconds"))
+    yield _Column("val_nmae", error("mae"))
+    yield _Column("val_nmbe", error("mbe"))
+    yield _Column("cpu_seconds", time("cpu"))
+    yield _Column("fit", [step.number for step in fits], sizes)
+    for name in ("reused", "engine", "host", "error"):
+        yield _Column(name, [getattr(step, name) for step in fits], sizes)
+    if design.caveat:
+        yield _Column("caveat", [design.caveat], len(rows))
+
+
+def _blank(counts: tuple[int, ...]) -> Curve:
+    curve = np.zeros(len(counts), CURVE)
+    curve["trees"] = counts
+    return curve
+
+
+def _unless(failed: Any, measures: Any) -> list[float | None]:
+    return np.where(failed, np.array(None), measures).tolist()
+
+
+def _cell(value: Value) -> str:
+    return "" if value is None else _quoted(value) if isinstance(value, str) else str(value)
+
+
+@lru_cache
+def _quoted(text: str) -> str:
+    # Beside a second cell, because an empty one on its own would be quoted.
+    csv.writer(line := StringIO(), lineterminator="\n").writerow([text, ""])
+    return line.getvalue().removesuffix(",\n")

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,11 @@ from tuner.core.budget import Budget
 from tuner.core.fits import CURVE, at_counts
 from tuner.core.metrics import Metric
 from tuner.store.records import Design, Step, Study
+
+STEP = (
+    "position, steps.key, number, points, counts, curve, trees, steps.error, reused,"
+    " engine, host, search_seconds, recorded"
+)
 
 
 def bound(values: dict[str, Any]) -> list[Any]:
@@ -27,26 +33,27 @@ def as_study(row: sqlite3.Row) -> Study:
 
 
 def as_step(row: sqlite3.Row, metric: Metric) -> Step:
-    counts = tuple(json.loads(row["counts"]))
-    reached = tuple(count for count in counts if count <= row["trees"])
+    """Of a row with the columns in STEP. They are taken by place, which is quicker for a large study."""
+    position, key, number, points, counts, curve, trees, error, reused, *rest = row
+    listed, reached = listed_and_reached(counts, trees)
+    scores = at_counts(np.frombuffer(curve or b"", CURVE), reached)
     return Step(
-        points=tuple(json.loads(row["points"])),
-        counts=counts,
-        metric=metric,
-        scores=at_counts(np.frombuffer(row["curve"] or b"", CURVE), reached),
-        reused=bool(row["reused"]),
-        **{
-            name: row[name]
-            for name in (
-                "position",
-                "key",
-                "number",
-                "trees",
-                "error",
-                "engine",
-                "host",
-                "search_seconds",
-                "recorded",
-            )
-        },
+        position,
+        key,
+        number,
+        tuple(json.loads(points)),
+        listed,
+        scores,
+        metric,
+        trees,
+        error,
+        bool(reused),
+        *rest,
     )
+
+
+@lru_cache(maxsize=1024)
+def listed_and_reached(counts: str, trees: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """A step's tree counts, and those of them that it scored."""
+    listed = tuple(json.loads(counts))
+    return listed, tuple(count for count in listed if count <= trees)

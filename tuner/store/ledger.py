@@ -5,23 +5,24 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from tuner.core.budget import Budget
 from tuner.core.fits import CURVE, Outcome, Params, Trained
 from tuner.errors import InputError, TunerError, suggestion
-from tuner.store.columns import as_step, as_study, bound
-from tuner.store.records import Design, Reported, Status, Step, Study
+from tuner.store.columns import STEP, as_step, as_study, bound, listed_and_reached
+from tuner.store.records import Design, Reported, Status, Step, Study, Tally
 
 if TYPE_CHECKING:
     import pandas as pd
+    from filelock import FileLock
 
     from tuner.store.blends import Blend
 
@@ -83,8 +84,10 @@ class Ledger:
             f"Cannot use the store {self.store}: {error}. All that was recorded is kept.{advice}"
         )
 
-    def lock(self, name: str) -> FileLock:
+    def lock(self, name: str) -> "FileLock":
         """A lock between processes, which the system releases if its holder dies."""
+        from filelock import FileLock
+
         return FileLock(self.store / "locks" / name)
 
     def _insert(self, table: str, verb: str = "INSERT", /, **values: Any) -> int | None:
@@ -95,13 +98,23 @@ class Ledger:
         columns = ", ".join(f"{name} = ?" for name in values)
         self._db.execute(f"UPDATE studies SET {columns} WHERE id = ?", [*bound(values), study])
 
+    @contextmanager
+    def _writing_large(self, what: str, fix: str) -> Iterator[None]:
+        """A transaction whose row may pass SQLite's limit."""
+        try:
+            with self._db:
+                yield
+        except (sqlite3.DataError, OverflowError) as error:
+            limit = self._db.getlimit(sqlite3.SQLITE_LIMIT_LENGTH)
+            raise InputError(f"{what} takes over {limit:,} bytes, the ledger's limit. {fix}") from error
+
     # Tables
 
     def add_table(self, digest: str, table: StoredTable) -> None:
         if self._db.execute("SELECT 1 FROM tables WHERE digest = ?", [digest]).fetchone():
             return
         frames = {"frame": table.frame.to_parquet(), "series": table.series.to_parquet()}
-        with self._db:
+        with self._writing_large("The table", "Use fewer inputs or rows, or a longer step with --resample."):
             about = {"description": table.description, "recipe": table.recipe}
             self._insert("tables", "INSERT OR IGNORE", digest=digest, **about, **frames)
 
@@ -141,20 +154,8 @@ class Ledger:
                 refit_seconds=0,
             )
             self._update_study(study, touched=now)
-        found = self.study(name or study)
-        if found.id != study:
-            before, now_given = asdict(found.design), asdict(design)
-            changed = [
-                key
-                for key in ("model", "space", "strategy", "seed", "parallel")
-                if before[key] != now_given[key]
-            ]
-            what = (
-                changed[0] if changed else "table" if before["table"] != design.table else "library version"
-            )
-            raise InputError(
-                f"The name '{name}' belongs to a study with another {what}. Choose another --name."
-            )
+            if (found := self.study(name or study)).id != study:
+                raise InputError(f"The name '{name}' {_clash(found, design, name)}. Choose another --name.")
         return found
 
     def begin_search(self, study: Study, budget: Budget) -> None:
@@ -181,6 +182,8 @@ class Ledger:
         """Marked as running, but its process is gone."""
         if study.status != "running":
             return False
+        from filelock import Timeout
+
         try:
             with self.lock(study.id).acquire(blocking=False):
                 return True
@@ -249,13 +252,30 @@ class Ledger:
     def steps(self, study: str, after: int = 0) -> list[Step]:
         """In the order in which they were recorded."""
         rows = self._db.execute(
-            "SELECT steps.*, engine, host, curve FROM steps LEFT JOIN fits ON fits.id = fit"
+            f"SELECT {STEP} FROM steps LEFT JOIN fits ON fits.id = fit"
             " WHERE study = ? AND position > ? ORDER BY position",
             [study, after],
         )
         query = "SELECT json_extract(design, '$.metric') FROM studies WHERE id = ?"
         (metric,) = self._db.execute(query, [study]).fetchone()
         return [as_step(row, metric) for row in rows]
+
+    def tally(self, study: str) -> Tally:
+        """Without the cost of reading its steps."""
+        fits = stopped = combinations = 0
+        for counts, trees, steps, points in self._db.execute(
+            "SELECT counts, trees, count(*), sum(json_array_length(points)) FROM steps"
+            " WHERE study = ? GROUP BY counts, trees",
+            [study],
+        ):
+            listed, reached = listed_and_reached(counts, trees)
+            fits += steps
+            stopped += steps * (0 < trees < listed[-1])
+            combinations += points * len(reached)
+        query = "SELECT error FROM steps WHERE study = ? AND error != '' ORDER BY position"
+        return Tally(
+            fits, stopped, combinations, tuple(error for (error,) in self._db.execute(query, [study]))
+        )
 
     def add_lost_attempt(self, study: str, key: str, reason: str) -> int:
         """Returns how many attempts at this fit the study has now lost."""
@@ -268,7 +288,7 @@ class Ledger:
 
     def add_refit(self, study: str, key: str, trained: Trained, waited: float) -> None:
         values = vars(trained) | {"forecasts": trained.forecasts.astype("<f8").tobytes()}
-        with self._db:
+        with self._writing_large("The trained model", "Use fewer or smaller trees, or fewer rows."):
             self._insert("refits", "INSERT OR IGNORE", key=key, **values)
             query = "UPDATE studies SET refit_seconds = refit_seconds + ? WHERE id = ?"
             self._db.execute(query, [waited, study])
@@ -328,15 +348,16 @@ class Ledger:
         with self._db:
             self._db.execute(
                 "INSERT INTO blends (id, record, touched) VALUES (?, ?, ?)"
-                " ON CONFLICT DO UPDATE SET record = excluded.record, touched = excluded.touched",
+                " ON CONFLICT (id) DO UPDATE SET record = excluded.record, touched = excluded.touched",
                 [blend.id, blend.model_dump_json(), time.time()],
             )
 
     def blends(self) -> list["Blend"]:
         """The one made or used last comes last."""
+        if not (rows := self._db.execute("SELECT record FROM blends ORDER BY touched").fetchall()):
+            return []  # which spares importing pydantic
         from tuner.store.blends import Blend
 
-        rows = self._db.execute("SELECT record FROM blends ORDER BY touched")
         return [Blend.model_validate_json(record) for (record,) in rows]
 
     def serve_blend(self, blend: "Blend") -> None:
@@ -358,6 +379,15 @@ class Ledger:
     def facts(self, study: str) -> dict[str, dict[str, Any]]:
         rows = self._db.execute("SELECT name, value FROM facts WHERE study = ?", [study])
         return {name: json.loads(value) for name, value in rows}
+
+
+def _clash(holder: Study, design: Design, name: str | None) -> str:
+    """Why a name leads to another study than the one with this design."""
+    if holder.id == name:
+        return "is a study's id"
+    telling = ("model", "space", "strategy", "seed", "parallel", "table")
+    changed = (key for key in telling if getattr(holder.design, key) != getattr(design, key))
+    return f"belongs to a study with another {next(changed, 'library version')}"
 
 
 def _is_disk_failure(error: BaseException) -> bool:

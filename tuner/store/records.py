@@ -129,6 +129,16 @@ class Step:
 
 
 @dataclass(frozen=True)
+class Tally:
+    """Of a study's steps."""
+
+    fits: int
+    fits_stopped: int  # before their last count
+    combinations: int
+    failures: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Reported:
     """A row of a study's final table. `scores` has keys such as `val_nrmse`; a reference has no training.
 

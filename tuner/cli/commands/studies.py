@@ -1,15 +1,16 @@
 """`tuner studies`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Iterator, Mapping
+from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tuner.cli.console import print_json, results
+from tuner.cli.console import print_json, results, working
+from tuner.cli.listing import Entry, print_listing
 from tuner.cli.options import Json, Store
 from tuner.core.options import DEFAULT_STORE
-from tuner.report.text import duration
+from tuner.report.text import duration, period
 
 if TYPE_CHECKING:
     from tuner.report.summary import Summary
@@ -17,20 +18,7 @@ if TYPE_CHECKING:
     from tuner.store.records import Design
 
 OnlyBlends = Annotated[bool, typer.Option("--blends", help="Only the blends, which --json otherwise omits.")]
-STUDY_HEADINGS = (
-    "Study",
-    "Data",
-    "Model",
-    "Set",
-    "Strategy",
-    "Fits",
-    "Time",
-    "Val",
-    "Test",
-    "Status",
-    "Last run",
-)
-BLEND_HEADINGS = ("Blend", "Data", "Horizon", "Members", "Time", "Val", "Test", "Status")
+LONGEST_BRIEF_NAME = 30  # a longer one goes below its study's id
 
 
 def studies(store: Store = DEFAULT_STORE, only_blends: OnlyBlends = False, as_json: Json = False) -> None:
@@ -38,73 +26,77 @@ def studies(store: Store = DEFAULT_STORE, only_blends: OnlyBlends = False, as_js
     from tuner.report.summary import blend_document, summarise
     from tuner.store.ledger import Ledger
 
-    with Ledger(store) as ledger:
+    with working("Listing the studies"), Ledger(store) as ledger:
         summaries = {study.id: summarise(ledger, study) for study in ledger.studies()}
-        blends = ledger.blends()
+        blends = ledger.blends() if only_blends or not as_json else []
         served = {ledger.served_blend(blend.name) for blend in blends if blend.name}
     if as_json and only_blends:
         print_json([blend_document(blend, summaries) | {"served": blend.id in served} for blend in blends])
     elif as_json:
         print_json([summary.document() for summary in summaries.values()])
     else:
-        if not only_blends:
-            _print_table(STUDY_HEADINGS, map(_study_row, summaries.values()))
-            results.print("Val and Test are the tuned model's nRMSE in %." + "\n" * bool(blends))
-        if blends or only_blends:
-            rows = (row for blend in blends for row in _blend_rows(blend, summaries, blend.id in served))
-            _print_table(BLEND_HEADINGS, rows)
+        of_studies = [] if only_blends else [_study_entry(summary) for summary in summaries.values()]
+        of_blends = [
+            each for blend in blends for each in _blend_entries(blend, summaries, blend.id in served)
+        ]
+        for entries in filter(None, (of_studies, of_blends)):
+            print_listing(entries, spare=("Model", "Set", "Fits", "Time", "Strategy", "Last run"))
+            results.print()
+        if of_studies or of_blends:
+            results.print("Val and Test are the tuned model's nRMSE in %.")
+        else:
+            results.print(f"There are no {'blends' if only_blends else 'studies'} in {store}.")
 
 
-def _study_row(summary: "Summary") -> list[str]:
+def _study_entry(summary: "Summary") -> Entry:
     study, design, tuned = summary.study, summary.study.design, summary.reported.get("tuned")
-    return [
-        f"{study.id} {study.name or ''}".strip(),
-        _source(design),
-        *(design.model, design.input_set, design.strategy),
-        f"{summary.fits:,}",
-        duration(study.seconds),
-        *_errors(tuned.scores if tuned else {}),
-        study.status,
-        f"{datetime.fromtimestamp(study.touched):%Y-%m-%d %H:%M}",
-    ]
+    cells = {
+        "Study": f"{study.id} {study.name or ''}".strip(),
+        "Data": _source(design),
+        "Model": design.model,
+        "Set": design.input_set,
+        "Strategy": design.strategy,
+        "Fits": f"{summary.fits:,}",
+        "Time": duration(study.seconds),
+        **_errors(tuned.scores if tuned else {}),
+        "Status": study.status,
+        "Last run": f"{datetime.fromtimestamp(study.touched):%Y-%m-%d %H:%M}",
+    }
+    name = study.name or ""
+    label = name if 0 < len(name) <= LONGEST_BRIEF_NAME else study.id
+    brief = _without(cells, "Data", "Status") | {"Study": label}
+    notes = (name * (label != name), study.status * (study.status != "finished"))
+    return Entry(cells, design.task, brief, ", ".join(filter(None, notes)))
 
 
-def _blend_rows(blend: "Blend", summaries: Mapping[str, "Summary"], is_served: bool) -> Iterator[list[str]]:
-    from tuner.data.durations import spell
-
+def _blend_entries(blend: "Blend", summaries: Mapping[str, "Summary"], is_served: bool) -> Iterator[Entry]:
     for mixture in blend.mixtures:
         members = [(each.weight, summaries[each.study].study.design) for each in mixture.members]
         design = members[0][1]
-        yield [
-            f"{blend.id} {blend.name or ''}".strip(),
-            _source(design),
-            spell(timedelta(seconds=design.horizon_seconds)),
-            " + ".join(f"{weight:.2f} {each.model} ({each.input_set})" for weight, each in members),
-            duration(mixture.search_seconds),
-            *_errors(mixture.scores),
-            "served" * is_served,
-        ]
+        cells = {
+            "Blend": f"{blend.id} {blend.name or ''}".strip(),
+            "Data": _source(design),
+            "Horizon": period(design.horizon_seconds),
+            "Members": " + ".join(
+                f"{weight:.2f} {each.model} ({each.input_set})" for weight, each in members
+            ),
+            "Time": duration(mixture.search_seconds),
+            **_errors(mixture.scores),
+            "Status": "served" * is_served,
+        }
+        yield Entry(cells, design.task, _without(cells, "Data", "Horizon", "Members"), cells["Members"])
 
 
 def _source(design: "Design") -> str:
     return f"{design.source} ({design.caveat})" if design.caveat else design.source
 
 
-def _errors(scores: Mapping[str, float]) -> list[str]:
-    return [f"{scores[name]:.4f}" if scores else "" for name in ("val_nrmse", "test_nrmse")]
+def _errors(scores: Mapping[str, float]) -> dict[str, str]:
+    return {name: f"{scores[f'{name.lower()}_nrmse']:.4f}" if scores else "" for name in ("Val", "Test")}
 
 
-def _print_table(headings: Sequence[str], rows: Iterable[list[str]]) -> None:
-    from rich.table import Column, Table
-
-    table = Table(
-        *(Column(each, overflow="fold") for each in headings), box=None, pad_edge=False, collapse_padding=True
-    )
-    for row in rows:
-        table.add_row(*row)
-    if not results.is_terminal:
-        results.width = 1000  # a line per study, for grep
-    results.print(table)
+def _without(cells: dict[str, str], *headings: str) -> dict[str, str]:
+    return {heading: cell for heading, cell in cells.items() if heading not in headings}
 
 
 PLUGIN = studies
