@@ -63,7 +63,7 @@ def serving(project, command):
     """`tuner ui` or `tuner dashboard`. Gives its port and its link, and checks how it behaves."""
     port = free_port()
     with ending(project.start(command, "--store", project.store, "--port", port)) as process:
-        line = process.stderr.readline()
+        line = next((line for line in process.stderr if not line.startswith("Starting ")), "")
         assert f"http://127.0.0.1:{port}/" in line, line
         yield port, next(word for word in line.split() if word.startswith("http"))
         assert listening(process) == {("127.0.0.1", port)}

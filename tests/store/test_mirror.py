@@ -3,9 +3,11 @@
 import json
 import shutil
 from dataclasses import replace
+from functools import partialmethod
 
 import pytest
 
+from tests.farms import make_farm
 from tests.store.inline import table_of, tune_inline
 from tests.store.servers import request, serving
 from tuner.store.dashboard import optuna_storage
@@ -74,6 +76,40 @@ def test_a_request_that_arrives_late_leaves_no_duplicate(recorded):
     roles = mirrored(recorded.store)[1]
     assert counted(roles) == WHOLE
     assert all("val_nrmse" in run.data.metrics for run in roles["fit"])
+
+
+def test_a_fit_that_grew_while_its_run_was_half_written_has_one_run(recorded):
+    with Ledger(recorded.store) as ledger:
+        client, study = Client(ledger), ledger.study()
+        Mirror(ledger, client, study, lambda: False).update()
+        experiment, step = client.experiment(study.design.task), ledger.steps(study.id)[0]
+        (parent,) = client.find(experiment)
+        client.create(experiment, step_run(study.design, step), parent.info.run_id)
+        same = {name: getattr(step, name) for name in ("number", "points", "counts", "trees", "error")}
+        ledger.add_step(study.id, step.key, ledger.fits(step.key)[0][0], **same, search_seconds=1)
+    assert counted(mirrored(recorded.store)[1]) == WHOLE
+
+
+def test_what_was_deleted_comes_back_once_even_from_a_server_with_short_pages(recorded, monkeypatch):
+    client, roles = mirrored(recorded.store)
+    search = type(client.api).search_runs
+    monkeypatch.setattr(type(client.api), "search_runs", partialmethod(search, max_results=2))
+    parent = roles["study"][0].info
+    for delete in (
+        lambda: client.api.delete_experiment(parent.experiment_id),
+        lambda: client.api.delete_run(parent.run_id),
+        lambda: [client.api.delete_run(run.info.run_id) for runs in roles.values() for run in runs],
+    ):
+        delete()
+        assert counted(mirrored(recorded.store)[1]) == WHOLE
+
+
+def test_a_header_too_long_for_an_experiments_name_is_mirrored(project):
+    header = "power " + "of the farm's " * 40 + "meter"
+    make_farm().rename(columns={"power": header}).to_csv(project.data, index=False)
+    tune_inline(table_of(project.data), project.store, {"alpha": [1]}, "linear")
+    (study,) = mirrored(project.store)[1]["study"]
+    assert study.data.params["target"] == header
 
 
 def test_a_blend_and_the_intervals_have_their_scores_even_after_a_kill(blended):
@@ -154,6 +190,9 @@ def test_a_copied_store_leaves_the_original_alone_and_works_without_it(recorded)
     original = recorded.store
     recorded.store = shutil.copytree(original, recorded.folder / "50% moved, é #1?")
     add_report(recorded.store, "of the copy")
+    # Neither the user's files nor their settings for another server may reach this one.
+    (recorded.folder / "uvicorn.py").write_text("raise SystemExit")
+    recorded.environment["MLFLOW_ARTIFACTS_ONLY"] = "true"
     with serving(recorded, "ui") as (port, link):
         assert [path.read_text() for path in original.glob("artifacts/**/report.html")] == ["original"]
         shutil.rmtree(original)

@@ -1,22 +1,34 @@
 """Show a study in optuna-dashboard, on loopback. Optuna's state is rebuilt from the ledger, in memory."""
 
+import logging
 import socket
 import warnings
 from datetime import datetime
-from typing import Any
+from socketserver import BaseServer
+from typing import Any, Self
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState
+from werkzeug import Request, Response
+from werkzeug.exceptions import SecurityError
+from werkzeug.sansio.utils import host_is_trusted
+from werkzeug.serving import make_server
 
 from tuner.core.formulations import FORMULATION
 from tuner.core.metrics import percent
 from tuner.errors import TunerError
-from tuner.store.mirror.ui import HOST
+from tuner.store.loopback import HOST
 from tuner.store.records import Design, Step, Study
 
 # Whatever the page asks for, the browser stays on our own address.
 _OWN_ADDRESS_ONLY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:"
+
+
+class _Trial(FrozenTrial):
+    def __deepcopy__(self, memo: object) -> Self:
+        """Only the storage keeps it, and copying would take most of the time to start."""
+        return self
 
 
 def optuna_storage(study: Study, steps: list[Step]) -> optuna.storages.BaseStorage:
@@ -36,7 +48,8 @@ def optuna_storage(study: Study, steps: list[Step]) -> optuna.storages.BaseStora
     if formulations := [each[FORMULATION] for each in settings if FORMULATION in each]:
         distributions[FORMULATION] = _distribution({"values": formulations}, [])
     for step, params in zip(steps, settings, strict=True):
-        shown.add_trial(_trial(design, step, params, {name: distributions[name] for name in params}))
+        trial = _trial(design, step, params, {name: distributions[name] for name in params})
+        storage.create_new_trial(0, trial)
     return storage
 
 
@@ -52,35 +65,43 @@ def _distribution(written: dict[str, Any], tried: list[Any]) -> BaseDistribution
 def _trial(
     design: Design, step: Step, params: dict[str, Any], distributions: dict[str, BaseDistribution]
 ) -> FrozenTrial:
-    curve = {int(row["trees"]): percent(row[design.metric], design.normaliser) for row in step.scores}
-    trial = optuna.create_trial(
+    errors = zip(step.scores["trees"].tolist(), step.scores[design.metric].tolist(), strict=True)
+    curve = {trees: percent(error, design.normaliser) for trees, error in errors}
+    return _Trial(
+        number=-1,  # this and the id are the storage's to give
+        trial_id=-1,
         state=TrialState.COMPLETE if curve else TrialState.FAIL,
         value=min(curve.values(), default=None),
+        datetime_start=datetime.fromtimestamp(step.recorded - step.seconds),
+        datetime_complete=datetime.fromtimestamp(step.recorded),
         params=params,
         distributions=distributions,
         intermediate_values=curve,
         user_attrs={"fit": step.number, "reused": step.reused, "host": step.host, "error": step.error},
+        system_attrs={},
     )
-    trial.datetime_start = datetime.fromtimestamp(step.recorded - step.seconds)
-    trial.datetime_complete = datetime.fromtimestamp(step.recorded)
-    return trial
 
 
-def dashboard_app(storage: optuna.storages.BaseStorage) -> Any:
+def dashboard_app(study: Study, steps: list[Step]) -> Any:
     try:
         import optuna_dashboard
     except ImportError as error:
         raise TunerError("optuna-dashboard is not installed. Install tuner's 'dashboard' extra.") from error
-    from starlette.middleware.trustedhost import TrustedHostMiddleware
-    from uvicorn.middleware.wsgi import WSGIMiddleware  # type: ignore[attr-defined]
+    dashboard = optuna_dashboard.wsgi(optuna_storage(study, steps))
 
-    # Other host names are refused, or any web page could point its own at this port and read the study.
-    app: Any = WSGIMiddleware(optuna_dashboard.wsgi(storage))
-    return TrustedHostMiddleware(app, [HOST, "localhost"])
+    @Request.application
+    def guarded(request: Request) -> Response:
+        # Or any web page could point its own host name at this port and read the study.
+        if not host_is_trusted(request.host, [HOST, "localhost"]):
+            raise SecurityError
+        response = Response.from_app(dashboard, request.environ)
+        response.headers["Content-Security-Policy"] = _OWN_ADDRESS_ONLY
+        return response
+
+    return guarded
 
 
 def serve(app: Any, listener: socket.socket) -> None:
-    import uvicorn
-
-    headers = [("Content-Security-Policy", _OWN_ADDRESS_ONLY)]
-    uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="off", headers=headers)).run([listener])
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    with make_server(HOST, 0, app, threaded=True, fd=listener.fileno()) as server:
+        BaseServer.serve_forever(server)  # werkzeug's own would hide Ctrl-C from the exit status

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tuner.cli.console import notify
+from tuner.cli.console import notify, working
 from tuner.cli.options import Store, StudyName
 from tuner.core.options import DEFAULT_STORE
 
@@ -15,15 +15,15 @@ def dashboard(
     port: Annotated[int, typer.Option(metavar="N", min=1, max=65_535, help="On this machine only.")] = 8080,
 ) -> None:
     """Browse a study's fits in optuna-dashboard."""
-    from tuner.store.dashboard import dashboard_app, optuna_storage, serve
     from tuner.store.ledger import Ledger
-    from tuner.store.mirror.ui import HOST, listen
+    from tuner.store.loopback import HOST, listen
 
-    with Ledger(store) as ledger:
-        found = ledger.study(study)
-        steps = ledger.steps(found.id)
     with listen(port) as listener:
-        app = dashboard_app(optuna_storage(found, steps))
+        with working("Starting optuna-dashboard"), Ledger(store) as ledger:
+            found = ledger.study(study)
+            from tuner.store.dashboard import dashboard_app, serve
+
+            app = dashboard_app(found, ledger.steps(found.id))
         notify(f"The study is at http://{HOST}:{port}/dashboard/studies/0 (Ctrl-C stops it).")
         serve(app, listener)
 

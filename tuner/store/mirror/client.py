@@ -1,5 +1,6 @@
 """The few things that the mirror asks of MLflow's public client."""
 
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,20 @@ from tuner.store.mirror import database, tracking
 from tuner.store.mirror.runs import Run
 
 ANALYZE_EVERY = 500
+LONGEST_RUN_NAME = 250  # on a server whose database checks it
+
+
+def dedicate_process() -> None:
+    """Make MLflow quicker, by settings that hold for the whole process."""
+    gc.disable()  # nearly half of the import's time would go on looking for garbage that is not there
+    tracking.import_mlflow()
+    if tracking.named_server() is None:
+        import mlflow.store.tracking.sqlalchemy_store  # noqa: F401
+
+        database.commit_without_waiting()
+    gc.freeze()
+    gc.enable()
+    gc.set_threshold(20_000)
 
 
 class Client:
@@ -26,7 +41,9 @@ class Client:
         self.api = self._mlflow.MlflowClient(self._uri)
         self.runs_created = 0
 
-    def experiment(self, name: str) -> str:
+    def experiment(self, task: str) -> str:
+        """Its id. One that was deleted is restored, since no other can take its name."""
+        name = tracking.experiment_name(task)
         with self._ledger.lock("mlflow"):
             found = self.api.get_experiment_by_name(name)
             if found is None:
@@ -37,20 +54,27 @@ class Client:
                 self.api.restore_experiment(found.experiment_id)
             return found.experiment_id
 
-    def find(self, experiment: str, *conditions: str, **options: Any) -> list[Any]:
-        return self.api.search_runs([experiment], " and ".join(conditions), **options)
+    def find(self, experiment: str, *conditions: str, deleted_too: bool = False) -> list[Any]:
+        views = self._mlflow.entities.ViewType
+        query = [experiment], " and ".join(conditions), views.ALL if deleted_too else views.ACTIVE_ONLY
+        runs = list(page := self.api.search_runs(*query))
+        while page.token:
+            runs += (page := self.api.search_runs(*query, page_token=page.token))
+        return runs
 
     def only(self, twins: list[Any]) -> Any:
         """A request that timed out may still have made a run. Keep the one that was written to."""
-        twins = sorted(twins, key=lambda twin: bool(twin.data.params))
+        twins = sorted(twins, key=lambda twin: (bool(twin.data.params), is_active(twin)))
         for twin in twins[:-1]:
-            if not twin.data.params:
+            if is_active(twin) and not twin.data.params:
                 self.api.delete_run(twin.info.run_id)
         return twins[-1] if twins else None
 
     def create(self, experiment: str, run: Run, parent: str | None = None) -> str:
         tags = run.tags | ({"mlflow.parentRunId": parent} if parent else {})
-        created = self.api.create_run(experiment, milliseconds(run.started), tags, run.name)
+        created = self.api.create_run(
+            experiment, milliseconds(run.started), tags, run.name[:LONGEST_RUN_NAME]
+        )
         self.runs_created += 1
         if self.runs_created % ANALYZE_EVERY == 0:
             self.analyze()
@@ -81,6 +105,10 @@ class Client:
     def analyze(self) -> None:
         if self._is_local:
             database.analyze(self._ledger.store)
+
+
+def is_active(run: Any) -> bool:
+    return run.info.lifecycle_stage == "active"
 
 
 def milliseconds(seconds: float) -> int:

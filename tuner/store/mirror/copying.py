@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from tuner.core.fits import digest
 from tuner.store.ledger import Ledger
 from tuner.store.mirror import tracking
-from tuner.store.mirror.client import Client, milliseconds
+from tuner.store.mirror.client import Client, is_active, milliseconds
 from tuner.store.mirror.runs import Run, blend_run, reported_run, step_run, study_run
 from tuner.store.records import Reported, Study
 
@@ -34,7 +34,7 @@ def catch_up(ledger: Ledger, client: Client, should_go_on: Callable[[], bool] = 
     studies = {
         each.id: each for each in ledger.studies() if server is None or server in ledger.facts(each.id)
     }
-    for study in studies.values():
+    for study in reversed(studies.values()):  # the latest is the one that the user waits for
         if should_go_on():
             with suppress(Timeout), mirror_lock(ledger, study.id).acquire(blocking=False):
                 Mirror(ledger, client, study, should_go_on).update()
@@ -55,7 +55,10 @@ def _add_blend(client: Client, experiment: str, run: Run) -> None:
 def _find(client: Client, experiment: str, tag: str, run: Run) -> Any:
     """By its start too: on a shared server, another store may hold a study or a blend with the same id."""
     conditions = f"tags.`{tag}` = '{run.tags[tag]}'", f"attributes.start_time = {milliseconds(run.started)}"
-    return client.only(client.find(experiment, *conditions))
+    found = client.only(client.find(experiment, *conditions, deleted_too=True))
+    if found and not is_active(found):  # a new run in its place would have its children copied twice
+        client.api.restore_run(found.info.run_id)
+    return found
 
 
 class Mirror:
@@ -70,7 +73,9 @@ class Mirror:
         self._experiment = client.experiment(study.design.task)
         found = _find(client, self._experiment, "tuner.study", run := study_run(study, {}))
         self._parent = found.info.run_id if found else client.create(self._experiment, run)
-        self._mirrored = found and found.data.tags.get("tuner.mirrored")
+        # A run that was deleted may have lost its children too.
+        self._mirrored = found and is_active(found) and found.data.tags.get("tuner.mirrored")
+        self._is_child = f"tags.`mlflow.parentRunId` = '{self._parent}'"
         self._is_open = False
 
     def update(self) -> None:
@@ -97,9 +102,8 @@ class Mirror:
             rows["tuned"] = replace(rows["tuned"], scores=rows["tuned"].scores | rated["scores"])
         return rows
 
-    def _children(self, *conditions: str, **options: Any) -> list[Any]:
-        is_child = f"tags.`mlflow.parentRunId` = '{self._parent}'"
-        return self._client.find(self._experiment, is_child, *conditions, **options)
+    def _children(self, *conditions: str) -> list[Any]:
+        return self._client.find(self._experiment, self._is_child, *conditions)
 
     def _open(self, study: Study) -> None:
         self._api.set_tag(self._parent, "tuner.mirrored", "partly")
@@ -111,7 +115,8 @@ class Mirror:
     @cached_property
     def _position(self) -> int:
         """Of the last step that has a run. Steps go in order, so all before it have one."""
-        last = self._children(_IS_FIT, order_by=["tags.`tuner.position` DESC"], max_results=1)
+        fits, order = f"{self._is_child} and {_IS_FIT}", ["tags.`tuner.position` DESC"]
+        last = self._api.search_runs([self._experiment], fits, order_by=order, max_results=1)
         return int(last[0].data.tags["tuner.position"]) if last else 0
 
     def _add_steps(self) -> bool:
@@ -129,7 +134,10 @@ class Mirror:
         for position in {run.data.tags["tuner.position"] for run in unfinished}:
             kept = self._client.only(self._children(f"tags.`tuner.position` = '{position}'"))
             step = self._ledger.steps(self._study.id, after=int(position) - 1)[0]
-            self._client.complete(kept.info.run_id, step_run(self._study.design, step))
+            if step.position == int(position):
+                self._client.complete(kept.info.run_id, step_run(self._study.design, step))
+            else:  # a longer run of its fit has taken the step's place
+                self._api.delete_run(kept.info.run_id)
 
     def _add_reported(self, study: Study, reported: dict[str, Reported]) -> None:
         twins: dict[tuple[str, str], list[Any]] = {
@@ -144,9 +152,8 @@ class Mirror:
         for (role, _), existing in twins.items():
             found, run = self._client.only(existing), reported_run(study, reported[role])
             if found and found.info.status == "FINISHED":
-                if (
-                    reported[role].scores.keys() - found.data.metrics.keys()
-                ):  # it was stored without intervals
+                lacks_intervals = reported[role].scores.keys() - found.data.metrics.keys()
+                if lacks_intervals:
                     self._client.log(found.info.run_id, run)
                 continue
             run_id = found.info.run_id if found else self._client.create(self._experiment, run, self._parent)

@@ -5,11 +5,12 @@ import shutil
 import sqlite3
 import tempfile
 from contextlib import closing, suppress
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from tuner.store.ledger import Ledger
-from tuner.store.mirror.tracking import DATABASE, artifact_root, import_mlflow, sqlite_uri
+from tuner.store.mirror.tracking import DATABASE, artifact_root, experiment_name, import_mlflow, sqlite_uri
 
 _PATH_COLUMNS = (
     ("experiments", "artifact_location"),
@@ -60,14 +61,13 @@ def _create(path: Path) -> None:
     """
     for leftover in path.parent.glob(f"{path.name}-*"):  # an old log would corrupt a new database
         leftover.unlink()
-    mlflow = import_mlflow()
     cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
-    empty = cache / "tuner" / f"mlflow-{mlflow.__version__}.db"
+    empty = cache / "tuner" / f"mlflow-{metadata.version('mlflow')}.db"
     if os.access(empty, os.R_OK):
         return _copy(empty, path)
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder, DATABASE)
-        mlflow.MlflowClient(sqlite_uri(draft)).search_experiments(max_results=1)
+        import_mlflow().MlflowClient(sqlite_uri(draft)).search_experiments(max_results=1)
         with suppress(OSError):  # not every user has a home to write in
             empty.parent.mkdir(parents=True, exist_ok=True)
             _copy(draft, empty)
@@ -86,7 +86,8 @@ def _copy(source: Path, target: Path) -> None:
 
 def _mend_paths(database: sqlite3.Connection, ledger: Ledger) -> None:
     """MLflow records absolute paths, so a copied store would read and write the original's files."""
-    root, ours = artifact_root(ledger.store), {"Default", *(study.design.task for study in ledger.studies())}
+    root = artifact_root(ledger.store)
+    ours = {"Default", *(experiment_name(study.design.task) for study in ledger.studies())}
     experiments = database.execute("SELECT name, artifact_location FROM experiments").fetchall()
     with database:
         for old in {location for name, location in experiments if name in ours} - {root}:

@@ -1,6 +1,5 @@
 """The mirror's own side of `background`. Each line that it prints, but DONE, is a notice for the user."""
 
-import gc
 import json
 import os
 import sys
@@ -10,9 +9,9 @@ from pathlib import Path
 from queue import SimpleQueue
 
 from tuner.store.ledger import Ledger
-from tuner.store.mirror import database, tracking
+from tuner.store.mirror import tracking
 from tuner.store.mirror.background import DONE
-from tuner.store.mirror.client import Client
+from tuner.store.mirror.client import Client, dedicate_process
 from tuner.store.mirror.copying import Mirror, catch_up, mirror_lock
 
 POLL_SECONDS = 0.25
@@ -85,24 +84,11 @@ def _say(notice: str) -> None:
         print(notice, file=sys.__stdout__, flush=True)
 
 
-def _import_mlflow() -> None:
-    """Nearly half of the import's time would go on looking for garbage that is not there."""
-    gc.disable()
-    tracking.import_mlflow()
-    if tracking.named_server() is None:
-        import mlflow.store.tracking.sqlalchemy_store  # noqa: F401
-
-        database.commit_without_waiting()
-    gc.freeze()
-    gc.enable()
-    gc.set_threshold(20_000)
-
-
 def main() -> None:
     sys.stdout = sys.stderr  # MLflow's own chatter
     os.environ.update(_SETTINGS)
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
-    _import_mlflow()
+    dedicate_process()
     driver = _Driver()
     while request := driver.requests.get():
         store, study = json.loads(request)

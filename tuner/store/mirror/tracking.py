@@ -1,5 +1,6 @@
 """Where MLflow's store is, and how to use MLflow without it contacting anyone."""
 
+import hashlib
 import logging
 import os
 from pathlib import Path
@@ -9,6 +10,7 @@ from urllib.parse import quote, unquote
 from tuner.errors import TunerError
 
 DATABASE = "mlflow.db"  # in the store
+LONGEST_EXPERIMENT_NAME = 500
 
 # These must be set before MLflow is imported, in every process.
 PRIVATE = {
@@ -18,6 +20,7 @@ PRIVATE = {
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     # Or a model takes along the working folder's pyproject.toml and uv.lock, whose addresses may hold tokens.
     "MLFLOW_UV_AUTO_DETECT": "false",
+    "MLFLOW_LOCK_MODEL_DEPENDENCIES": "false",  # which would ask a package index
 }
 # A connection plans its queries by the statistics that it found on opening, and the tables grow.
 FRESH_CONNECTIONS = {"MLFLOW_SQLALCHEMYSTORE_POOL_RECYCLE": "10"}
@@ -42,6 +45,13 @@ def server_fact() -> str | None:
     return uri and f"server {digest(uri.rpartition('@')[2].partition('?')[0].rstrip('/'))}"
 
 
+def experiment_name(task: str) -> str:
+    """MLflow refuses a longer one, and a task holds the user's header."""
+    if len(task) <= LONGEST_EXPERIMENT_NAME:
+        return task
+    return f"{task[:100]}...{task[-100:]} {hashlib.sha256(task.encode()).hexdigest()[:10]}"
+
+
 def sqlite_uri(path: Path) -> str:
     return f"sqlite:///{quote(str(path), safe='/ ')}"
 
@@ -51,7 +61,7 @@ def artifact_root(store: Path) -> str:
 
 
 def import_mlflow() -> Any:
-    os.environ.update(PRIVATE)
+    os.environ.update(PRIVATE, MLFLOW_DISABLE_AGENT_HINT="true")
     import mlflow
 
     for name in ("mlflow", "alembic"):

@@ -2,85 +2,111 @@
 
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
+from typing import NoReturn
 from urllib.parse import urlencode
 
 import psutil
 
-from tuner.errors import InputError, TunerError
+from tuner.errors import TunerError
 from tuner.store.ledger import Ledger
+from tuner.store.loopback import HOST, listen
 from tuner.store.mirror import tracking
-from tuner.store.mirror.client import Client
+from tuner.store.mirror.client import Client, dedicate_process
 from tuner.store.mirror.copying import catch_up
+from tuner.store.mirror.database import open_database
 
-HOST = "127.0.0.1"
-
-
-def listen(port: int) -> socket.socket:
-    try:
-        return socket.create_server((HOST, port))
-    except OSError as error:
-        raise InputError(
-            f"Port {port} is not free. Choose another with --port, or PORT= for make."
-        ) from error
+RUNS_BEFORE_LINK = 500  # of those that MLflow lacks; all could take many minutes
+LOG = "ui.log"  # in the store
 
 
-def prepare(store: Path) -> str:
-    """Bring the store's own MLflow database up to date. Returns the page with the latest study's runs."""
-    os.environ.pop("MLFLOW_TRACKING_URI", None)
-    with Ledger(store, create=True) as ledger:
-        try:
+class Viewer(ExitStack):
+    """Takes over this process, and ends its server on leaving the block."""
+
+    def __init__(self, store: Path, port: int) -> None:
+        super().__init__()
+        listen(port).close()
+        self._store, self._port = store, port
+        self.is_behind = False
+        # The user's settings are meant for another server, and could lead this one to it.
+        for name in [name for name in os.environ if name.startswith("MLFLOW_")]:
+            del os.environ[name]
+        for ending in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
+
+    def start(self) -> str:
+        """Returns the link to the latest study's runs, once it works."""
+        with self._ledger() as ledger:
+            self._server = _start_server(ledger.store, open_database(ledger), self._port)
+            self.callback(_end, self._server)
+            dedicate_process()
             client = Client(ledger)
-            catch_up(ledger, client)
+            catch_up(ledger, client, lambda: client.runs_created < RUNS_BEFORE_LINK)
             client.analyze()
-        except Exception as error:
-            raise TunerError(
-                f"Cannot use {store / tracking.DATABASE}: {tracking.explain(error)}. "
-                "If the file is at fault, delete it: it is rebuilt from the ledger."
-            ) from error
-        if not ledger.studies():
-            return ""
-        design = ledger.study().design
-        order = {"orderByKey": f"metrics.`val_n{design.metric}`", "orderByAsc": "true"}
-        view = urlencode(order | {"workflowType": "machine_learning"})
-        return f"#/experiments/{client.experiment(design.task)}/runs?{view}"
+            self.is_behind = client.runs_created >= RUNS_BEFORE_LINK
+            page = _page(ledger, client) if ledger.studies() else ""
+        while not _answers(self._port):
+            if self._server.poll() is not None:
+                self.wait()
+            time.sleep(0.1)
+        return f"http://{HOST}:{self._port}/{page}"
+
+    def copy_the_rest(self, on_progress: Callable[[int], None]) -> None:
+        """`on_progress` hears how many more runs there are by now."""
+        with self._ledger() as ledger:
+            client = Client(ledger)
+
+            def go_on() -> bool:
+                on_progress(client.runs_created)
+                return True
+
+            catch_up(ledger, client, go_on)
+
+    def wait(self) -> NoReturn:
+        """Until we are interrupted or terminated."""
+        self._server.wait()
+        raise TunerError(f"MLflow's server has stopped. See {self._store / LOG}.")
+
+    @contextmanager
+    def _ledger(self) -> Iterator[Ledger]:
+        with Ledger(self._store, create=True) as ledger:
+            try:
+                yield ledger
+            except Exception as error:
+                raise TunerError(
+                    f"Cannot use {self._store / tracking.DATABASE}: {tracking.explain(error)}. "
+                    "If the file is at fault, delete it: it is rebuilt from the ledger."
+                ) from error
 
 
-def serve(store: Path, port: int, on_ready: Callable[[], None]) -> None:
-    """Until we are interrupted or terminated."""
-    store = store.resolve()
+def _page(ledger: Ledger, client: Client) -> str:
+    design = ledger.study().design
+    order = {"orderByKey": f"metrics.`val_n{design.metric}`", "orderByAsc": "true"}
+    view = urlencode(order | {"workflowType": "machine_learning"})
+    return f"#/experiments/{client.experiment(design.task)}/runs?{view}"
+
+
+def _start_server(store: Path, database: str, port: int) -> psutil.Popen:
     arguments = [
-        *("--backend-store-uri", tracking.sqlite_uri(store / tracking.DATABASE)),
-        *("--default-artifact-root", tracking.artifact_root(store)),
+        *("--backend-store-uri", database, "--default-artifact-root", tracking.artifact_root(store)),
         *("--host", HOST, "--port", str(port), "--workers", "1", "--no-serve-artifacts"),
+        *("--uvicorn-opts", "--no-access-log"),
     ]
-    log = store / "ui.log"
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, lambda number, _: sys.exit(128 + number))
-    with log.open("w") as output:
-        server = psutil.Popen(
-            [sys.executable, "-P", "-m", "mlflow", "server", *arguments, "--uvicorn-opts", "--no-access-log"],
+    with (store / LOG).open("w") as log:
+        return psutil.Popen(
+            [sys.executable, "-m", "mlflow", "server", *arguments],
+            cwd=store,  # uvicorn imports from its working folder, and the user's may hold an mlflow.py
             env=os.environ | tracking.PRIVATE | tracking.FRESH_CONNECTIONS,
             stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
+            stdout=log,
+            stderr=log,
         )
-    try:
-        while server.poll() is None and not _answers(port):
-            time.sleep(0.1)
-        if server.poll() is None:
-            on_ready()
-        server.wait()
-        raise TunerError(f"MLflow's server has stopped. See {log}.")
-    finally:
-        _end(server)
 
 
 def _end(server: psutil.Popen) -> None:
