@@ -57,6 +57,11 @@ SPELLINGS = {
     "capitals, reversed": lambda farm: text(farm.iloc[:, ::-1]).upper(),
     "day first": lambda farm: text(farm, date_format="%d/%m/%Y %H:%M"),
     "month first": lambda farm: text(farm, date_format="%m/%d/%Y %I:%M %p"),
+    "a. m. and p. m.": lambda farm: (
+        text(farm, date_format="%d/%m/%Y %I:%M:%S %p").replace("AM", "a. m.").replace("PM", "p.\u00a0m.")
+    ),
+    "milliseconds after a comma": lambda farm: text(farm, sep=";", date_format="%d.%m.%Y %H:%M:%S,000"),
+    "points in the clock": lambda farm: text(farm, date_format="%Y-%m-%d %H.%M.%S"),
     "short year": lambda farm: text(farm, date_format="%d.%m.%y %H:%M"),
     "month name": lambda farm: text(farm, date_format="%d-%b-%Y %H:%M:%S"),
     "in words": lambda farm: text(farm, date_format="%B %d, %Y %I:%M %p"),

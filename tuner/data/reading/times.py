@@ -18,7 +18,7 @@ _COUNTS = {
     "epoch_milliseconds": (r"1\d{12}", 0.001, 0),
     "excel_days": (r"[3-5]\d{4}([.,]\d+)?", 86400, 25569),
 }
-_ISO_SHAPE = r"\d{4}-\d\d-\d\d([T ][-+\d:.Z ]+)?"
+_ISO_SHAPE = r"\d{4}-\d\d-\d\d([T ](?!\d\d\.\d\d)[-+\d:.Z ]+)?"
 _OFFSET = r":\d\d(?:\.\d+)? ?(?:Z|[-+]\d\d(?::?\d\d)?)$"
 _SHORT_YEAR = re.compile(r"^(\d\d?[-/. ]\w{1,3}[-/. ])(\d\d)\b(?!:)")
 _ZONE_HOURS = {"UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
@@ -87,9 +87,14 @@ def _regular(texts: pd.Series) -> tuple[pd.Series, pd.Series]:
     return texts, pd.to_timedelta(ends_day.astype(int), unit="D")
 
 
+def _plain_am_pm(texts: pd.Series) -> pd.Series:
+    """Windows writes 'a.m.' or 'a. m.' in several languages, which no format can read."""
+    return texts.str.replace("([ap])\\.[ \u00a0]?m\\.", r"\1m", regex=True)
+
+
 def _formats(texts: pd.Series) -> list[str]:
     """Every format that the stamps may be in, with the day and the month both ways round."""
-    sample = _sample(texts).str.slice(0, 60)
+    sample = _plain_am_pm(_sample(texts).str.slice(0, 60))
     for name, shape in {ISO: _ISO_SHAPE, **{name: count[0] for name, count in _COUNTS.items()}}.items():
         if sample.str.fullmatch(shape).mean() > 0.5:
             return [name]
@@ -113,6 +118,8 @@ def _guess_apart(text: str) -> str | None:
     """The spellings that pandas does not guess whole: odd separators, 12-hour clocks and bare digits."""
     if re.fullmatch(r"(19|20)\d{8}", text):
         return "%Y%m%d%H"
+    if (found := re.fullmatch(r"(.+:\d\d:\d\d),\d+", text)) and (whole := guess_datetime_format(found[1])):
+        return f"{whole},%f"
     if marks := re.fullmatch(r"\d{4}(\D?)\d\d?(\D?)\d\d?(\D\D?)\d\d?(\D?)\d\d(?:(\D?)\d\d)?", text):
         seconds = "" if marks[5] is None else f"{marks[5]}%S"
         return f"%Y{marks[1]}%m{marks[2]}%d{marks[3]}%H{marks[4]}%M{seconds}"
@@ -137,6 +144,8 @@ def _read(texts: pd.Series, date_format: str) -> pd.Series:
     if date_format != ISO and "%" not in date_format:
         raise InputError(f"--date-format: write {date_format!r} in strptime codes, as in '%d/%m/%Y %H:%M'.")
     has_offset = "%z" in date_format.lower()
+    if "%p" in date_format:
+        texts = _plain_am_pm(texts)
     if date_format == ISO:
         with_offset = texts.str.contains(_OFFSET)
         has_offset = with_offset.mean() > 0.5
