@@ -28,6 +28,7 @@ DAY = 144
 def export(table: Table, model: str, trees: int, folder: Path) -> None:
     """Without a search, which would only choose the parameters."""
     family, folds = get_family(model), search_folds(table)
+    assert family.count_parameter
     params = {**family.starts[0], family.count_parameter: trees}
     trained = Trainer(Job(model, folds, 0)).refit(Refit(params, 0, folds[0].x_validation))
     card = Card(

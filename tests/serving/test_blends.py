@@ -86,7 +86,7 @@ def test_blends_are_listed_and_offered_first(study, copied, command):
     (listed,) = json.loads(command("studies", "--json", "--blends").stdout)
     assert (listed["id"], listed["served"]) == (study.blend.id, False)
     assert command("studies").stdout.count(f"{study.blend.id} farm") == len(HORIZONS)
-    with pytest.raises(tuner.InputError, match=r"forecast with: farm \(a blend\), farm-linear"):
+    with pytest.raises(tuner.InputError, match=r"forecast with: farm \(a blend\), farm-lightgbm"):
         tuner.load(store="store")
     with pytest.raises(tuner.InputError, match="Did you mean 'farm'"):
         tuner.load("farms", store="store")

@@ -255,7 +255,7 @@ def test_exactly_enough_history_gives_a_forecast(study, export):
         (lambda rows: rows[:0], "no rows of data"),
         (lambda rows: rows.drop(columns=SPEED), "no column 'Wind speed', which the model needs"),
         (lambda rows: rows[rows.index % 3 == 0], "a row every 30min at most.*needs one every 10min"),
-        (lambda rows: rows.assign(Time="soon"), "Cannot read 'soon'.*export this data as the study's was"),
+        (lambda rows: rows.assign(Time="soon"), r"Cannot read 'soon'(?!.*--).*\. Export this data as"),
         (lambda rows: rows.to_numpy(), "Give data as a DataFrame"),
         (lambda rows: [], "no data"),
     ],

@@ -110,6 +110,8 @@ def test_a_folder_and_a_study_of_one_name_are_never_confused(copied):
     assert tuner.load("./live", store="store").card.refitted
     with pytest.raises(tuner.InputError, match="Did you mean 'live'"):
         tuner.load("lives", store="store")
+    with pytest.raises(tuner.InputError, match="There is no folder"):
+        tuner.load("models/live", store="store")
 
 
 def test_a_study_without_a_result_serves_nothing(study, copied):

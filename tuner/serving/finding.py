@@ -13,6 +13,7 @@ from tuner.store.model_folder import CARD, Saved, SavedBlend, SavedModel, read_f
 from tuner.store.records import Reported, Study
 
 SERVED = "served"
+OFFERED = 8  # names in a message
 
 Warn = Callable[[str], None]
 Pin = Callable[[], None]  # makes a name keep serving what it was found to stand for
@@ -28,7 +29,8 @@ def find_model(
     with Ledger(store) as ledger:
         if serve and name is None and len(ledger.studies()) > 1:
             raise InputError(
-                f"{store} holds several studies. Name the one to forecast with: {_choice(ledger)}."
+                f"{store} holds several studies. Name the one to forecast with: {_choice(ledger)}. "
+                "tuner studies describes them."
             )
         saved, pin = find_recorded(ledger, name, warn, latest=latest)
         if name and Path(name, CARD).is_file() and _files(read_folder(Path(name))) != _files(saved):
@@ -98,8 +100,10 @@ def _superseded(news: str) -> str:
 
 
 def _choice(ledger: Ledger) -> str:
+    """Blends, then studies, each with the latest first."""
     blends = dict.fromkeys(f"{each.name or each.id} (a blend)" for each in reversed(ledger.blends()))
-    return ", ".join([*blends, *(each.name or each.id for each in ledger.studies())])
+    choice = [*blends, *(each.name or each.id for each in reversed(ledger.studies()))]
+    return ", ".join(choice[:OFFERED]) + (f" or {len(choice) - OFFERED:,} more" if choice[OFFERED:] else "")
 
 
 def _names(*groups: Iterable[Study | Blend]) -> set[str]:

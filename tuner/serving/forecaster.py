@@ -85,7 +85,8 @@ class Forecaster:
 
     def _outputs(self, data: Exports, known: Exports) -> dict[str, Output]:
         recipes = {study: card.recipe for study, card in self.members.items()}
-        outputs, told = {}, set()
+        outputs: dict[str, Output] = {}
+        told: set[str] = set()
         for studies, prepared in prepare(recipes, as_sources(data), as_sources(known)):
             for notice in (each for each in prepared.log.notices if each not in told):
                 told.add(notice)

@@ -15,6 +15,7 @@ from tuner.data.recipe import Prepared, Recipe, apply_recipe, inputs_of
 from tuner.errors import InputError
 
 _ONLY_FOR_INPUTS = {"horizon", "input_set", "inputs", "auto", "scalers", "naive_curve"}
+_TUNING_OPTION = re.compile(r" --(?!known[ .,])[a-z]")
 
 
 def prepare(
@@ -64,8 +65,8 @@ def _applied(recipe: Recipe, data: Sequence[Source], known: Sequence[Source]) ->
             f"header. The file has: {listed(missing.headers)}."
         ) from missing
     except InputError as error:
-        if not re.search(r" --(?!known\b)[a-z]", str(error)):
+        cause, *advice = re.split(r"(?<=\.) (?=[A-Z])", str(error))
+        kept = [sentence for sentence in advice if not _TUNING_OPTION.search(sentence)]
+        if kept == advice:
             raise
-        raise InputError(
-            f"{error} Options are settled when a model is tuned, so export this data as the study's was."
-        ) from error
+        raise InputError(" ".join([cause, *kept, "Export this data as the study's was."])) from error

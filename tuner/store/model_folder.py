@@ -169,6 +169,8 @@ Saved = SavedModel | SavedBlend
 
 
 def read_folder(folder: Path) -> Saved:
+    if not folder.is_dir():
+        raise InputError(f"There is no folder {folder}. Name one that tuner export wrote, or a study.")
     with _document(folder) as document:
         if "blend" not in document:
             return SavedModel.read(folder)
