@@ -48,6 +48,7 @@ class Ledger:
             self.store.mkdir(parents=True, exist_ok=True)
             self._db = sqlite3.connect(self.path, timeout=120)
             self._db.row_factory = sqlite3.Row
+            self._db.execute("PRAGMA synchronous = FULL")  # not the default in every build of SQLite
             if self._format() < FORMAT:
                 self._create()
         except (OSError, sqlite3.DatabaseError) as error:
@@ -123,11 +124,13 @@ class Ledger:
         row = self._db.execute("SELECT description, recipe FROM tables WHERE digest = ?", [digest]).fetchone()
         return json.loads(row["description"]), json.loads(row["recipe"])
 
-    def table(self, digest: str) -> StoredTable:
+    def table(self, digest: str, columns: list[str] | None = None) -> StoredTable:
+        """`columns` are those wanted of the frame: by default, all."""
         import pandas as pd
 
         row = self._db.execute("SELECT frame, series FROM tables WHERE digest = ?", [digest]).fetchone()
-        frame, series = (pd.read_parquet(BytesIO(each)) for each in row)
+        frame = pd.read_parquet(BytesIO(row["frame"]), columns=columns)
+        series = pd.read_parquet(BytesIO(row["series"]))
         return StoredTable(*self.preparation(digest), frame, series)
 
     # Studies
@@ -273,9 +276,8 @@ class Ledger:
             stopped += steps * (0 < trees < listed[-1])
             combinations += points * len(reached)
         query = "SELECT error FROM steps WHERE study = ? AND error != '' ORDER BY position"
-        return Tally(
-            fits, stopped, combinations, tuple(error for (error,) in self._db.execute(query, [study]))
-        )
+        failures = tuple(error for (error,) in self._db.execute(query, [study]))
+        return Tally(fits, stopped, combinations, failures)
 
     def add_lost_attempt(self, study: str, key: str, reason: str) -> int:
         """Returns how many attempts at this fit the study has now lost."""
