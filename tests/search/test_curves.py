@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tuner.core.budget import parse_duration
+from tuner.core.budget import parse_seconds
 from tuner.core.fits import CURVE, Fit, StopRule, is_checkpoint
 from tuner.core.metrics import errors
 from tuner.errors import InputError
@@ -55,7 +55,7 @@ def test_bias_is_actual_minus_forecast():
 
 
 def test_budgets_need_a_unit():
-    assert [parse_duration(text) for text in ("90s", "5 min", "1h30m", "0.5H")] == [90, 300, 5400, 1800]
+    assert [parse_seconds(text) for text in ("90s", "5 min", "1h30m", "0.5H")] == [90, 300, 5400, 1800]
     for text in ("90", "0s", "-5s", "soon", "5ms"):
         with pytest.raises(InputError, match="not a length of time"):
-            parse_duration(text)
+            parse_seconds(text)

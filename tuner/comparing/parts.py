@@ -71,7 +71,7 @@ def plan_parts(data: DataOptions, search: SearchOptions, model: str | None) -> l
 
 def _scenarios(data: DataOptions, experiment: Experiment) -> list[list[DataOptions]]:
     """The tables to search, grouped by horizon."""
-    sets = [experiment.set] if experiment.set else list(experiment.sets)
+    sets = [experiment.set] if experiment.set else list(experiment.sets) or [experiment.input_set]
     pairs = list(itertools.product(sets, experiment.horizons or [experiment.horizon]))
     if experiment.scenarios and not data.horizon:
         listed = [

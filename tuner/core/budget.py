@@ -33,7 +33,7 @@ def default_work(is_formulated: bool) -> float:
     return FORMULATED_WORK if is_formulated else DEFAULT_WORK
 
 
-def parse_duration(text: str) -> float:
+def parse_seconds(text: str) -> float:
     """Seconds, from text such as 90s, 5min or 1h30m."""
     cleaned = text.strip().lower()
     seconds = sum(float(amount) * _UNITS[unit] for amount, unit in _TERM.findall(cleaned))

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from pydantic import TypeAdapter
 
-from tuner.core.budget import Budget, default_work, parse_duration
+from tuner.core.budget import Budget, default_work, parse_seconds
 from tuner.core.fits import Job, digest
 from tuner.core.options import SearchOptions
 from tuner.data.options import DataOptions
@@ -32,7 +32,7 @@ def record_of(table: Table, space: Space, options: SearchOptions, data: DataOpti
 def budget_of(options: SearchOptions, table: Table, strategy: Strategy) -> Budget:
     """The options', or else the experiment's, or else the strategy's default."""
     if options.budget or options.fits:
-        return Budget(options.fits, parse_duration(options.budget) if options.budget else None)
+        return Budget(options.fits, parse_seconds(options.budget) if options.budget else None)
     fits, time = table.experiment.fits, table.experiment.budget
     if fits or time:
         return Budget(fits, time.total_seconds() if time else None)

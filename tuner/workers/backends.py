@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
-from tuner.core.budget import parse_duration
+from tuner.core.budget import parse_seconds
 from tuner.core.fits import Job
 from tuner.core.options import SearchOptions
 from tuner.errors import InputError, suggestion
@@ -23,7 +23,7 @@ def open_workers(
     """Nothing starts before it is needed."""
     if (backend := options.backend.lower()) not in BACKENDS:
         raise InputError(f"There is no back end '{options.backend}'. {suggestion(backend, BACKENDS)}")
-    limit = parse_duration(options.fit_limit or DEFAULT_FIT_LIMIT)
+    limit = parse_seconds(options.fit_limit or DEFAULT_FIT_LIMIT)
     if options.ray_address:
         return RayWorkers(job, joined_ray(options.ray_address), options.workers, limit, notice)
     size = options.workers or available_cores()
