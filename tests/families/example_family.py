@@ -15,10 +15,10 @@ class Huber(Whole):
     def estimator(self, params, seed):
         from sklearn.linear_model import HuberRegressor  # here, so that only workers wait for it
 
-        return HuberRegressor(**params)
+        return HuberRegressor(**params, max_iter=1000)
 
     def tree_cost(self, params):
-        return 1000  # roughly the milliseconds of a fit on the bundled farm
+        return 5000  # roughly the milliseconds of a fit on the bundled farm
 
     def save(self, estimator, path):
         path.write_text(json.dumps([estimator.intercept_, *estimator.coef_]))

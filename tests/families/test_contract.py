@@ -17,7 +17,7 @@ from tuner.families import family_names, get_family
 from tuner.space import load_space, parse_space
 from tuner.workers.training import Trainer
 
-# A library's warning is a deprecation to act on, or chatter that `tuner plan` would show.
+# A library's warning is likely to be a deprecation, or a sign that it is used wrongly.
 pytestmark = pytest.mark.filterwarnings(
     "error::FutureWarning",
     "error::UserWarning",
@@ -234,6 +234,18 @@ def test_constant_rare_and_mutually_exclusive_columns_are_exact(model):
 def test_catboost_is_exact_across_its_change_of_defaults_at_200_trees():
     parameters = {"learning_rate": [0.1], "depth": [2], "loss_function": ["RMSE", "Huber:delta=2"]}
     assert_exact(trainer_of("catboost"), "catboost", parameters, ROWS, counts=[50, 210])
+
+
+@pytest.mark.parametrize("model", COUNTED)
+def test_training_ends_when_told_and_draws_no_warning(model):
+    family, params, seen = get_family(model), quick(model, 0.1), []
+
+    def watch(forecasts):
+        seen.append(len(forecasts()))
+        return len(seen) == 3
+
+    family.train(family.prepare(ROWS, family.binning(params, ROWS), SEED), params, SEED, 9, watch)
+    assert seen == [len(ROWS.y_validation)] * 3
 
 
 def test_catboost_is_not_given_signs_that_it_cannot_read():

@@ -12,8 +12,6 @@ from tests.families import test_contract as contract
 from tests.farms import make_farm
 from tests.store.inline import table_of, tune_inline
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-
 
 @pytest.fixture(scope="module", autouse=True)
 def huber(tmp_path_factory):

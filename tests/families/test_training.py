@@ -48,3 +48,23 @@ def test_another_formulation_or_a_refit_frees_the_binnings(held):
     scores.append(trainer.fit(Fit(none, (1,))).curve["rmse"][0])
     assert held == [0, 0, 0]
     assert scores[0] != scores[1] == scores[2] == scores[3]
+
+
+def test_a_librarys_warnings_stay_with_the_trainer(recwarn):
+    params, trainer = {"max_iter": 1}, Trainer(Job("svr", (ROWS,), 0))
+    recwarn.clear()
+    assert trainer.fit(Fit(params, (1,))).error is None
+    trainer.refit(Refit(params, 0, ROWS.x_validation))
+    assert not recwarn
+    with pytest.warns(UserWarning, match="terminated early"):
+        get_family("svr").estimator(params, 0).fit(ROWS.x_train, ROWS.y_train)
+
+
+def test_a_linear_model_is_the_same_in_blocks_of_rows(monkeypatch):
+    def forecasts():
+        estimator = get_family("linear").estimator({"by_level": True}, 0)
+        return estimator.fit(ROWS.x_train, ROWS.y_train).predict(ROWS.x_validation)
+
+    whole = forecasts()
+    monkeypatch.setattr("tuner.families.linear.BLOCK", 64)
+    assert forecasts() == pytest.approx(whole, abs=1e-12)

@@ -14,6 +14,9 @@ from tuner.core.ridge import MILD, ridge
 from tuner.families._kinds import FLAG, POSITIVE
 from tuner.families._whole import Whole
 
+# A long table's terms take gigabytes, so they are made for so many rows at a time.
+BLOCK = 2**16
+
 
 @dataclass
 class LinearRegressor:
@@ -33,7 +36,9 @@ class LinearRegressor:
         return self
 
     def predict(self, x: Matrix) -> Vector:
-        return self._terms(np.asarray(x, np.float32)) @ np.array(self.weights) + self.intercept
+        blocks = np.split(np.asarray(x, np.float32), range(BLOCK, len(x), BLOCK))
+        weights = np.array(self.weights)
+        return np.concatenate([self._terms(each) @ weights for each in blocks]) + self.intercept
 
     def _terms(self, x: Matrix) -> Matrix:
         if not self.by_level:

@@ -4,6 +4,7 @@ import math
 import socket
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -102,6 +103,13 @@ class _Scorer:
         return np.array([(trees, *found, *times) for trees, (found, *times) in self.points.items()], CURVE)
 
 
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Some commands train in their own process, where a library's warnings would reach the user."""
+    with warnings.catch_warnings(action="ignore"):
+        yield
+
+
 class Trainer:
     """Trains one family on one table, building each binned form of it once."""
 
@@ -115,6 +123,7 @@ class Trainer:
     def run(self, task: Fit | Refit) -> Outcome | Trained:
         return self.fit(task) if isinstance(task, Fit) else self.refit(task)
 
+    @_quietly()
     def fit(self, fit: Fit, interrupt: Interrupt | None = None) -> Outcome:
         curve, error, scorer = np.empty(0, CURVE), None, None
         posed, folds = self._posed(fit.params)
@@ -142,6 +151,7 @@ class Trainer:
             curve, self._family.engine(self._posed(fit.params)[0].params), socket.gethostname(), error
         )
 
+    @_quietly()
     def refit(self, refit: Refit) -> Trained:
         self._prepared.clear()  # the estimator bins for itself, and needs the room
         clock, (posed, folds) = Stopwatch(), self._posed(refit.params)
