@@ -7,12 +7,14 @@ import sys
 
 from ray.cluster_utils import Cluster
 
-from tuner.workers.on_ray.private import environment
+from tuner.workers.on_ray.settings import environment
 
 CLONE_NEWUTS = 0x04000000
 SMALL = {"object_store_memory": 100 * 2**20, "include_dashboard": False}
 
-cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, **SMALL})
+# A dead node refuses each check at once, while a slow one still gets the usual time to answer.
+with environment({"RAY_health_check_period_ms": "200"}):
+    cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, **SMALL})
 print(cluster.address, flush=True)
 for name, variables in map(json.loads, sys.stdin):
     if ctypes.CDLL(None).unshare(CLONE_NEWUTS) == 0:  # where allowed, each node has a host name of its own

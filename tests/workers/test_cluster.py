@@ -1,12 +1,17 @@
 """A real Ray cluster with token authentication: a head without CPUs, and nodes that come and go."""
 
 import json
+import shutil
+import socket
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
 
-from tests.workers.machines import Cluster, assert_exact, free_port, kill_all, steps_of, worker_of
+from tests.farms import wait_for
+from tests.workers.machines import Cluster, assert_exact, kill_all, steps_of, worker_of
 from tuner.errors import InputError
 from tuner.workers.on_ray.joined import joined_ray
 from tuner.workers.on_ray.private import ray_folder
@@ -17,6 +22,35 @@ SPACE = {
     "num_leaves": [8, 16, 32],
     "min_child_samples": [5, 50],
 }
+# From Python, in a thread whose event loop is running.
+NOTEBOOK = """
+import asyncio, sys
+import tuner
+
+async def cell(data, store, address):
+    options = {"strategy": "grid", "ray_address": address, "report": False, "store": store}
+    print(tuner.tune("lightgbm", data, space={"n_estimators": [10]}, **options).params)
+
+asyncio.run(cell(*sys.argv[1:]))
+"""
+JOIN = """
+import sys
+from tuner.workers.on_ray.joined import joined_ray
+
+with joined_ray(sys.argv[1]) as ray:
+    print(ray.get_runtime_context().runtime_env)
+"""
+JOIN_SOMETHING_ELSE = """
+import socket, sys
+from tuner.errors import InputError
+from tuner.workers.on_ray.joined import joined_ray
+
+with socket.create_server(("127.0.0.1", 0)) as server:
+    try:
+        joined_ray(f"127.0.0.1:{server.getsockname()[1]}").__enter__()
+    except InputError as error:
+        print(error)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +81,22 @@ def freeze_after_a_fit(project, node):
     project.reach("fits", project.count("fits") + 1)
     worker = worker_of(node)
     worker.suspend()
+    # Ray names an actor's process after the method that it is in.
+    wait_for(lambda: worker.parent().cmdline()[0].endswith((".run", ".train")))
     return worker
+
+
+def run(project, *command):
+    done = subprocess.run(
+        [*project.prefix, *command],
+        cwd=project.folder,
+        env=project.environment,
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert done.returncode == 0, done.stderr
+    return done
 
 
 def read_until(process, words):
@@ -58,9 +107,9 @@ def test_asha_survives_faults_resumes_and_reuses_fits(project, cluster, search):
     node, asha = cluster.nodes[0], search("--strategy", "asha", "--fits", 14)
     project.environment["AWS_SECRET_ACCESS_KEY"] = "the driver's secret"
     driver = project.start(*asha)
-    project.reach("fits", 2)
-    assert "the driver's secret" not in worker_of(node).environ().values()
-    worker_of(node).parent().kill()
+    frozen = freeze_after_a_fit(project, node)
+    assert "the driver's secret" not in frozen.environ().values()
+    kill_all(frozen.parent())
     project.reach("lost_attempts", 1)
     project.reach("fits", 5)
     kill_all(driver)
@@ -131,6 +180,38 @@ def test_a_wrong_token_or_address_gets_one_message(project, search):
     _, notices = project.run(*search(), status=2)
     assert "wants its token" in notices
     assert "not-the-token" not in notices
-    unused = f"127.0.0.1:{free_port()}"
-    with pytest.raises(InputError, match="Cannot join"), joined_ray(unused):
-        pass
+
+
+def test_a_closed_port_is_refused_with_the_cause():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        with pytest.raises(InputError, match=r"Cannot join.*refused"), joined_ray(address):
+            pass
+
+
+def test_a_port_that_is_not_a_heads_gets_one_attempt(project):
+    project.environment |= {"RAY_AUTH_TOKEN": "any", "RAY_gcs_rpc_server_connect_timeout_s": "1"}
+    done = run(project, sys.executable, "-c", JOIN_SOMETHING_ELSE)
+    assert done.stdout.startswith("Cannot join")
+    assert done.stderr.count("Failed to get cluster ID") == 1
+
+
+def test_auto_does_not_start_the_open_cluster_that_the_environment_names(monkeypatch):
+    monkeypatch.setenv("RAY_ADDRESS", "local")
+    with pytest.raises(InputError, match="'local' is neither"):
+        joined_ray("auto")
+
+
+def test_under_uv_run_the_working_folder_is_not_uploaded(project, cluster):
+    """Ray looks for a parent process with that command line, which a shell can have."""
+    project.environment |= cluster.environment
+    (uv := project.folder / "uv").symlink_to(shutil.which("sh"))
+    (project.folder / "run").write_text('"$@"; exit')
+    assert run(project, uv, "run", sys.executable, "-c", JOIN, cluster.address).stdout == "{}\n"
+
+
+def test_a_search_returns_its_result_inside_an_event_loop(project, cluster):
+    project.environment |= cluster.environment
+    done = run(project, sys.executable, "-c", NOTEBOOK, project.data, project.store, cluster.address)
+    assert done.stdout == "{'n_estimators': 10}\n"

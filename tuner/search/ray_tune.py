@@ -20,7 +20,7 @@ from tuner.strategies.asha import Asha
 from tuner.workers import WorkerLost
 from tuner.workers.climbing import Climb
 from tuner.workers.on_ray.pool import SAME_VERSIONS, RayWorkers
-from tuner.workers.on_ray.private import environment
+from tuner.workers.on_ray.settings import environment
 from tuner.workers.on_ray.trainable import Climbing, Reached, Trial
 
 SETTINGS = {

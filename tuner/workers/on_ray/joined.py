@@ -1,25 +1,30 @@
 """Join the user's Ray cluster."""
 
+import os
 import socket
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from tuner.errors import InputError
-from tuner.workers.on_ray.private import LOOPBACK, QUIET_DRIVER, SILENT, environment
+from tuner.workers.on_ray.settings import LOOPBACK, SILENT, environment, init_ray
 
-CONNECT_SECONDS = 10
+CONNECT_SECONDS = 5
+# At a port that is not a head's, such as the dashboard's, Ray would make 20 attempts of 40 s each.
+ONE_ATTEMPT = {"RAY_gcs_server_port_wait_time_s": "1", "RAY_py_gcs_connect_timeout_s": str(CONNECT_SECONDS)}
 
 
 def joined_ray(address: str) -> AbstractContextManager[Any]:
     """Checks the address now. Entering gives the `ray` module, connected."""
+    if address == "auto":  # Ray would take the variable unchecked, and `local` there starts an open cluster
+        address = os.environ.get("RAY_ADDRESS") or address
     if address == "auto":
         return _join(address, None)
     host, _, port = address.rpartition(":")
     if not (host and "/" not in host and port.isdecimal() and 0 < int(port) < 2**16):
         raise InputError(
-            f"--ray-address '{address}' is neither HOST:PORT, as `ray start --head` prints it, nor auto. "
-            "Run tuner on one of the cluster's machines."
+            f"The Ray address '{address}' is neither HOST:PORT, as `ray start --head` prints it, nor auto. "
+            "Give one of those as --ray-address, on one of the cluster's machines."
         )
     return _join(address, (host.strip("[]"), int(port)))
 
@@ -28,17 +33,17 @@ def joined_ray(address: str) -> AbstractContextManager[Any]:
 def _join(address: str, head: tuple[str, int] | None) -> Iterator[Any]:
     # Ray would replace a loopback address with the machine's own.
     is_loopback = head and head[0] in ("localhost", "127.0.0.1", "::1")
-    with environment(SILENT | LOOPBACK if is_loopback else SILENT):
+    with environment(SILENT | ONE_ATTEMPT | (LOOPBACK if is_loopback else {})):
         import ray
 
         try:
-            if head:  # Ray itself would retry for minutes
+            if head:  # this fails at once, and with the cause
                 socket.create_connection(head, CONNECT_SECONDS).close()
-            ray.init(address=address, **QUIET_DRIVER)
+            init_ray(address)
         except ray.exceptions.AuthenticationError as error:
             raise InputError(
-                f"The Ray cluster at {address} wants its token. Set RAY_AUTH_MODE=token, and copy "
-                "~/.ray/auth_token from its head."
+                f"The Ray cluster at {address} wants its token: copy ~/.ray/auth_token from its head, and "
+                "set RAY_AUTH_MODE=token. If it runs without one, set RAY_AUTH_MODE=disabled."
             ) from error
         except (OSError, RuntimeError, UnicodeError) as error:
             cause = " ".join(str(error).split()).rstrip(".")

@@ -4,21 +4,18 @@ Left to itself, Ray listens on every interface and probes cloud metadata address
 usage statistics off. It reads some of these settings on import, so import it only inside `private_ray`.
 """
 
-import logging
 import os
 import secrets
 import site
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from tuner.errors import TunerError
+from tuner.workers.on_ray.settings import LOOPBACK, SILENT, environment, init_ray
 
-# For any Ray, ours or not. Without the second, a call after the shutdown would start a Ray on its defaults.
-SILENT = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_AUTO_CONNECT": "0"}
-LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 PRIVATE = {
     **SILENT,
     **LOOPBACK,
@@ -28,7 +25,6 @@ PRIVATE = {
     # A head from `ray start` reports that statistics are off. Without an address, that is never sent.
     "RAY_USAGE_STATS_REPORT_URL": "nowhere",
 }
-QUIET_DRIVER = {"log_to_driver": False, "logging_level": logging.CRITICAL}
 # It holds one table, and Ray spills to disk whatever does not fit.
 OBJECT_STORE_BYTES = 200 * 2**20
 
@@ -46,18 +42,6 @@ def ray_folder() -> tempfile.TemporaryDirectory[str]:
 
 
 @contextmanager
-def environment(variables: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in variables if name in os.environ}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name in variables:
-            os.environ.pop(name, None)
-        os.environ.update(before)
-
-
-@contextmanager
 def private_ray(cpus: int) -> Iterator[Any]:
     """Gives the `ray` module, connected. Ray ends with the thread that enters this."""
     with ray_folder() as folder, environment(PRIVATE):
@@ -65,17 +49,19 @@ def private_ray(cpus: int) -> Iterator[Any]:
         from ray._private.ray_constants import ENABLE_RAY_CLUSTER
 
         if ENABLE_RAY_CLUSTER:
-            raise TunerError("Ray was imported too early to keep it on loopback. Import it after it starts.")
+            raise TunerError(
+                "This process has already imported Ray, which would now listen on the network. Search before "
+                "you import Ray, or start a Ray of your own and pass its ray_address."
+            )
         try:
             with environment(private_home(Path(folder))):
-                ray.init(
-                    address="local",
+                init_ray(
+                    "local",
                     num_cpus=cpus,
                     num_gpus=0,
                     object_store_memory=OBJECT_STORE_BYTES,
                     include_dashboard=False,
                     _temp_dir=folder,
-                    **QUIET_DRIVER,
                 )
             yield ray
         finally:
