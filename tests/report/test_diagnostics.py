@@ -73,7 +73,7 @@ def evidence(calm_table, tmp_path_factory):
     with Ledger(tmp_path_factory.mktemp("store"), create=True) as ledger:
         rows = COMPARED | {"tuned": (0.3, 2.0)}
         first = add_search(ledger, calm_table, "gbdt", rows, SPACE)
-        return gather(ledger, [first, add_search(ledger, calm_table, "lightgbm", ALONE, SPACE)])
+        yield gather(ledger, [first, add_search(ledger, calm_table, "lightgbm", ALONE, SPACE)])
 
 
 def test_an_unknown_name_gets_the_valid_list_without_a_heavy_import():
@@ -308,8 +308,8 @@ def test_the_order_of_the_rows_changes_nothing(evidence):
     def moved(models):
         return {role: replace(each, forecasts=each.forecasts[order]) for role, each in models.items()}
 
-    searches = [replace(each, table=table, models=moved(each.models)) for each in evidence.searches]
-    shuffled = replace(evidence, searches=searches, references=moved(evidence.references))
+    searches = [replace(each, models=moved(each.models)) for each in evidence.searches]
+    shuffled = replace(evidence, searches=searches, references=moved(evidence.references), table=table)
     before, after = (
         [table.cells for section in sections(each, *NAMES) for table in section.tables]
         for each in (evidence, shuffled)

@@ -83,6 +83,6 @@ def _with_earlier(ledger: Ledger, page: list[Study], compared: list[Study]) -> l
 
     last, own = page[-1], {place(study): study for study in page}
     alike = [study for study in compared if manner(study) == manner(last) and place(study) not in own]
-    found = zip(alike, mismatches(last, alike, ledger.table), strict=True)
+    found = zip(alike, mismatches(ledger, last, alike), strict=True)
     latest = {place(study): study for study, mismatch in found if not mismatch} | own
     return sorted(latest.values(), key=lambda study: study.created)

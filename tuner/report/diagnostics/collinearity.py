@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from tuner.core.formulations import pose
 from tuner.core.metrics import Vector
 from tuner.report.diagnostics._case import Case
+from tuner.report.evidence.records import Search
 from tuner.report.sections.columns import Column
 from tuner.report.sections.section import Section
 from tuner.report.sections.table import Table
@@ -15,9 +16,9 @@ EXACT = 1e8  # a factor beyond this measures only the rounding of the inputs
 
 def section(case: Case) -> Section:
     search = case.evidence.by_winner[0]
-    frame, about = search.table.frame, search.table.description
+    about = search.description
     inputs = pose(about["inputs"], about.get("candidates"), search.models["tuned"].row.params).inputs
-    factors = inflation(frame.loc[frame["split"] == "train", list(inputs)].to_numpy(np.float64))
+    factors = inflation(_training_inputs(search, [*inputs]))
     records = [
         {"input": inputs[place], "vif": factors[place], "remark": _remark(factors[place])}
         for place in np.argsort(-factors, kind="stable")
@@ -31,7 +32,12 @@ def section(case: Case) -> Section:
     return Section("Collinearity", f"Of the inputs of {search.name}, on the training range.", [], [table])
 
 
-def inflation(x: NDArray[np.float64]) -> Vector:
+def _training_inputs(search: Search, names: list[str]) -> NDArray[np.floating]:
+    frame = search.read_table(["split", *names]).frame
+    return frame.loc[frame["split"] == "train", names].to_numpy()
+
+
+def inflation(x: NDArray[np.floating]) -> Vector:
     """The diagonal of the inverse correlation matrix, which spares a regression for each column."""
     factors, varies = np.full(x.shape[1], np.nan), np.ptp(x, axis=0) > 0
     if varies.any():

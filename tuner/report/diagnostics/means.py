@@ -28,7 +28,7 @@ def _panel(case: Case, part: str, means: pd.DataFrame) -> Panel:
         ends = (means.columns[0] - 0.5, means.columns[-1] + 0.5)
         axes.set(xlabel=part.capitalize(), xticks=means.columns[:: len(means.columns) // 12], xlim=ends)
 
-    note = f"In {case.unit}. The {case.noun}s are those of {case.best.name}."
+    note = f"In {case.unit}. The {case.noun}s are those of {case.evidence.phrase(case.best)}."
     return Panel(f"{part}ly-means", f"Means by {part}", note, draw, left=0.8)
 
 

@@ -25,7 +25,8 @@ def section(case: Case) -> Section:
         axes.set(xlabel="Wind speed, m/s", ylabel="Target")
 
     note = f"In {case.unit}, by the wind speed of the same time, to the nearest m/s."
-    caption = f"{note} Dots are test rows, lines are means, and the {case.noun}s those of {case.best.name}."
+    best = case.evidence.phrase(case.best)
+    caption = f"{note} Dots are test rows, lines are means, and the {case.noun}s those of {best}."
     panel = Panel("power-curve", "Against wind speed", caption, draw, 3.8, 0.8, wide=True)
     table = grid(
         "power-curve", "Means by wind speed", f"{note} A model's means are over the test rows.", means

@@ -1,6 +1,6 @@
 """Which studies may be ranked together."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 import pandas as pd
@@ -8,13 +8,11 @@ import pandas as pd
 from tuner.core.fits import digest
 from tuner.errors import InputError
 from tuner.report.evidence.records import SCORED_COLUMNS
-from tuner.store.ledger import StoredTable
+from tuner.store.ledger import Ledger
 from tuner.store.records import Study
 
 
-def mismatches(
-    one: Study, others: Sequence[Study], table_of: Callable[[str], StoredTable]
-) -> Iterator[str | None]:
+def mismatches(ledger: Ledger, one: Study, others: Sequence[Study]) -> Iterator[str | None]:
     """For each of the others, the words that complete "They differ in ...", or None."""
     is_one_table = all(other.design.table == one.design.table for other in others)
 
@@ -22,8 +20,8 @@ def mismatches(
     def delay_and_rows(key: str) -> tuple[object, object]:
         if is_one_table:  # it equals itself, and may take seconds to read
             return None, None
-        table = table_of(key)
-        rows = pd.util.hash_pandas_object(table.frame[SCORED_COLUMNS], index=False)
+        table = ledger.table(key, SCORED_COLUMNS)
+        rows = pd.util.hash_pandas_object(table.frame, index=False)
         return table.description["delay_seconds"], digest(rows.to_numpy())
 
     def basis(study: Study) -> dict[str, object]:

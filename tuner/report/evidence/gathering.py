@@ -1,7 +1,7 @@
 """Read the evidence from the ledger."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,26 +11,24 @@ from tuner.core.metrics import scores
 from tuner.core.references import references
 from tuner.errors import InputError
 from tuner.report.evidence.comparable import incomparable, mismatches
-from tuner.report.evidence.records import Evidence, Model, Search
+from tuner.report.evidence.records import SCORED_COLUMNS, Evidence, Model, Search
 from tuner.store.blends import Blend, Mixture
-from tuner.store.ledger import Ledger, StoredTable
+from tuner.store.ledger import Ledger
 from tuner.store.records import Design, Reported, Step, Study, best_step
 
 
 def gather(ledger: Ledger, studies: Sequence[Study], blend: Blend | None = None) -> Evidence:
     """Of one horizon."""
-    table_of, first = cache(ledger.table), studies[0]
-    for study, what in zip(studies, mismatches(first, studies, table_of), strict=True):
+    first = studies[0]
+    for study, what in zip(studies, mismatches(ledger, first, studies), strict=True):
         if what:
             raise incomparable(first, study, what)
-    searches = [
-        _search(ledger, study, name, table_of(study.design.table))
-        for study, name in zip(studies, _names(studies), strict=True)
-    ]
+    searches = [_search(ledger, study, name) for study, name in zip(studies, _names(studies), strict=True)]
+    table = ledger.table(first.design.table, SCORED_COLUMNS)
     ids = {study.id for study in studies}
     mixture = next((each for each in (blend.mixtures if blend else ()) if ids >= set(each.studies)), None)
     blended = _blended(ledger, mixture, first.design) if mixture else None
-    return Evidence(searches, _references(searches[0].table.frame, first.design), blended, mixture)
+    return Evidence(searches, _references(table.frame, first.design), table, blended, mixture)
 
 
 def _references(frame: pd.DataFrame, design: Design) -> dict[str, Model]:
@@ -67,7 +65,7 @@ def _names(studies: Sequence[Study]) -> list[str]:
     ]
 
 
-def _search(ledger: Ledger, study: Study, name: str, table: StoredTable) -> Search:
+def _search(ledger: Ledger, study: Study, name: str) -> Search:
     rows = ledger.reported(study.id)
     if not rows:
         raise InputError(f"Study {study.name or study.id} has not finished. Run its command again first.")
@@ -90,7 +88,8 @@ def _search(ledger: Ledger, study: Study, name: str, table: StoredTable) -> Sear
     assert best
     whole = max((fit.curve for _, fit in ledger.fits(best.key)), key=len)
     curve = whole[whole["trees"] <= best.trees]
-    return Search(study, name, steps, models, facts, table, curve)
+    description, _ = ledger.preparation(design.table)
+    return Search(study, name, steps, models, facts, description, partial(ledger.table, design.table), curve)
 
 
 def _formulating_seconds(steps: list[Step]) -> float:

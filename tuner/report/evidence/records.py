@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -60,7 +61,8 @@ class Search:
     steps: list[Step]
     models: dict[str, Model]  # by role
     facts: dict[str, dict[str, Any]]
-    table: StoredTable
+    description: dict[str, Any]  # of its table
+    read_table: Callable[[list[str]], StoredTable]  # with these columns, while the ledger is open
     curve: Curve  # all of the best fit, and not only its listed counts
 
     @property
@@ -111,13 +113,9 @@ class Search:
 class Evidence:
     searches: list[Search]
     references: dict[str, Model]  # by role
+    table: StoredTable  # without the inputs, in which alone the searches' tables differ
     blend: Model | None = None
     mixture: Mixture | None = None  # what the blend is made of
-
-    @property
-    def table(self) -> StoredTable:
-        """The searches' tables differ only in their inputs."""
-        return self.searches[0].table
 
     @property
     def step_seconds(self) -> float:
@@ -215,7 +213,7 @@ class Evidence:
 
     @cached_property
     def test(self) -> pd.DataFrame:
-        return self.table.frame.loc[self.is_test, SCORED_COLUMNS]
+        return self.table.frame.loc[self.is_test]
 
     @cached_property
     def ranges(self) -> pd.DataFrame:

@@ -16,14 +16,13 @@ def findings(evidence: Evidence) -> list[Finding]:
             )
         )
     ends = {each.name: edges(each.design, each.models["tuned"].row.params) for each in evidence.by_winner}
-    if on_edge := [name for name, parameters in ends.items() if parameters]:
-        others = f" Of the {len(ends)} winners, {len(on_edge)} are on an edge: see Parameters." * (
-            len(on_edge) > 1
-        )
+    if on_edge := [name for name in ends if ends[name]]:
+        parameters = listed([*ends[on_edge[0]]])
+        others = f" Of the {len(ends)} winners, {len(on_edge)} are: see Parameters." * (len(on_edge) > 1)
         found.append(
             Finding(
                 "A winner sits on the edge of its space.",
-                f"For {on_edge[0]}, it is at an end of the values of {listed([*ends[on_edge[0]]])}.{others} "
+                f"The winner of {on_edge[0]} is at an end of the values of {parameters}.{others} "
                 "Where a parameter allows it, a wider space may do better.",
             )
         )

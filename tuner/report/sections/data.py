@@ -22,7 +22,7 @@ def _tables(evidence: Evidence) -> Iterator[Table]:
     }
     for each in evidence.searches:
         kind = "candidates" if each.formulation else "inputs"
-        items[f"{kind} of set {each.design.input_set}"] = ", ".join(each.table.description["inputs"])
+        items[f"{kind} of set {each.design.input_set}"] = ", ".join(each.description["inputs"])
     records: list[Record] = [{"item": item, "value": str(value)} for item, value in items.items()]
     yield Table("data", "What was read", "Errors are in % of the normaliser.", records)
 
