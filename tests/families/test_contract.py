@@ -6,14 +6,17 @@ import re
 
 import numpy as np
 import pytest
+import xgboost
 
 from tests.farms import make_rows
 from tuner.core.budget import DEFAULT_WORK
 from tuner.core.bundled import SEARCH_SPACES
 from tuner.core.fits import Fit, Job, Refit, Rows, StopRule, at_counts
 from tuner.core.metrics import errors
+from tuner.core.plugins import load_plugin
 from tuner.errors import InputError
 from tuner.families import family_names, get_family
+from tuner.families._network import Network
 from tuner.space import load_space, parse_space
 from tuner.workers.training import Trainer
 
@@ -29,9 +32,10 @@ SEED = 3
 COUNTS = [4, 23]
 ROWS = dataclasses.replace(make_rows(), inputs=("A(T-1)", "A(T-2)", "B(T-1)", "B(T-2)", "C"))
 SIGNS = "(1,0,0,0,0)"
+DROPOUT_NEEDS_DART = xgboost.__version__.startswith("3.2.")
 
 # A network compiles once per shape, so it has one small setting here, and its cases in test_networks.py.
-NETWORKS = [name for name in family_names() if get_family(name).count_parameter == "epochs"]
+NETWORKS = [name for name in family_names() if isinstance(load_plugin("tuner.families", name, ""), Network)]
 SMALL_NETWORK = {"units": 4, "batch_size": 512}
 ORDINARY = [name for name in family_names() if name not in NETWORKS]
 COUNTED = [name for name in ORDINARY if get_family(name).count_parameter]
@@ -85,7 +89,8 @@ CASES = {
         (1, {"min_child_weight": [9], "gamma": [2], "reg_alpha": [2], "reg_lambda": [9]}),
         (4, {"objective": ["reg:squarederror", "reg:absoluteerror", "reg:pseudohubererror"],
              "huber_slope": [5, 9]}),
-        (5, {"booster": ["gbtree", "dart"], "rate_drop": [0.1, 0.3], "skip_drop": [0.1], "one_drop": [True]}),
+        (5 if DROPOUT_NEEDS_DART else 8,
+         {"booster": ["gbtree", "dart"], "rate_drop": [0.1, 0.3], "skip_drop": [0.1], "one_drop": [True]}),
         (3, {"tree_method": ["approx"], "subsample": [0.5, 0.8, 1]}),
         (1, {"monotone_constraints": [SIGNS], "max_delta_step": [2]}),
     ],

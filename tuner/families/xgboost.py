@@ -72,13 +72,14 @@ class XGBoost(Family):
                 yield Fold("max_bin", "has no effect with tree_method exact")
         if "huber_slope" in params and params.get("objective") != "reg:pseudohubererror":
             yield Fold("huber_slope", "has no effect unless objective is reg:pseudohubererror")
-        if params.get("booster") != "dart":
+        # Later versions drop trees whichever booster is named.
+        if params.get("booster") != "dart" and " 3.2." in self.version:
             yield from (
                 Fold(name, "has no effect unless booster is dart") for name in _DROPOUT if name in params
             )
 
     def is_prefix(self, params: Mapping[str, Any]) -> bool:
-        return "booster" not in params  # DART rescales its earlier trees
+        return params.keys().isdisjoint({"booster", *_DROPOUT})  # dropout rescales the earlier trees
 
     def tree_cost(self, params: Mapping[str, Any]) -> float:
         depth = min(params.get("max_depth", 6) or 14, 14)
