@@ -11,6 +11,8 @@ import tuner.families
 from tests.families import test_contract as contract
 from tests.farms import make_farm
 from tests.store.inline import table_of, tune_inline
+from tuner.errors import InputError
+from tuner.space import load_space
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -39,3 +41,8 @@ def test_it_is_searched_and_its_winner_forecasts(tmp_path):
     table, store = table_of(tmp_path / "farm.csv"), tmp_path / "store"
     assert tune_inline(table, store, {"epsilon": [1.1, 2, 5]}, "huber", strategy="auto").fits_run == 3
     assert tuner.load(store=store).predict(tmp_path / "farm.csv")["forecast"].notna().any()
+
+
+def test_without_a_space_file_the_message_asks_for_one():
+    with pytest.raises(InputError, match="--space"):
+        load_space("huber")

@@ -46,7 +46,9 @@ class GroupedHelp(TyperCommand):
         sections: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for each in self.get_params(ctx):
             if record := each.get_help_record(ctx):
-                sections[getattr(each, "rich_help_panel", None) or f"{each.param_type_name}s"].append(record)
+                heading = getattr(each, "rich_help_panel", None) or f"{each.param_type_name}s"
+                # typer would add an argument's Python type.
+                sections[heading].append((str(each.metavar), record[1]) if heading == "arguments" else record)
         for heading, records in sections.items():
             with formatter.section(heading.capitalize()):
                 formatter.write_dl(records, col_max=20)

@@ -31,7 +31,10 @@ class LinearRegressor:
     def fit(self, x: Matrix, y: Vector) -> Self:
         x = np.asarray(x, np.float32)
         self.span = [float(x[:, 0].min()), float(x[:, 0].max())]
-        weights, self.intercept = ridge(self._terms(x), np.asarray(y), self.alpha)
+        terms = np.empty((len(x), self._terms(x[:1]).size))
+        for start in range(0, len(x), BLOCK):
+            terms[start : start + BLOCK] = self._terms(x[start : start + BLOCK])
+        weights, self.intercept = ridge(terms, np.asarray(y), self.alpha, overwrite=True)
         self.weights = weights.tolist()
         return self
 

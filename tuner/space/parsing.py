@@ -27,6 +27,8 @@ def load_space(model: str | None, path: Path | None = None) -> Space:
         if family is None:
             raise InputError("Name a model with --model, or a space file with --space.")
         path = SEARCH_SPACES / f"{family.name}.yaml"
+        if not path.is_file():
+            raise InputError(f"{family.name} comes with no search space. Write one and name it with --space.")
     document = read_yaml(path)
     try:
         return parse_space(document, family)

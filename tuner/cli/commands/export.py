@@ -11,7 +11,7 @@ from tuner.core.options import DEFAULT_STORE
 
 Source = Annotated[
     str | None,
-    typer.Argument(metavar="[STUDY]", help="A study's or a blend's id or name. Default: the latest study."),
+    typer.Argument(metavar="STUDY", help="A study's or a blend's id or name. Default: the latest study."),
 ]
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="A new or empty folder.")]
 Refit = Annotated[bool, typer.Option("--refit", help="Train the winner again on all of the study's data.")]

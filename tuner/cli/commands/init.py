@@ -12,7 +12,7 @@ from tuner.cli.options import with_data_options
 from tuner.data.options import DataOptions
 from tuner.errors import InputError
 
-Exports = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Your export.")]
+Exports = Annotated[list[Path], typer.Argument(metavar="FILE", help="Your export.")]
 Out = Annotated[Path, typer.Option("--out", metavar="FILE", help="The experiment file to write.")]
 
 

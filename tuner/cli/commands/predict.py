@@ -12,7 +12,7 @@ from tuner.core.options import DEFAULT_STORE
 Source = Annotated[
     str | None,
     typer.Argument(
-        metavar="[STUDY]",
+        metavar="STUDY",
         help="A study's or a blend's id or name, or an exported folder. Default: the only study.",
     ),
 ]

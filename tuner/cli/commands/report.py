@@ -12,7 +12,7 @@ from tuner.core.options import DEFAULT_STORE
 Studies = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[STUDY]...",
+        metavar="STUDY",
         help="Ids or names, or a blend's. Default: the latest `tuner study`, or else the latest search.",
     ),
 ]

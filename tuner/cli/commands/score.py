@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Source = Annotated[
     str | None,
     typer.Argument(
-        metavar="[STUDY]",
+        metavar="STUDY",
         help="A study's or a blend's id or name, or an exported folder. Default: the latest study.",
     ),
 ]
