@@ -17,7 +17,7 @@ import pytest
 import tuner
 from tests.farms import make_farm
 from tests.serving.exports import DIRECTION, POWER, SPEED, ZONE, make_weather, tune
-from tuner.api import Options
+from tuner.api.arguments import Options
 from tuner.core.options import SearchOptions
 from tuner.data.options import DataOptions
 from tuner.store.ledger import Ledger
