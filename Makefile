@@ -58,8 +58,8 @@ test: $(DEEP) test-tools
 # The tests open the report in a real browser, and trace every connection that a run makes.
 test-tools:
 	@{ command -v chromium && command -v strace && command -v ip; } >/dev/null \
-		|| { apt-get update -qq && apt-get install -y -qq $(TEST_TOOLS); } >/dev/null \
-		|| { echo "The tests need these packages; install them as root: $(TEST_TOOLS)" >&2; exit 1; }
+		|| { echo "The tests need $(TEST_TOOLS). Trying apt-get, which takes root." >&2; \
+			apt-get update -qq && apt-get install -y -qq $(TEST_TOOLS) >/dev/null; }
 
 deep: $(DEEP)
 

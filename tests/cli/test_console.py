@@ -1,6 +1,7 @@
 """What the command shows while it works, and how it fits a terminal."""
 
 import io
+import json
 import subprocess
 import sys
 
@@ -44,3 +45,10 @@ def test_help_names_every_model_and_imports_no_heavy_library():
     imported = {line.rpartition("|")[2].strip() for line in shown.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"numpy", "pandas", "yaml"}
+
+
+def test_the_results_still_come_when_nobody_reads_the_notices(project):
+    with project.start("inspect", "--data", project.data, "--json") as command:
+        command.stderr.close()
+        assert json.load(command.stdout)["rows_read"] == 3000
+    assert command.returncode == 0

@@ -95,7 +95,7 @@ SPELLINGS = {
     "long preamble": lambda farm: "Channel:\t1\nHeight: 80,5\n" * 200 + text(farm),
     "units row": lambda farm: "Time,Output,V,Wind direction\n-,kW,m/s,deg\n" + body(farm),
     "header on two lines": lambda farm: text(farm.rename(columns={POWER: "Power\n(kW)"})),
-    "trailing separators": lambda farm: text(farm[:0]) + body(farm, lineterminator=",\n"),
+    "trailing separators": lambda farm: text(farm[:0]) + body(farm).replace("\n", ",\n"),
     "TOA5": lambda farm: TOA5 + body(farm, quoting=2),
     "Greenbyte": lambda farm: GREENBYTE.format("T1") + body(farm.assign(sd="NaN")),
 }

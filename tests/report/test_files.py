@@ -178,10 +178,10 @@ def test_a_calm_test_range_and_a_space_of_one_point_leave_no_gaps_in_the_page(le
     farm.to_csv(tmp_path / "calm.csv", index=False)
     study = add_search(ledger, read_table(tmp_path / "calm.csv"), space={"trees": [5], "rate": [0.1, 0.1]})
     assert ledger.reported(study.id)["naive"].scores["test_nrmse"] == 0
-    (earlier := ledger.store / "reports" / study.id / "tables" / "metrics.csv").parent.mkdir(parents=True)
-    earlier.touch()
+    (own := ledger.store / "reports" / study.id / "tables" / "own.csv").parent.mkdir(parents=True)
+    own.touch()
     text = publish(ledger, [study]).read_text()
-    assert not earlier.exists()
+    assert own.exists()
     assert "the naive forecast is perfect" in text
     assert not re.search(r"[ >+-](nan|inf)[ <]", text)
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import threading
 import time
 from collections.abc import Iterator
@@ -15,9 +16,17 @@ FIRST_LOG_SECONDS = 2
 LOG_SECONDS = 10
 LOOK_SECONDS = 0.25
 
+
+class _Notices(Console):
+    def on_broken_pipe(self) -> None:
+        """Nobody listens any more, so go on in silence. rich would throw the results away too."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+        self.quiet = True
+
+
 # Markup is off because file and column names must stay text.
 results = Console(markup=False, highlight=False, emoji=False)
-notices = Console(markup=False, highlight=False, emoji=False, stderr=True)
+notices = _Notices(markup=False, highlight=False, emoji=False, stderr=True)
 
 
 def notify(message: str) -> None:

@@ -14,7 +14,7 @@ from tuner.data.options import DataOptions
 from tuner.data.settings import Experiment
 from tuner.data.table import Table, load_table
 from tuner.errors import InputError
-from tuner.space import Space, load_space
+from tuner.space import Space
 from tuner.strategies import get_strategy
 from tuner.tuning.settings import checked_setting, choose_space, default_setting
 
@@ -39,7 +39,7 @@ def plan_parts(data: DataOptions, search: SearchOptions, model: str | None) -> l
     data = replace(data, experiment=data.experiment or DEFAULT_EXPERIMENT)
     experiment = load_experiment(data)
     models = [model] if model or search.space else dict.fromkeys(experiment.models)
-    given = [load_space(name, search.space) for name in models]
+    given = [choose_space(name, search.space, experiment) for name in models]
     for space in given:
         get_strategy(search.strategy)(space, search.seed)
         default_setting(space.family, experiment)

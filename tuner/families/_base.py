@@ -63,6 +63,8 @@ class Family(ABC):
     is_boosted: ClassVar[bool] = False  # so that a fit's best length is worth looking for
     is_linear: ClassVar[bool] = False  # a blend wants one such member
     averages: ClassVar[bool] = False  # its trees, so that a smaller count is not worth trying
+    # Whether what `load` gives may run in several threads, and gives a row the same in any block of rows.
+    predicts_in_blocks: ClassVar[bool] = False
     # Where its results may differ from what users would take for the reference. Kept in a study's record.
     caveat: ClassVar[str | None] = None
 

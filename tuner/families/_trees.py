@@ -86,6 +86,7 @@ class Forest(Packing):
     count_parameter = "n_estimators"
     default_count = 100
     averages = True
+    predicts_in_blocks = True
     coupled = frozenset({"min_samples_leaf", "min_samples_split", "bootstrap", "max_samples"})
     regressor: ClassVar[str]  # in sklearn.ensemble
     is_random: ClassVar[bool]  # whether thresholds are drawn rather than searched

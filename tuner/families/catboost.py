@@ -22,6 +22,7 @@ _ENDS_AUTOMATIC_RATE = ("l2_leaf_reg", "leaf_estimation_iterations", "leaf_estim
 class CatBoost(Family):
     distributions = ("catboost",)
     is_boosted = True
+    predicts_in_blocks = True
     count_parameter = "iterations"
     default_count = 1000
     model_file = "model.cbm"

@@ -23,6 +23,7 @@ class ElasticNetRegressor(Regressor):
 
 class ElasticNet(Standardised):
     is_linear = True
+    predicts_in_blocks = True
     regressor = ElasticNetRegressor
     library = "sklearn.linear_model"
     parameters = {

@@ -27,6 +27,7 @@ class Gbdt(Family):
     distributions = ("scikit-learn",)
     revision = 2
     is_boosted = True
+    predicts_in_blocks = True
     count_parameter = "n_estimators"
     default_count = 100
     model_file = "model.npz"

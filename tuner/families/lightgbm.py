@@ -18,6 +18,7 @@ _GOSS = ("top_rate", "other_rate")
 class LightGBM(Family):
     distributions = ("lightgbm",)
     is_boosted = True
+    predicts_in_blocks = True
     count_parameter = "n_estimators"
     default_count = 100
     model_file = "model.txt"

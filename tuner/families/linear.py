@@ -53,6 +53,7 @@ class LinearRegressor:
 class Linear(Whole):
     distributions = ("numpy",)
     is_linear = True
+    predicts_in_blocks = True
     model_file = "model.weights"
     parameters = {"alpha": POSITIVE.default(MILD), "by_level": FLAG.default(False)}
     starts = ({"alpha": MILD, "by_level": True},)

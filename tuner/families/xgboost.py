@@ -15,6 +15,7 @@ _DROPOUT = ("rate_drop", "skip_drop", "one_drop")
 class XGBoost(Family):
     distributions = ("xgboost", "xgboost-cpu")
     is_boosted = True
+    predicts_in_blocks = True
     count_parameter = "n_estimators"
     default_count = 100
     model_file = "model.ubj"

@@ -18,14 +18,12 @@ def publish(
 ) -> Path:
     """Returns the shortest horizon's HTML file. The blend is by default the latest of these studies."""
     from tuner.report.choosing import blend_of, by_horizon
-    from tuner.report.page.writing import clear_report, write_report
+    from tuner.report.page.writing import write_report
 
     name = studies[0].id if len(studies) == 1 else digest(sorted(study.id for study in studies))[:10]
     folder, pages = out or ledger.store / "reports" / name, by_horizon(ledger, studies)
     try:
         with ledger.lock(f"report-{name}"):
-            if out is None:  # a folder of the user's may hold their own files
-                clear_report(folder)
             page = write_report(ledger, pages, blend or blend_of(ledger, studies), folder)
     except OSError as error:
         if out is None:

@@ -26,8 +26,7 @@ class Output:
 class Model:
     def __init__(self, saved: SavedModel) -> None:
         self.card, family = saved.card, get_family(saved.card.model)
-        # Other models' rounding may depend on how their rows are grouped.
-        self._takes_blocks = family.is_boosted or family.averages or family.is_linear
+        self._takes_blocks = family.predicts_in_blocks
         try:
             self._predict = family.load(saved.native)
         except Exception as error:  # each library has its own

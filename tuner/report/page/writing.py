@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -49,12 +48,6 @@ def write_report(ledger: Ledger, pages: list[list[Study]], blend: Blend | None, 
         summed_up = seen if len(pages) > 1 and not place else []
         _write_page(evidence, differences, summed_up, links, folder / place)
     return folder / PAGE
-
-
-def clear_report(folder: Path) -> None:
-    """Or a table that the next report lacks would stay beside it, with an earlier winner's numbers."""
-    for subfolder in [each for name in _SUBFOLDERS for each in folder.glob(f"**/{name}")]:
-        shutil.rmtree(subfolder)
 
 
 def _write_page(

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -43,7 +44,9 @@ class Viewer(ExitStack):
     def start(self) -> str:
         """Returns the link to the latest study's runs, once it works."""
         with self._ledger() as ledger:
-            self._server = _start_server(ledger.store, open_database(ledger), self._port)
+            # uvicorn imports from its working folder, and one of the user's may hold an mlflow.py.
+            empty = self.enter_context(tempfile.TemporaryDirectory())
+            self._server = _start_server(ledger.store, open_database(ledger), self._port, empty)
             self.callback(_end, self._server)
             dedicate_process()
             client = Client(ledger)
@@ -92,7 +95,7 @@ def _page(ledger: Ledger, client: Client) -> str:
     return f"#/experiments/{client.experiment(design.task)}/runs?{view}"
 
 
-def _start_server(store: Path, database: str, port: int) -> psutil.Popen:
+def _start_server(store: Path, database: str, port: int, folder: str) -> psutil.Popen:
     arguments = [
         *("--backend-store-uri", database, "--default-artifact-root", tracking.artifact_root(store)),
         *("--host", HOST, "--port", str(port), "--workers", "1", "--no-serve-artifacts"),
@@ -100,8 +103,8 @@ def _start_server(store: Path, database: str, port: int) -> psutil.Popen:
     ]
     with (store / LOG).open("w") as log:
         return psutil.Popen(
-            [sys.executable, "-m", "mlflow", "server", *arguments],
-            cwd=store,  # uvicorn imports from its working folder, and the user's may hold an mlflow.py
+            [sys.executable, "-P", "-m", "mlflow", "server", *arguments],
+            cwd=folder,
             env=os.environ | tracking.PRIVATE | tracking.FRESH_CONNECTIONS,
             stdin=subprocess.DEVNULL,
             stdout=log,
