@@ -42,7 +42,9 @@ def test_a_search_broken_in_every_way_equals_an_unbroken_one(project, undisturbe
     project.space("lightgbm", **SPACE)
     process = start_and_reach(project, 2)
     os.killpg(process.pid, signal.SIGINT)
-    assert "Traceback" not in process.communicate()[1]
+    notices = process.communicate()[1]
+    assert "Traceback" not in notices
+    assert "the same command goes on" in notices
     assert process.returncode == 130
     wait_for(lambda: not survivors(process))
 

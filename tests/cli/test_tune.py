@@ -119,6 +119,7 @@ def test_the_table_says_when_the_default_wins(project):
     project.space("lightgbm", n_estimators=[2], subsample=[0.5, 0.8])
     output, notices = project.run("tune", "--data", project.data, "--space", "space.yaml")
     assert "The default beats the winner" in output
+    assert "The winner does worse than" in output
     assert "Scored 2 of 2 combinations (100 %)" in output
     assert "subsample has no effect unless subsample_freq" in notices
 

@@ -1,5 +1,7 @@
 """Which studies are reported, and what is said of them."""
 
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -43,6 +45,17 @@ def test_the_test_range_decides_no_ranking_and_no_recommendation(ledger, table):
     assert ranked[:3] == ["careful, tuned", "handy, tuned", "hasty, tuned"]
     assert set(ranked[3:]) == {"naive", "training mean", "mix of naive and mean"}
     assert "The best model does not beat the strongest reference on the test range." in headlines(evidence)
+
+
+def test_a_search_is_not_cheap_because_another_study_paid_for_its_fits(ledger, table):
+    study = add_search(ledger, table, "gbdt", {"default": (0.1, 1), "tuned": (0.3, 0.5)}, SMALL)
+    with closing(sqlite3.connect(ledger.path)) as database, database:
+        database.execute("UPDATE steps SET reused = 1")
+        database.execute("UPDATE studies SET search_seconds = 0")
+        database.execute("UPDATE studies SET provenance = json_set(provenance, '$.hardware.cores', 2)")
+    evidence = gather(ledger, [ledger.study(study.id)])
+    training = sum(step.seconds for step in ledger.steps(study.id))
+    assert recommendations(evidence).records[0]["search_seconds"] == pytest.approx(training / 2)
 
 
 @pytest.mark.parametrize(

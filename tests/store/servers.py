@@ -2,12 +2,14 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
 
 import psutil
+from playwright.sync_api import sync_playwright
 
 from tests.farms import wait_for
 
@@ -71,3 +73,14 @@ def serving(project, command):
         output, notices = process.communicate(timeout=120)
         assert (process.returncode, output, notices.strip()) == (130, "", "")
         wait_for(lambda: not survivors(process))
+
+
+def column_headings(link):
+    """Of MLflow's table of runs, in a browser that may load nothing from elsewhere."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), timeout=300_000)
+        page = browser.new_page(viewport={"width": 1800, "height": 800})
+        page.route(lambda url: not url.startswith(link.partition("#")[0]), lambda route: route.abort())
+        page.goto(link, timeout=300_000)
+        page.get_by_role("columnheader", name="val_nrmse").first.wait_for(timeout=300_000)
+        return [text.strip() for text in page.get_by_role("columnheader").all_inner_texts()]

@@ -9,7 +9,7 @@ import pytest
 
 from tests.farms import make_farm
 from tests.store.inline import table_of, tune_inline
-from tests.store.servers import request, serving
+from tests.store.servers import column_headings, request, serving
 from tuner.store.dashboard import optuna_storage
 from tuner.store.ledger import Ledger
 from tuner.store.mirror import tracking
@@ -202,6 +202,7 @@ def test_a_copied_store_leaves_the_original_alone_and_works_without_it(recorded)
         assert len(runs) == 6
         report = request(port, f"/get-artifact?path=report/report.html&run_uuid={ids['first']}")
         assert report == (200, "of the copy")
+        assert {"val_nrmse", "train_seconds"} <= set(column_headings(link))
     assert len(recorded.trials()) == 6
     model = recorded.mlflow().pyfunc.load_model(f"runs:/{ids['lightgbm tuned']}/model")
     with Ledger(recorded.store) as ledger:

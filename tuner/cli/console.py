@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from textwrap import TextWrapper
 
 from rich.console import Console
 
@@ -30,11 +31,24 @@ notices = _Notices(markup=False, highlight=False, emoji=False, stderr=True)
 
 
 def notify(message: str) -> None:
+    """A terminal gets it wrapped between words, so that a path or a link stays whole."""
+    if notices.is_terminal:
+        wrapper = TextWrapper(notices.width, break_long_words=False, break_on_hyphens=False)
+        message = "\n".join(map(wrapper.fill, message.splitlines()))
     notices.print(message, soft_wrap=True)
 
 
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        notify("Interrupted. Every finished fit is kept, and the same command goes on from there.")
+        raise
 
 
 class Activity:

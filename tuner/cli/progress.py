@@ -4,6 +4,7 @@ import time
 
 from tuner.cli.console import Activity, notify
 from tuner.core.metrics import percent
+from tuner.families import get_family
 from tuner.report.text import counted, duration
 from tuner.search.books import Progress
 from tuner.store.records import Design
@@ -29,10 +30,10 @@ class ProgressDisplay(Observer):
         parts = [f"{share:.0%}", counted(progress.fits, "fit")]
         if progress.best_error is not None:
             best = percent(progress.best_error, design.normaliser)
-            parts.append(f"best n{design.metric.upper()} {best:.4f} %")
+            parts.append(f"best {best:.4f} %")
         began, share_then = self._pace_from
         if progress.fits_run == 0:
             self._pace_from = now, share
         elif 1 > share > share_then and progress.fits_run > 2:
             parts.append(f"{duration((now - began) * (1 - share) / (share - share_then))} left")
-        self._activity.details = ", ".join(parts)
+        self._activity.details = ", ".join(parts) if progress.fits else get_family(design.model).first_wait

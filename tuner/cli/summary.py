@@ -39,6 +39,7 @@ def print_summary(tuned: Tuned, table: Table) -> None:
     results.print(_intervals(summary.interval_scores))
     if removed := table.description["cleaning"].get("low_output"):
         results.print(f"{removed:,} rows of low output in strong wind were removed as targets.")
+    _say_if_behind("The winner", winner.scores, summary)
     if summary.default_wins:
         results.print("The default beats the winner on validation: tuning did not pay.")
 
@@ -78,6 +79,7 @@ def print_comparison(compared: "Compared") -> None:
         if mixture:
             terms = (f"{each.weight:.2f} {names[each.study]}" for each in mixture.members)
             results.print(f"Blend: {' + '.join(terms)}.\n{_intervals(mixture.scores)}")
+            _say_if_behind("The blend", mixture.scores, summaries[0])
     if blend := compared.blend:
         name = blend.id if compared.blend_is_hidden else blend.name or blend.id
         results.print(f"\nForecast with the blend: tuner predict {shlex.quote(name)} --data FILE")
@@ -109,6 +111,12 @@ def _ranking(summaries: list[Summary], names: Mapping[str, str], mixture: "Mixtu
         costs = gain(mixture.scores, mixture.train_seconds, mixture.search_seconds)
         grid.add_row("blend", *errors({}, mixture.scores), *costs)
     return grid
+
+
+def _say_if_behind(subject: str, scores: Mapping[str, float], summary: Summary) -> None:
+    error = f"test_n{summary.study.design.metric}"
+    if scores[error] > summary.reported[summary.reference].scores[error]:
+        results.print(f"{subject} does worse than {REFERENCES[summary.reference]} on the test range.")
 
 
 def _intervals(scores: Mapping[str, float]) -> str:

@@ -10,6 +10,7 @@ AUTO = "auto"
 # In a formulated study, the parameter that holds a formulation's name. No family ever sees it.
 FORMULATION = "formulation"
 LINEAR = "linear(T)"
+MERGED = "all the changes that helped"  # how a search describes the last formulation that it tries
 
 BASELINES = {
     "last": "the change from the last value",

@@ -65,6 +65,7 @@ class Family(ABC):
     averages: ClassVar[bool] = False  # its trees, so that a smaller count is not worth trying
     # Whether what `load` gives may run in several threads, and gives a row the same in any block of rows.
     predicts_in_blocks: ClassVar[bool] = False
+    first_wait: ClassVar[str] = "the first fits are running"  # shown until one of them ends
     # Where its results may differ from what users would take for the reference. Kept in a study's record.
     caveat: ClassVar[str | None] = None
 

@@ -27,6 +27,7 @@ class Gbdt(Family):
     distributions = ("scikit-learn",)
     revision = 2
     is_boosted = True
+    first_wait = "starting the engine, which compiles on first use"
     predicts_in_blocks = True
     count_parameter = "n_estimators"
     default_count = 100

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from tuner.core.blocks import map_blocks
 from tuner.core.metrics import Vector
@@ -52,10 +52,10 @@ class Intervals(BaseModel):
     lowest: float  # the target's least value in training
     span: tuple[float, float]  # its values at levels 0 and 1
     usual_move: float
-    weights: list[float]
+    weights: list[float] = Field(repr=False)
     intercept: float
     least_scale: float
-    errors: list[list[float]] = []  # for each band, at each percentile
+    errors: list[list[float]] = Field(default=[], repr=False)  # for each band, at each percentile
 
     def quantiles(self, forecasts: Vector, now: Conditions, levels: Sequence[float]) -> Grid:
         """A column for each level. A higher level never gives a lower value."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tuner.core.fits import Curve
-from tuner.core.formulations import Candidates, Formulation
+from tuner.core.formulations import MERGED, Candidates, Formulation
 from tuner.core.metrics import Metric
 from tuner.search.books import Books
 from tuner.search.loop import Search
@@ -64,7 +64,7 @@ def sweep(candidates: Candidates, space: Space, metric: Metric, books: Books, wo
         (each for each in changes if errors[each] < errors[start] * (1 - WORTHWHILE)), key=errors.__getitem__
     )
     if (merged := start.merged(better)) not in changes:
-        changes[merged] = "all the changes that helped"
+        changes[merged] = MERGED
         score([merged])
     tried = [
         {"change": change, "formulation": each.name, "error": errors[each]}

@@ -56,6 +56,11 @@ def find_recorded(ledger: Ledger, name: str | None, warn: Warn, *, latest: bool)
             warn(f"'{name}' is taken for the study. For the blend of that name, write {blends[-1].id}.")
         return _winner(ledger, ledger.study(name), warn, latest=latest)
     if not blends:
+        if any(each.startswith(f"{name}-") for each in _names(ledger.studies())):
+            raise InputError(
+                f"There is no blend '{name}' in {ledger.store}. If its tuner study was interrupted, repeat "
+                f"that command. Or name one of: {_choice(ledger)}."
+            )
         known = suggestion(name, _names(ledger.studies(), ledger.blends()))
         raise InputError(f"There is no study '{name}' in {ledger.store}, and no such blend. {known}")
     return _blend(ledger, name, blends, warn, latest=latest)

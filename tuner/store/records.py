@@ -116,6 +116,11 @@ class Step:
         return float(self.scores["seconds"].max(initial=0))
 
     @property
+    def shared_seconds(self) -> float:
+        """Of the whole training run: a stopped fit ran on past its last scored count."""
+        return self.seconds * self.trees / self.counts[len(self.scores) - 1]
+
+    @property
     def best(self) -> Any:
         """The row of `scores` with the lowest error; of equals, the one with the fewest trees."""
         return self.scores[self.scores[self.metric].argmin()]

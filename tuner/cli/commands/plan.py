@@ -22,7 +22,7 @@ def plan(
 
     space = choose_space(model, space_file, load_experiment(data))
     for note in space.notes:
-        notify(f"Folded: {note}.")
+        notify(f"Note: {note}.")
     if not as_json:
         counts = f"{space.combinations:,} combinations in {space.fits:,} fits" if space.is_finite else ""
         results.print(f"{space.family.name}: {counts or 'too many combinations to list, so no grid'}")

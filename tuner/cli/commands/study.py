@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from tuner.cli.console import notify, print_json, working
+from tuner.cli.console import notify, print_json, resumable, working
 from tuner.cli.options import Json, Model, with_data_options, with_search_options
 from tuner.core.options import SearchOptions
 from tuner.data.options import DataOptions
@@ -32,7 +32,7 @@ def study(
     if file and data.experiment:
         raise InputError("Name the experiment file once: as the argument or with --experiment.")
     start_early()
-    with working("Reading the data") as activity:
+    with resumable(), working("Reading the data") as activity:
         from tuner.cli.progress import ProgressDisplay
         from tuner.cli.summary import print_comparison, suggest_auto
         from tuner.comparing.parts import plan_parts

@@ -1,6 +1,6 @@
 """`tuner tune`: the main job."""
 
-from tuner.cli.console import notify, print_json, working
+from tuner.cli.console import notify, print_json, resumable, working
 from tuner.cli.options import Json, Model, with_data_options, with_search_options
 from tuner.core.options import SearchOptions
 from tuner.data.options import DataOptions
@@ -13,7 +13,7 @@ def tune(data: DataOptions, search: SearchOptions, model: Model = None, as_json:
     from tuner.store.mirror.background import start_early
 
     start_early()
-    with working("Reading the data") as activity:
+    with resumable(), working("Reading the data") as activity:
         from tuner.cli.progress import ProgressDisplay
         from tuner.cli.summary import print_summary, suggest_auto
         from tuner.data.experiment import load_experiment
@@ -23,7 +23,7 @@ def tune(data: DataOptions, search: SearchOptions, model: Model = None, as_json:
 
         space = choose_space(model, search.space, load_experiment(data))  # a mistake in it shows first
         table = load_table(data)
-        for notice in (*table.notices, *(f"Folded: {note}." for note in space.notes)):
+        for notice in (*table.notices, *(f"Note: {note}." for note in space.notes)):
             notify(notice)
         tuned = study.tune(table, space, search, ProgressDisplay(activity), data=data)
 

@@ -1,6 +1,6 @@
 """Read the evidence from the ledger."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 import numpy as np
@@ -27,7 +27,7 @@ def gather(ledger: Ledger, studies: Sequence[Study], blend: Blend | None = None)
     table = ledger.table(first.design.table, SCORED_COLUMNS)
     ids = {study.id for study in studies}
     mixture = next((each for each in (blend.mixtures if blend else ()) if ids >= set(each.studies)), None)
-    blended = _blended(ledger, mixture, first.design) if mixture else None
+    blended = _blended(ledger, mixture, searches) if mixture else None
     return Evidence(searches, _references(table.frame, first.design), table, blended, mixture)
 
 
@@ -40,8 +40,11 @@ def _references(frame: pd.DataFrame, design: Design) -> dict[str, Model]:
     return found
 
 
-def _blended(ledger: Ledger, mixture: Mixture, design: Design) -> Model:
-    members = mixture.members
+def _blended(ledger: Ledger, mixture: Mixture, searches: list[Search]) -> Model:
+    members, design = mixture.members, searches[0].design
+    spared = sum(
+        _spared_seconds(each.study, each.steps) for each in searches if each.study.id in mixture.studies
+    )
     parts = [each.weight * trained.forecasts for each in members if (trained := ledger.refit(each.row.refit))]
     row = Reported(
         "blend",
@@ -52,7 +55,7 @@ def _blended(ledger: Ledger, mixture: Mixture, design: Design) -> Model:
     )
     error = row.scores[f"val_n{design.metric}"]
     intervals = mixture.model_dump(include={"intervals", "scores"})
-    return Model("", row, error, np.sum(parts, axis=0), mixture.search_seconds, intervals)
+    return Model("", row, error, np.sum(parts, axis=0), mixture.search_seconds + spared, intervals)
 
 
 def _names(studies: Sequence[Study]) -> list[str]:
@@ -71,14 +74,15 @@ def _search(ledger: Ledger, study: Study, name: str) -> Search:
         raise InputError(f"Study {study.name or study.id} has not finished. Run its command again first.")
     design, facts, steps = study.design, ledger.facts(study.id), ledger.steps(study.id)
     # Every row has the winner's formulation, so even the default took the search for that.
-    formulating = _formulating_seconds(steps) if "formulations" in facts else 0
+    formulating = _formulating_seconds(study, steps) if "formulations" in facts else 0
+    searching = study.search_seconds + _spared_seconds(study, steps)
     models = {
         role: Model(
             name,
             row,
             row.scores[f"val_n{design.metric}"],
             trained.forecasts,
-            study.search_seconds if role == "tuned" else formulating,
+            searching if role == "tuned" else formulating,
             ledger.intervals(study.id, row) if role == "tuned" else None,
         )
         for role, row in rows.items()
@@ -92,6 +96,12 @@ def _search(ledger: Ledger, study: Study, name: str) -> Search:
     return Search(study, name, steps, models, facts, description, partial(ledger.table, design.table), curve)
 
 
-def _formulating_seconds(steps: list[Step]) -> float:
+def _formulating_seconds(study: Study, steps: list[Step]) -> float:
     """The search time by which every formulation had had its first fit."""
-    return max({step.points[0][FORMULATION]: step.search_seconds for step in reversed(steps)}.values())
+    firsts = {step.points[0][FORMULATION]: step for step in reversed(steps)}.values()
+    return max(step.search_seconds for step in firsts) + _spared_seconds(study, firsts)
+
+
+def _spared_seconds(study: Study, steps: Iterable[Step]) -> float:
+    """What the reused fits would have taken. Or a model would seem cheap because another study paid."""
+    return sum(step.shared_seconds for step in steps if step.reused) / study.provenance["hardware"]["cores"]

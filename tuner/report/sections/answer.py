@@ -35,7 +35,8 @@ def recommendations(evidence: Evidence) -> Table:
     ]
     note = (
         "Chosen on validation error and time alone. Good and quick is the quickest to obtain within "
-        f"{GOOD_WITHIN} % of the best error. The time to obtain a tuned model includes its search."
+        f"{GOOD_WITHIN} % of the best error. The time to obtain a tuned model includes its search, where a "
+        "fit reused from another study counts with its training time, spread over the cores."
         + " That of the blend includes the searches of all the models that it was offered."
         * bool(evidence.blend)
     )

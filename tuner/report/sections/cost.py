@@ -30,10 +30,9 @@ def _costs(evidence: Evidence, costs: dict[Search, Cost]) -> Table:
             | {"engine": _names(step.engine for step in search.steps)}
             | {"host": _names(step.host for step in search.steps)}
         )
-    if blend := evidence.blend:
-        records.append(
-            {"search": blend.name, "train_seconds": blend.seconds, "search_seconds": blend.search_seconds}
-        )
+    if (blend := evidence.blend) and evidence.mixture:
+        spent = evidence.mixture.search_seconds
+        records.append({"search": blend.name, "train_seconds": blend.seconds, "search_seconds": spent})
     note = (
         "The training time is the winner's. The wall clock covers all workers, and a reused fit takes none "
         "of it. The other times are one-thread training, with the binning counted for every fit. A "

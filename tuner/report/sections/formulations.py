@@ -4,7 +4,7 @@ import math
 from itertools import chain
 from typing import Any
 
-from tuner.core.formulations import BASELINES, GROUPS, Formulation
+from tuner.core.formulations import BASELINES, GROUPS, MERGED, Formulation
 from tuner.core.metrics import skill
 from tuner.report.evidence.records import Evidence, Search
 from tuner.report.figures.formulations import what_helped
@@ -24,7 +24,7 @@ def findings(evidence: Evidence) -> list[Finding]:
     if gain > 0:
         headline = f"Another formulation helped {search.name}."
         detail += f" On validation, with one quick setting, its error is {relative(gain)} that of the start."
-    worst = max(changes, key=lambda each: each["error_change"])
+    worst = max((each for each in changes if each["change"] != MERGED), key=lambda each: each["error_change"])
     if worst["error_change"] > 0:
         detail += f" The change that hurt most was “{worst['change']}”: {worst['error_change']:+.2f} %."
     return [Finding(headline, detail)]

@@ -107,8 +107,7 @@ class Cost:
 
 def cost(search: Search) -> Cost:
     design, steps, trials = search.design, search.steps, search.trials
-    # A stopped fit ran on past its last listed count.
-    shared = sum(step.seconds * step.trees / step.counts[len(step.scores) - 1] for step in steps)
+    shared = sum(step.shared_seconds for step in steps)
     mean = typical = float(trials["seconds"].mean())
     # Stopped fits score their small counts only, and the grid has all counts equally often.
     if listed := design.space["parameters"].get(design.count_parameter):

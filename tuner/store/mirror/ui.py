@@ -1,5 +1,6 @@
 """Serve the MLflow UI for a store, on loopback."""
 
+import json
 import os
 import signal
 import subprocess
@@ -11,7 +12,6 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import NoReturn
-from urllib.parse import urlencode
 
 import psutil
 
@@ -24,6 +24,7 @@ from tuner.store.mirror.copying import catch_up
 from tuner.store.mirror.database import open_database
 
 RUNS_BEFORE_LINK = 500  # of those that MLflow lacks; all could take many minutes
+VIEW = "tuner"
 LOG = "ui.log"  # in the store
 
 
@@ -89,10 +90,13 @@ class Viewer(ExitStack):
 
 
 def _page(ledger: Ledger, client: Client) -> str:
+    """MLflow's table shows no metric unless it is given a view, which its Share button keeps in this way."""
     design = ledger.study().design
-    order = {"orderByKey": f"metrics.`val_n{design.metric}`", "orderByAsc": "true"}
-    view = urlencode(order | {"workflowType": "machine_learning"})
-    return f"#/experiments/{client.experiment(design.task)}/runs?{view}"
+    experiment, error = client.experiment(design.task), f"n{design.metric}"
+    shown = [f"metrics.`{name}`" for name in (f"val_{error}", f"test_{error}", "train_seconds")]
+    view = {"selectedColumns": shown, "orderByKey": shown[0], "orderByAsc": True}
+    client.api.set_experiment_tag(experiment, f"mlflow.sharedViewState.{VIEW}", json.dumps(view))
+    return f"#/experiments/{experiment}/runs?viewStateShareKey={VIEW}&workflowType=machine_learning"
 
 
 def _start_server(store: Path, database: str, port: int, folder: str) -> psutil.Popen:
