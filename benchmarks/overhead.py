@@ -197,8 +197,8 @@ def print_queries(bench: Bench, runs: int) -> None:
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
     with bench.running("ui", "--port", port) as ui:
-        if "http://" not in (line := ui.stderr.readline()):
-            raise RuntimeError(line)
+        if not any("http://" in line for line in ui.stderr):
+            raise RuntimeError("tuner ui did not start")
         idle = {name: query_seconds(port, experiment, query) for name, query in QUERIES.items()}
         with bench.searching(seed=1) as search:
             while bench.runs() < grown + 5 and search.poll() is None:

@@ -32,5 +32,5 @@ def correlated(
     told = ", ".join(f"{term.name} {found[term]:.2f}" for term in sorted(terms, key=lambda t: -found[t]))
     if not (kept := tuple(term for term in terms if found[term] >= least)):
         raise InputError(f"min_correlation: no entry of set {name} reaches {least:g} ({told}). Lower it.")
-    log.say(f"Set {name} keeps the entries that correlate by {least:g} or more in training: {told}.")
+    log.say(f"Correlations in training: {told}. Set {name} keeps the {len(kept)} of {least:g} or more.")
     return kept

@@ -24,6 +24,8 @@ PRIVATE = {
     "RAY_AUTH_TOKEN": secrets.token_hex(32),
     # A head from `ray start` reports that statistics are off. Without an address, that is never sent.
     "RAY_USAGE_STATS_REPORT_URL": "nowhere",
+    # At Ray's own 15, fits crawl on a busy machine, and their times do not compare with local ones.
+    "RAY_worker_niceness": "0",
 }
 # It holds one table, and Ray spills to disk whatever does not fit.
 OBJECT_STORE_BYTES = 200 * 2**20
