@@ -73,7 +73,7 @@ class Bench:
 
     def time_the_data(self) -> None:
         self.time("`inspect`", "inspect", *self.data)
-        self.time("`init`", "init", self.file)
+        self.time("`init`", "init", self.file, "--target", "energy_kwh", "--speed", "wind_speed")
         planned = watch(self.folder, *TUNER, "plan", "--model", "lightgbm", *self.data)
         self.column["`plan`: its counts, and all"] = f"{planned.first_output:.1f}, {planned.seconds:.1f}"
         search = (*self.data, "--space", self.write("ten.yaml", model="lightgbm", parameters=TEN))

@@ -97,7 +97,7 @@ class WorkerProcess:
         timer.daemon = True
         timer.start()
         try:
-            pickle.dump(message, process.stdin)
+            pickle.dump(message, process.stdin, protocol=5)  # which sends arrays without a copy
             process.stdin.flush()
             reply = pickle.load(process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError) as error:

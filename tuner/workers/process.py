@@ -1,5 +1,6 @@
 """A local worker's own side: first the job, then tasks, pickled over its standard input and output."""
 
+import gc
 import os
 import pickle
 import sys
@@ -9,6 +10,7 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
+from tuner.core.fits import Job
 from tuner.workers.climbing import Climb, run_climb
 from tuner.workers.training import Trainer
 
@@ -32,7 +34,7 @@ def serve(driver: int) -> None:
             reply: object = None
             try:
                 if trainer is None:
-                    trainer = Trainer(message)
+                    trainer = _start(message)
                 elif isinstance(message, Climb):
                     reply = run_climb(trainer, message, answer)
                 else:
@@ -40,6 +42,14 @@ def serve(driver: int) -> None:
             except Exception as error:
                 reply = error
             message = answer(reply)
+
+
+def _start(job: Job) -> Trainer:
+    gc.disable()  # importing a library leaves no garbage, and looking for it would delay the first fit
+    trainer = Trainer(job)
+    gc.freeze()
+    gc.enable()
+    return trainer
 
 
 def _end_with(driver: int) -> None:
