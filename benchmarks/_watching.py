@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -50,7 +49,7 @@ def watch(folder: Path, *command: object, status: int = 0, until: str | None = N
             while until not in watched.output and (line := process.stdout.readline()):
                 watched.output += line
             watched.seconds = time.time() - watched.began
-            process.send_signal(signal.SIGINT)
+            process.terminate()
         watched.output += process.stdout.read()
         process.communicate()
         watched.seconds = watched.seconds or time.time() - watched.began
