@@ -1,6 +1,6 @@
 """Every command and Python call, on three sizes of data and two sizes of record.
 
-The store of 320,000 combinations is made once, in a quarter of an hour, and kept in STORE.
+The store of 320,000 combinations is made once, in a quarter of an hour or more, and kept in STORE.
 """
 
 import shutil
