@@ -1,12 +1,10 @@
 """What orchestration costs: near-instant fits through the real command, ledger and MLflow mirror."""
 
 import json
-import os
 import signal
 import socket
 import sqlite3
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -20,6 +18,8 @@ import numpy as np
 import pandas as pd
 import psutil
 import yaml
+
+from benchmarks._watching import TUNER, environment
 
 COUNTS = [1, 2, 3, 4, 5, 6]
 # They make each MLflow run as wide as those of the shipped space.
@@ -71,12 +71,11 @@ class Bench:
 
     @contextmanager
     def running(self, *arguments: object) -> Iterator[psutil.Popen]:
-        command = [sys.executable, "-m", "tuner", *map(str, arguments), "--store", str(self.store)]
-        environment = {name: value for name, value in os.environ.items() if name != "MLFLOW_TRACKING_URI"}
+        command = [*TUNER, *map(str, arguments), "--store", str(self.store)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         # A session each, as in separate terminals: Linux shares the cores between sessions.
         with psutil.Popen(
-            command, cwd=self.folder, env=environment, text=True, start_new_session=True, **pipes
+            command, cwd=self.folder, env=environment(), text=True, start_new_session=True, **pipes
         ) as process:
             try:
                 yield process

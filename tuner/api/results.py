@@ -1,5 +1,6 @@
 """The calls that read a store."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from tuner.api.arguments import Location
 from tuner.core.fits import Params
 from tuner.core.options import DEFAULT_STORE
 from tuner.errors import InputError
-from tuner.report.summary import summarise
+from tuner.report.summary import Summary, summarise
 from tuner.report.trials import trials_frame
 from tuner.serving.finding import find_model
 from tuner.serving.forecaster import Forecaster, logger
@@ -41,8 +42,11 @@ def result(study: str | None = None, *, store: Location = DEFAULT_STORE) -> Resu
 def studies(*, store: Location = DEFAULT_STORE) -> pd.DataFrame:
     """A row per study, the latest last, with the keys of `tuner studies --json` joined by underscores."""
     with Ledger(Path(store)) as ledger:
-        documents = [summarise(ledger, study).document() for study in ledger.studies()]
-    return pd.json_normalize(documents, sep="_", max_level=1)
+        return studies_frame(summarise(ledger, study) for study in ledger.studies())
+
+
+def studies_frame(summaries: Iterable[Summary]) -> pd.DataFrame:
+    return pd.json_normalize([summary.document() for summary in summaries], sep="_", max_level=1)
 
 
 def trials(study: str | None = None, *, store: Location = DEFAULT_STORE) -> pd.DataFrame:

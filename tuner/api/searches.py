@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import pandas as pd
 
 from tuner.api.arguments import Location, Options, data_options, plain, search_options
-from tuner.api.results import Result, result, studies
+from tuner.api.results import Result, result, studies_frame
 from tuner.core.options import DEFAULT_STORE
 from tuner.errors import InputError
 from tuner.serving.forecaster import Exports, logger
@@ -86,7 +86,7 @@ def study(
     for notice in parts[0].table.notices:
         logger.info(notice)
     compared = run_parts(parts, search, _Logging())
-    own = studies(store=store).set_index("study").loc[list(compared.summaries)].reset_index()
+    own = studies_frame(compared.summaries.values())
     blend, page = compared.document()["blend"], compared.report
     scores = pd.DataFrame(blend["horizons"] if blend else [])
     return Comparison(own, compared.blend.id if compared.blend else None, scores, page and page.parent)
