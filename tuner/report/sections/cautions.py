@@ -32,7 +32,8 @@ def findings(evidence: Evidence) -> list[Finding]:
             Finding(
                 "Search times leave out reused fits.",
                 f"The store already held {len(reused):,} of {counted(len(steps), 'fit')}. Training those "
-                f"took at least {duration(sum(reused))} on one thread.",
+                f"took at least {duration(sum(reused))} on one thread. Only the Cost section leaves "
+                "them out: the findings and the recommendations count them.",
             )
         )
     if len(evidence.hosts) > 1:
