@@ -19,7 +19,7 @@ from tuner.data.options import DataOptions
 from tuner.data.recipe import Recipe
 from tuner.data.table import Table, load_table
 from tuner.families import get_family
-from tuner.store.model_folder import Card, SavedModel
+from tuner.serving.model_folder import Card, SavedModel
 from tuner.workers.training import Trainer
 
 DAY = 144

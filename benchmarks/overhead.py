@@ -96,7 +96,7 @@ class Bench:
                     watched.peak_bytes = max(watched.peak_bytes, driver.memory_info().rss)
                     watched.cpu["driver"] = sum(driver.cpu_times()[:2])
                     for child in driver.children():
-                        if "tuner.store.mirror.process" in child.cmdline():
+                        if "tuner.tracking.process" in child.cmdline():
                             watched.cpu["mirror"] = sum(child.cpu_times()[:2])
                 watched.mirrored += [time.time()] * (self.runs() - len(watched.mirrored))
                 time.sleep(0.1)

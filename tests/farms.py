@@ -101,7 +101,7 @@ class Project:
             return 0
 
     def mlflow(self):
-        from tuner.store.mirror.tracking import import_mlflow, sqlite_uri
+        from tuner.tracking.connection import import_mlflow, sqlite_uri
 
         mlflow = import_mlflow()
         mlflow.set_tracking_uri(sqlite_uri(self.store / "mlflow.db"))

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from tests.store.servers import free_port
+from tests.tracking.servers import free_port
 
 CHECKOUT = Path(__file__).parents[1]
 PIP = [sys.executable, "-m", "pip", "-qq", "--disable-pip-version-check"]

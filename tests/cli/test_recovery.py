@@ -12,7 +12,7 @@ import pytest
 
 from tests.farms import Project, wait_for
 from tests.store.inline import table_of, tune_inline
-from tests.store.servers import ending, request, serving, survivors
+from tests.tracking.servers import ending, request, serving, survivors
 
 SPACE = {
     "n_estimators": [100, 200],

@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from tuner.comparing.parts import plan_parts
 from tuner.core.bundled import EXPERIMENTS
 from tuner.core.options import SearchOptions
 from tuner.data.experiment import load_experiment
 from tuner.data.options import DataOptions
 from tuner.data.recipe import Recipe, apply_recipe
 from tuner.data.template import experiment_text
+from tuner.tuning.parts import plan_parts
 
 POWER, SPEED, DIRECTION = "Power (kW)", "Wind speed", "Wind direction"
 WIND_ONLY = "sets: {1: null, 2: null, wind: [{code: WS, series: wind_speed}]}\n"

@@ -14,8 +14,6 @@ import yaml
 from tests.farms import make_farm
 from tests.report.ledgers import COMPARED, add_search, read_table
 from tests.store.inline import InlineWorkers
-from tuner.comparing import running as comparing
-from tuner.comparing.parts import plan_parts
 from tuner.core.options import SearchOptions
 from tuner.data.options import DataOptions
 from tuner.errors import InputError
@@ -28,7 +26,9 @@ from tuner.report.sections.answer import findings
 from tuner.report.statistics.differences import compare
 from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
+from tuner.tuning import running as comparing
 from tuner.tuning import study as tuning
+from tuner.tuning.parts import plan_parts
 
 SMALL = {"trees": [10, 20], "rate": [0.1, 0.2]}
 

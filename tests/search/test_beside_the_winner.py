@@ -8,13 +8,13 @@ from sklearn.metrics import mean_pinball_loss
 
 from tests.farms import make_farm
 from tests.store.inline import table_of
-from tuner.comparing.blending import simplex_weights
 from tuner.core.references import references, strongest
 from tuner.data.recipe import Recipe
-from tuner.intervals.fitting import fit_intervals
-from tuner.intervals.physical import within_range
-from tuner.intervals.quantiles import DEFAULT_QUANTILES, table_conditions
-from tuner.intervals.rating import rate_quantiles
+from tuner.serving.intervals.fitting import fit_intervals
+from tuner.serving.intervals.physical import within_range
+from tuner.serving.intervals.quantiles import DEFAULT_QUANTILES, table_conditions
+from tuner.serving.intervals.rating import rate_quantiles
+from tuner.tuning.blending import simplex_weights
 
 
 @pytest.fixture(scope="module")

@@ -23,8 +23,8 @@ from tests.serving.exports import (
 )
 from tuner.core import blocks
 from tuner.core.metrics import errors
-from tuner.intervals.quantiles import Intervals, table_conditions
 from tuner.serving.csv_text import csv_text
+from tuner.serving.intervals.quantiles import Intervals, table_conditions
 from tuner.store.ledger import Ledger
 
 STEP = pd.Timedelta("10min")

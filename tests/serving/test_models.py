@@ -15,9 +15,9 @@ import pytest
 import tuner
 from tests.serving.exports import TIMES, tune
 from tuner.families import get_family
+from tuner.serving.model_folder import SavedModel
 from tuner.serving.pyfunc import ServedModel
 from tuner.store.ledger import Ledger
-from tuner.store.model_folder import SavedModel
 
 LIST_IMPORTS = """
 import atexit, sys

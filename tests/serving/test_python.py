@@ -21,8 +21,8 @@ from tuner.api.arguments import Options
 from tuner.core.options import SearchOptions
 from tuner.data.options import DataOptions
 from tuner.store.ledger import Ledger
-from tuner.store.mirror.logged_model import log_model
-from tuner.store.mirror.tracking import import_mlflow, sqlite_uri
+from tuner.tracking.connection import import_mlflow, sqlite_uri
+from tuner.tracking.logged_model import log_model
 
 REGISTER_AND_FORECAST = """
 import mlflow, pandas as pd

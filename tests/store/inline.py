@@ -4,13 +4,13 @@ from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext
 from unittest.mock import patch
 
-from tuner.comparing import running as comparing
-from tuner.comparing.parts import plan_parts
 from tuner.core.options import SearchOptions
 from tuner.data.options import DataOptions
 from tuner.data.table import load_table
 from tuner.space.parsing import parse_space
+from tuner.tuning import running as comparing
 from tuner.tuning import study as tuning
+from tuner.tuning.parts import plan_parts
 from tuner.workers.training import Trainer
 
 

@@ -15,8 +15,8 @@ import sqlalchemy
 
 from tests.store.inline import table_of, tune_inline
 from tuner.store.ledger import Ledger
-from tuner.store.mirror.client import Client
-from tuner.store.mirror.copying import catch_up
+from tuner.tracking.client import Client
+from tuner.tracking.copying import catch_up
 
 KILLS, FITS = 20, 70
 SPACE = {"n_estimators": [5, 10], "learning_rate": {"min": 0.01, "max": 0.5}, "num_leaves": [3, 5, 8]}

@@ -75,8 +75,8 @@ def study(
     **options: Unpack[Options],
 ) -> Comparison:
     """Tune every model on every input set of an experiment and blend the winners, as `tuner study` does."""
-    from tuner.comparing.parts import plan_parts
-    from tuner.comparing.running import run_parts
+    from tuner.tuning.parts import plan_parts
+    from tuner.tuning.running import run_parts
 
     if isinstance(space, Mapping):
         raise InputError("space: a study takes a file, or its experiment's `spaces`. Only tune takes a dict.")

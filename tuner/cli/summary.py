@@ -19,8 +19,8 @@ from tuner.report.text import counted, duration
 from tuner.tuning.study import Tuned
 
 if TYPE_CHECKING:
-    from tuner.comparing.running import Compared
     from tuner.store.blends import Mixture
+    from tuner.tuning.running import Compared
 
 LEAST_COLUMNS = 3
 UNBOUNDED = 1000

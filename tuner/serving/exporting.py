@@ -12,8 +12,8 @@ from tuner.errors import InputError
 from tuner.families import get_family
 from tuner.serving.finding import Warn, find_recorded
 from tuner.serving.forecaster import refuse_future_values
+from tuner.serving.model_folder import CARD, BlendCard, Card, Saved, SavedBlend, SavedModel
 from tuner.store.ledger import Ledger
-from tuner.store.model_folder import CARD, BlendCard, Card, Saved, SavedBlend, SavedModel
 from tuner.store.provenance import provenance
 from tuner.workers.training import Trainer
 

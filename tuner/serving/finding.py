@@ -6,10 +6,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from tuner.errors import InputError, suggestion
+from tuner.serving.model_folder import CARD, Saved, SavedBlend, SavedModel, read_folder
 from tuner.store import ledger as ledgers
 from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
-from tuner.store.model_folder import CARD, Saved, SavedBlend, SavedModel, read_folder
 from tuner.store.records import Reported, Study
 
 SERVED = "served"

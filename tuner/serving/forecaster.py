@@ -11,12 +11,12 @@ import pandas as pd
 
 from tuner.data.reading.cells import Source
 from tuner.errors import InputError
-from tuner.intervals.quantiles import DEFAULT_QUANTILES, quantile_name
 from tuner.serving.horizon import Horizon
+from tuner.serving.intervals.quantiles import DEFAULT_QUANTILES, quantile_name
 from tuner.serving.model import Model, Output
+from tuner.serving.model_folder import BlendCard, Saved, SavedModel
 from tuner.serving.preparing import prepare
 from tuner.serving.scoring import Score, combined
-from tuner.store.model_folder import BlendCard, Saved, SavedModel
 
 Export: TypeAlias = str | PathLike[str] | pd.DataFrame
 Exports: TypeAlias = Export | Sequence[Export]

@@ -8,12 +8,12 @@ import pandas as pd
 from tuner.core.metrics import Vector
 from tuner.data.durations import spell
 from tuner.data.log import listed
-from tuner.intervals.physical import within_range
-from tuner.intervals.quantiles import DEFAULT_QUANTILES, Conditions, Intervals, quantile_name
+from tuner.serving.intervals.physical import within_range
+from tuner.serving.intervals.quantiles import DEFAULT_QUANTILES, Conditions, Intervals, quantile_name
 from tuner.serving.model import Output
+from tuner.serving.model_folder import Card
 from tuner.serving.scoring import OWN, STATUSES, Score, score
 from tuner.serving.stops import is_overruled
-from tuner.store.model_folder import Card
 
 
 class Horizon:

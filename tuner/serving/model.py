@@ -10,7 +10,7 @@ from tuner.core.metrics import Vector
 from tuner.data.recipe import Prepared
 from tuner.errors import InputError
 from tuner.families import get_family
-from tuner.store.model_folder import SavedModel
+from tuner.serving.model_folder import SavedModel
 
 
 @dataclass(frozen=True)

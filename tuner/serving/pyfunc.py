@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from tuner.serving.forecaster import Forecaster
-from tuner.store.mirror.logged_model import KNOWN
-from tuner.store.model_folder import SavedModel
+from tuner.serving.model_folder import SavedModel
+from tuner.tracking.logged_model import KNOWN
 
 
 class ServedModel:

@@ -8,9 +8,9 @@ import pandas as pd
 from tuner.core.metrics import errors, skill
 from tuner.data.recipe import has_inputs
 from tuner.errors import InputError
-from tuner.intervals.quantiles import quantile_name
-from tuner.intervals.rating import rate_quantiles
-from tuner.store.model_folder import Card
+from tuner.serving.intervals.quantiles import quantile_name
+from tuner.serving.intervals.rating import rate_quantiles
+from tuner.serving.model_folder import Card
 
 STATUSES = ("model", "stopped", "fallback", "none")
 OWN = "model_"  # before the columns that no status overrules

@@ -1,1 +1,1 @@
-"""One study: its design, its search, its refits, and estimating or reproducing it."""
+"""Plan an experiment's searches, run them, report their winners and blend them."""

@@ -11,8 +11,8 @@ from tuner.core.references import references
 from tuner.data.folds import matrix
 from tuner.data.table import Table
 from tuner.errors import TunerError
-from tuner.intervals.fitting import rated_intervals
 from tuner.search.books import MAX_ATTEMPTS
+from tuner.serving.intervals.fitting import rated_intervals
 from tuner.store.ledger import Ledger
 from tuner.store.records import Reported, Study, best_step
 from tuner.workers import WorkerLost, Workers

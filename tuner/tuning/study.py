@@ -24,9 +24,9 @@ from tuner.search.formulating import sweep
 from tuner.search.loop import Search
 from tuner.space import Space
 from tuner.store.ledger import Ledger, StoredTable
-from tuner.store.mirror.background import Mirroring
 from tuner.store.records import Reported, Study
 from tuner.strategies import Strategy, get_strategy
+from tuner.tracking.background import Mirroring
 from tuner.tuning.design import budget_of, design_of, record_of
 from tuner.tuning.importance import record_importance
 from tuner.tuning.observer import Observer

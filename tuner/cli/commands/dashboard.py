@@ -16,12 +16,12 @@ def dashboard(
 ) -> None:
     """Browse a study's fits in optuna-dashboard."""
     from tuner.store.ledger import Ledger
-    from tuner.store.loopback import HOST, listen
+    from tuner.tracking.loopback import HOST, listen
 
     with listen(port) as listener:
         with working("Starting optuna-dashboard"), Ledger(store) as ledger:
             found = ledger.study(study)
-            from tuner.store.dashboard import dashboard_app, serve
+            from tuner.tracking.dashboard import dashboard_app, serve
 
             app = dashboard_app(found, ledger.steps(found.id))
         notify(f"The study is at http://{HOST}:{port}/dashboard/studies/0 (Ctrl-C stops it).")

@@ -51,7 +51,7 @@ def score(
     with working("Loading the model") as activity:
         from tuner.serving.finding import find_model
         from tuner.serving.forecaster import Forecaster
-        from tuner.store.model_folder import BlendCard
+        from tuner.serving.model_folder import BlendCard
 
         forecaster = Forecaster(find_model(study, store, notify, latest=latest, serve=False), notify, notify)
         activity.begin("Scoring")

@@ -27,7 +27,7 @@ def study(
     as_json: Json = False,
 ) -> None:
     """Tune every model on every input set of an experiment; report default against tuned, and a blend."""
-    from tuner.store.mirror.background import start_early
+    from tuner.tracking.background import start_early
 
     if file and data.experiment:
         raise InputError("Name the experiment file once: as the argument or with --experiment.")
@@ -35,8 +35,8 @@ def study(
     with resumable(), working("Reading the data") as activity:
         from tuner.cli.progress import ProgressDisplay
         from tuner.cli.summary import print_comparison, suggest_auto
-        from tuner.comparing.parts import plan_parts
-        from tuner.comparing.running import run_parts
+        from tuner.tuning.parts import plan_parts
+        from tuner.tuning.running import run_parts
 
         parts = plan_parts(replace(data, experiment=file or data.experiment), search, model)
         for notice in parts[0].table.notices:

@@ -10,7 +10,7 @@ from tuner.data.options import DataOptions
 @with_data_options
 def tune(data: DataOptions, search: SearchOptions, model: Model = None, as_json: Json = False) -> None:
     """Search a model's space, and compare the winner with its defaults and the naive forecast."""
-    from tuner.store.mirror.background import start_early
+    from tuner.tracking.background import start_early
 
     start_early()
     with resumable(), working("Reading the data") as activity:
@@ -18,14 +18,14 @@ def tune(data: DataOptions, search: SearchOptions, model: Model = None, as_json:
         from tuner.cli.summary import print_summary, suggest_auto
         from tuner.data.experiment import load_experiment
         from tuner.data.table import load_table
-        from tuner.tuning import study
+        from tuner.tuning import study as tuning
         from tuner.tuning.settings import choose_space
 
         space = choose_space(model, search.space, load_experiment(data))  # a mistake in it shows first
         table = load_table(data)
         for notice in (*table.notices, *(f"Note: {note}." for note in space.notes)):
             notify(notice)
-        tuned = study.tune(table, space, search, ProgressDisplay(activity), data=data)
+        tuned = tuning.tune(table, space, search, ProgressDisplay(activity), data=data)
 
     suggest_auto(table, data)
     if as_json:

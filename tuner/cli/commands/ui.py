@@ -14,7 +14,7 @@ def ui(
     port: Annotated[int, typer.Option(metavar="N", min=1, max=65_535, help="On this machine only.")] = 5000,
 ) -> None:
     """Browse the store's runs in MLflow."""
-    from tuner.store.mirror.ui import Viewer
+    from tuner.tracking.ui import Viewer
 
     with Viewer(store, port) as viewer:
         with working("Starting MLflow"):

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from tuner.intervals.quantiles import Grid
 from tuner.report.evidence.records import Evidence, Model
 from tuner.report.figures import canvas
 from tuner.report.figures.canvas import BLUE, GREY, INK, ORANGE, Panel, colour, key
 from tuner.report.figures.series import date_axis, day_steps, level_label
 from tuner.report.text import roughly
+from tuner.serving.intervals.quantiles import Grid
 
 MIN_BAND_ROWS = 10
 

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from tuner.data.recipe import Recipe
-from tuner.intervals.quantiles import DEFAULT_QUANTILES, Grid, Intervals, table_conditions
-from tuner.intervals.rating import rate_quantiles
 from tuner.report.evidence.records import Evidence, Model
 from tuner.report.figures import canvas
 from tuner.report.figures.forecasts import fan
 from tuner.report.sections.section import Finding, Section
 from tuner.report.sections.table import Table
+from tuner.serving.intervals.quantiles import DEFAULT_QUANTILES, Grid, Intervals, table_conditions
+from tuner.serving.intervals.rating import rate_quantiles
 
 BANDS = 6
 MEASURES = ("pinball", "coverage", "width")

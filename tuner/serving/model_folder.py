@@ -20,7 +20,7 @@ from tuner.core.formulations import pose
 from tuner.data.recipe import Recipe
 from tuner.data.settings import InputSet
 from tuner.errors import InputError
-from tuner.intervals.quantiles import Intervals
+from tuner.serving.intervals.quantiles import Intervals
 from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
 from tuner.store.records import Reported, Study

@@ -9,7 +9,7 @@ from tuner.core.metrics import SCORE_PREFIXES, Vector
 from tuner.core.ridge import ridge
 from tuner.data.recipe import Recipe
 from tuner.data.table import Table
-from tuner.intervals.quantiles import (
+from tuner.serving.intervals.quantiles import (
     DEFAULT_QUANTILES,
     PERCENTILES,
     PLATEAU_BAND,
@@ -20,7 +20,7 @@ from tuner.intervals.quantiles import (
     scale_terms,
     table_conditions,
 )
-from tuner.intervals.rating import is_covered, rate_quantiles
+from tuner.serving.intervals.rating import is_covered, rate_quantiles
 
 MIN_IN_BAND = 50
 LEAST_SCALE = 0.03  # of the mean scale

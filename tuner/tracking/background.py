@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from tuner.store.mirror import tracking
+from tuner.tracking import connection
 
 ABANDON_SECONDS = 10
 DONE = "done"  # said by the search when it ends, and by the mirror when it has caught up
@@ -33,7 +33,7 @@ def start_early() -> None:
 
 def _start() -> Process:
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", "tuner.store.mirror.process"],
+        [sys.executable, "-P", "-m", "tuner.tracking.process"],
         bufsize=0,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -65,7 +65,7 @@ def _process_for(store: Path) -> Process:
 
 def _surroundings(store: Path) -> object:
     """All that a process holds on to. It keeps the database open, and would go on writing a deleted one."""
-    files = [(found.st_ino, found.st_mtime_ns) for found in map(Path.stat, store.glob(tracking.DATABASE))]
+    files = [(found.st_ino, found.st_mtime_ns) for found in map(Path.stat, store.glob(connection.DATABASE))]
     return dict(os.environ), Path.cwd(), store, files
 
 
@@ -79,7 +79,7 @@ class Mirroring:
     def __enter__(self) -> Self:
         from tuner.store.ledger import Ledger
 
-        if server := tracking.server_fact():
+        if server := connection.server_fact():
             with Ledger(self._store) as ledger:
                 ledger.set_fact(self._study, server, {})
         self._process = _process_for(self._store)

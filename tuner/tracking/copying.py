@@ -15,10 +15,10 @@ from filelock import FileLock, Timeout
 
 from tuner.core.fits import digest
 from tuner.store.ledger import Ledger
-from tuner.store.mirror import tracking
-from tuner.store.mirror.client import Client, is_active, milliseconds
-from tuner.store.mirror.runs import Run, blend_run, reported_run, step_run, study_run
 from tuner.store.records import Reported, Study
+from tuner.tracking import connection
+from tuner.tracking.client import Client, is_active, milliseconds
+from tuner.tracking.runs import Run, blend_run, reported_run, step_run, study_run
 
 _ENDED = {"finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED", "running": "KILLED"}
 _IS_FIT = "tags.`tuner.role` = 'fit'"
@@ -30,7 +30,7 @@ def mirror_lock(ledger: Ledger, study: str) -> FileLock:
 
 def catch_up(ledger: Ledger, client: Client, should_go_on: Callable[[], bool] = lambda: True) -> None:
     """Mirror what earlier commands left undone. A server gets only the studies that were run with it."""
-    server = tracking.server_fact()
+    server = connection.server_fact()
     studies = {
         each.id: each for each in ledger.studies() if server is None or server in ledger.facts(each.id)
     }
@@ -163,7 +163,7 @@ class Mirror:
             self._client.complete(run_id, run)
 
     def _log_model(self, study: Study, row: Reported, run_id: str) -> None:
-        from tuner.store.mirror.logged_model import log_model
+        from tuner.tracking.logged_model import log_model
 
         for unfinished in self._api.search_logged_models([self._experiment], f"source_run_id = '{run_id}'"):
             self._api.delete_logged_model(unfinished.model_id)

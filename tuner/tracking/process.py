@@ -9,15 +9,15 @@ from pathlib import Path
 from queue import SimpleQueue
 
 from tuner.store.ledger import Ledger
-from tuner.store.mirror import tracking
-from tuner.store.mirror.background import DONE
-from tuner.store.mirror.client import Client, dedicate_process
-from tuner.store.mirror.copying import Mirror, catch_up, mirror_lock
+from tuner.tracking import connection
+from tuner.tracking.background import DONE
+from tuner.tracking.client import Client, dedicate_process
+from tuner.tracking.copying import Mirror, catch_up, mirror_lock
 
 POLL_SECONDS = 0.25
 LONGEST_PAUSE = 30
 
-_SETTINGS = tracking.FRESH_CONNECTIONS | {
+_SETTINGS = connection.FRESH_CONNECTIONS | {
     # MLflow would repeat a request whose answer was lost, and make its run twice. We look first.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",  # which costs a request per run
@@ -67,7 +67,7 @@ def _persist(store: Path, study: str, driver: _Driver) -> None:
                 client = Client(ledger)
                 return _follow(ledger, client, study, driver)
         except Exception as error:
-            cause = tracking.explain(error)
+            cause = connection.explain(error)
         got_somewhere = client and client.runs_created
         if not driver.is_waiting() or not (was_searching or got_somewhere):
             return _say(

@@ -17,7 +17,7 @@ from pydantic import BaseModel, Field
 from tuner.core.blocks import map_blocks
 from tuner.core.metrics import Vector
 from tuner.data.recipe import Recipe
-from tuner.intervals.physical import within_range
+from tuner.serving.intervals.physical import within_range
 
 Grid = NDArray[np.floating]
 

@@ -9,13 +9,13 @@ import pytest
 
 from tests.farms import make_farm
 from tests.store.inline import table_of, tune_inline
-from tests.store.servers import column_headings, request, serving
-from tuner.store.dashboard import optuna_storage
+from tests.tracking.servers import column_headings, request, serving
 from tuner.store.ledger import Ledger
-from tuner.store.mirror import tracking
-from tuner.store.mirror.client import Client
-from tuner.store.mirror.copying import Mirror, catch_up
-from tuner.store.mirror.runs import blend_run, step_run
+from tuner.tracking import connection
+from tuner.tracking.client import Client
+from tuner.tracking.copying import Mirror, catch_up
+from tuner.tracking.dashboard import optuna_storage
+from tuner.tracking.runs import blend_run, step_run
 
 
 def mirrored(store):
@@ -161,7 +161,7 @@ def test_a_server_keeps_stores_apart_and_gets_only_the_studies_meant_for_it(proj
         tune_inline(table, store, space, name="private")
         study = tune_inline(table, store, space).summary.study
         with Ledger(store) as ledger:
-            ledger.set_fact(study.id, tracking.server_fact(), {})
+            ledger.set_fact(study.id, connection.server_fact(), {})
         roles = mirrored(store)[1]
     assert counted(roles) == {"study": 2, "fit": 2, "default": 2, "tuned": 2}
     assert {run.data.tags["tuner.study"] for run in roles["study"]} == {study.id}

@@ -6,7 +6,7 @@ from contextlib import closing
 import psutil
 
 from tests.store.inline import table_of, tune_inline
-from tuner.store.mirror.background import Mirroring
+from tuner.tracking.background import Mirroring
 
 
 def test_a_process_is_kept_until_its_database_is_deleted(project):
@@ -20,7 +20,7 @@ def test_a_process_is_kept_until_its_database_is_deleted(project):
         with closing(sqlite3.connect(project.store / "mlflow.db")) as database:
             (runs,) = database.execute("SELECT count(*) FROM runs WHERE status = 'FINISHED'").fetchone()
         children = psutil.Process().children()
-        return [each for each in children if "tuner.store.mirror.process" in each.cmdline()], runs
+        return [each for each in children if "tuner.tracking.process" in each.cmdline()], runs
 
     (first,), runs = mirror(0)
     assert mirror(1) == ([first], 2 * runs)

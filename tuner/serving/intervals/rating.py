@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuner.core.metrics import Vector, percent
-from tuner.intervals.quantiles import Grid
+from tuner.serving.intervals.quantiles import Grid
 
 
 def rate_quantiles(

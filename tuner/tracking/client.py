@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from tuner.store.ledger import Ledger
-from tuner.store.mirror import database, tracking
-from tuner.store.mirror.runs import Run
+from tuner.tracking import connection, database
+from tuner.tracking.runs import Run
 
 ANALYZE_EVERY = 500
 LONGEST_RUN_NAME = 250  # on a server whose database checks it
@@ -17,8 +17,8 @@ LONGEST_RUN_NAME = 250  # on a server whose database checks it
 def dedicate_process() -> None:
     """Make MLflow quicker, by settings that hold for the whole process."""
     gc.disable()  # nearly half of the import's time would go on looking for garbage that is not there
-    tracking.import_mlflow()
-    if tracking.named_server() is None:
+    connection.import_mlflow()
+    if connection.named_server() is None:
         import mlflow.store.tracking.sqlalchemy_store  # noqa: F401
 
         database.commit_without_waiting()
@@ -32,22 +32,22 @@ class Client:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._mlflow = tracking.import_mlflow()
+        self._mlflow = connection.import_mlflow()
         # As a server, it would keep its artifacts in the working folder, where the store loses them.
-        if tracking.is_named(ledger.store / tracking.DATABASE):
+        if connection.is_named(ledger.store / connection.DATABASE):
             del os.environ["MLFLOW_TRACKING_URI"]
-        self._is_local = tracking.named_server() is None
-        self._uri = tracking.named_server() or database.open_database(ledger)
+        self._is_local = connection.named_server() is None
+        self._uri = connection.named_server() or database.open_database(ledger)
         self.api = self._mlflow.MlflowClient(self._uri)
         self.runs_created = 0
 
     def experiment(self, task: str) -> str:
         """Its id. One that was deleted is restored, since no other can take its name."""
-        name = tracking.experiment_name(task)
+        name = connection.experiment_name(task)
         with self._ledger.lock("mlflow"):
             found = self.api.get_experiment_by_name(name)
             if found is None:
-                location = tracking.artifact_root(self._ledger.store) if self._is_local else None
+                location = connection.artifact_root(self._ledger.store) if self._is_local else None
                 tags = {"mlflow.experimentKind": "custom_model_development"}
                 return self.api.create_experiment(name, location, tags)
             if found.lifecycle_stage != "active":

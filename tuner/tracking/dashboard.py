@@ -18,8 +18,8 @@ from werkzeug.serving import make_server
 from tuner.core.formulations import FORMULATION
 from tuner.core.metrics import percent
 from tuner.errors import TunerError
-from tuner.store.loopback import HOST
 from tuner.store.records import Design, Step, Study
+from tuner.tracking.loopback import HOST
 
 # Whatever the page asks for, the browser stays on our own address.
 _OWN_ADDRESS_ONLY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:"

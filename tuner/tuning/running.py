@@ -6,19 +6,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tuner.comparing.blending import mix
-from tuner.comparing.comparisons import comparisons
-from tuner.comparing.parts import Part
 from tuner.core.options import SearchOptions
 from tuner.report.publishing import publish
 from tuner.report.summary import Summary, blend_document
 from tuner.report.text import duration
 from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
-from tuner.store.mirror.background import Mirroring
 from tuner.strategies import get_strategy
+from tuner.tracking.background import Mirroring
+from tuner.tuning.blending import mix
+from tuner.tuning.comparisons import comparisons
 from tuner.tuning.estimating import estimate
 from tuner.tuning.observer import Observer
+from tuner.tuning.parts import Part
 from tuner.tuning.study import Tuned, tune
 from tuner.workers.local import available_cores
 

@@ -6,9 +6,9 @@ import sys
 from contextlib import contextmanager
 
 from tests.farms import wait_for
-from tests.store.servers import answers, ending, free_port, request, survivors
+from tests.tracking.servers import answers, ending, free_port, request, survivors
 from tuner.store.ledger import Ledger
-from tuner.store.mirror import database, tracking
+from tuner.tracking import connection, database
 
 SECRETS = "a-password-in-the-address", "a-token-in-the-environment"
 
@@ -65,7 +65,7 @@ def test_runs_and_the_model_reach_a_server_that_comes_and_goes(project):
         found = {run["info"]["run_name"]: run["info"] for run in runs(port)}
         assert len(runs(port)) == len(found) == 12 + 3
         assert {run["status"] for run in found.values()} == {"FINISHED"}
-        mlflow = tracking.import_mlflow()
+        mlflow = connection.import_mlflow()
         mlflow.set_tracking_uri(f"http://127.0.0.1:{port}")
         assert mlflow.pyfunc.load_model(f"runs:/{found['lightgbm tuned']['run_id']}/model")
         mlflow.set_tracking_uri(None)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tuner.store.ledger import Ledger
-from tuner.store.mirror.tracking import DATABASE, artifact_root, experiment_name, import_mlflow, sqlite_uri
+from tuner.tracking.connection import DATABASE, artifact_root, experiment_name, import_mlflow, sqlite_uri
 
 _PATH_COLUMNS = (
     ("experiments", "artifact_location"),

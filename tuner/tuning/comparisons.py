@@ -5,12 +5,12 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from tuner.comparing.parts import Part
 from tuner.core.fits import Params
 from tuner.core.formulations import pose
 from tuner.core.options import MAX_SEED
 from tuner.data.folds import search_folds
 from tuner.store.records import Reported
+from tuner.tuning.parts import Part
 from tuner.tuning.refitting import Refitter, posed_as
 from tuner.tuning.settings import default_setting
 

@@ -17,11 +17,11 @@ import psutil
 
 from tuner.errors import TunerError
 from tuner.store.ledger import Ledger
-from tuner.store.loopback import HOST, listen
-from tuner.store.mirror import tracking
-from tuner.store.mirror.client import Client, dedicate_process
-from tuner.store.mirror.copying import catch_up
-from tuner.store.mirror.database import open_database
+from tuner.tracking import connection
+from tuner.tracking.client import Client, dedicate_process
+from tuner.tracking.copying import catch_up
+from tuner.tracking.database import open_database
+from tuner.tracking.loopback import HOST, listen
 
 RUNS_BEFORE_LINK = 500  # of those that MLflow lacks; all could take many minutes
 VIEW = "tuner"
@@ -84,7 +84,7 @@ class Viewer(ExitStack):
                 yield ledger
             except Exception as error:
                 raise TunerError(
-                    f"Cannot use {self._store / tracking.DATABASE}: {tracking.explain(error)}. "
+                    f"Cannot use {self._store / connection.DATABASE}: {connection.explain(error)}. "
                     "If the file is at fault, delete it: it is rebuilt from the ledger."
                 ) from error
 
@@ -101,7 +101,7 @@ def _page(ledger: Ledger, client: Client) -> str:
 
 def _start_server(store: Path, database: str, port: int, folder: str) -> psutil.Popen:
     arguments = [
-        *("--backend-store-uri", database, "--default-artifact-root", tracking.artifact_root(store)),
+        *("--backend-store-uri", database, "--default-artifact-root", connection.artifact_root(store)),
         *("--host", HOST, "--port", str(port), "--workers", "1", "--no-serve-artifacts"),
         *("--uvicorn-opts", "--no-access-log"),
     ]
@@ -109,7 +109,7 @@ def _start_server(store: Path, database: str, port: int, folder: str) -> psutil.
         return psutil.Popen(
             [sys.executable, "-P", "-m", "mlflow", "server", *arguments],
             cwd=folder,
-            env=os.environ | tracking.PRIVATE | tracking.FRESH_CONNECTIONS,
+            env=os.environ | connection.PRIVATE | connection.FRESH_CONNECTIONS,
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -7,12 +7,12 @@ from typing import Any
 
 from tuner.data.reading.stamps import JOIN
 from tuner.data.recipe import Recipe
-from tuner.intervals.quantiles import DEFAULT_QUANTILES, quantile_name
+from tuner.serving.intervals.quantiles import DEFAULT_QUANTILES, quantile_name
+from tuner.serving.model_folder import Card, SavedModel
 from tuner.store.ledger import Ledger
-from tuner.store.mirror.tracking import import_mlflow
-from tuner.store.model_folder import Card, SavedModel
 from tuner.store.provenance import DEEP_LIBRARIES
 from tuner.store.records import Reported, Study
+from tuner.tracking.connection import import_mlflow
 
 KNOWN = "known."  # before the headers of inputs known in advance
 OUTPUTS = {

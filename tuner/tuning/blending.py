@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from tuner.core.metrics import Vector, scores
 from tuner.data.table import Table
-from tuner.intervals.fitting import rated_intervals
+from tuner.serving.intervals.fitting import rated_intervals
 from tuner.store.blends import Member, Mixture
 from tuner.store.ledger import Ledger
 from tuner.store.records import Study

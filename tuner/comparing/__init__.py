@@ -1,1 +1,0 @@
-"""A whole experiment: a study per model, input set and horizon, and their blend."""
