@@ -57,6 +57,7 @@ class Rows:
     x_validation: Matrix
     y_validation: Vector
     inputs: tuple[str, ...] = ()  # the columns' names
+    train_weights: Vector | None = None
 
     def posed(self, posed: Posed) -> "Rows":
         (x_train, before), (x_validation, after) = (

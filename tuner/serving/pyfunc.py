@@ -6,7 +6,8 @@ import pandas as pd
 
 from tuner.serving.forecaster import Forecaster
 from tuner.serving.model_folder import SavedModel
-from tuner.tracking.logged_model import KNOWN
+
+KNOWN = "known."  # before the headers of inputs known in advance
 
 
 class ServedModel:

@@ -9,12 +9,12 @@ from tuner.data.reading.stamps import JOIN
 from tuner.data.recipe import Recipe
 from tuner.serving.intervals.quantiles import DEFAULT_QUANTILES, quantile_name
 from tuner.serving.model_folder import Card, SavedModel
+from tuner.serving.pyfunc import KNOWN
 from tuner.store.ledger import Ledger
 from tuner.store.provenance import DEEP_LIBRARIES
 from tuner.store.records import Reported, Study
 from tuner.tracking.connection import import_mlflow
 
-KNOWN = "known."  # before the headers of inputs known in advance
 OUTPUTS = {
     "time": "datetime",
     "forecast": "double",
