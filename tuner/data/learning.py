@@ -24,7 +24,7 @@ from tuner.data.reading.readings import Readings, read_readings
 from tuner.data.reading.roles import settled
 from tuner.data.reading.sensors import MEASUREMENTS, Sensor
 from tuner.data.recipe import Recipe, cleaned_series, further_columns
-from tuner.data.settings import Experiment, Habits, InputSet, Preparation, Term
+from tuner.data.settings import Experiment, FileConventions, InputSet, Preparation, Term
 from tuner.data.split import fix_ranges
 from tuner.errors import InputError
 
@@ -101,7 +101,7 @@ def learn(experiment: Experiment, log: Log) -> Learned:
         "patience": patience,
         "scale": scale,
         "known": advance and advance.settings,
-        "known_habits": advance.habits if advance else Habits(),
+        "known_habits": advance.habits if advance else FileConventions(),
         "input_set": experiment.input_set,
         "inputs": REQUIRED if auto else experiment.sets[experiment.input_set],
         "auto": auto,

@@ -28,7 +28,7 @@ from tuner.data.reading.readings import read_readings
 from tuner.data.reading.sensors import FURTHER, MEASUREMENTS, Sensor
 from tuner.data.settings import (
     Duration,
-    Habits,
+    FileConventions,
     InputSet,
     Kind,
     Known,
@@ -51,8 +51,8 @@ class Recipe(Preparation):
     known: Known | None
     input_set: str
     inputs: InputSet
-    habits: Habits = Habits()
-    known_habits: Habits = Habits()
+    habits: FileConventions = FileConventions()
+    known_habits: FileConventions = FileConventions()
     auto: Auto | None = later_key()
     scalers: dict[str, Scaler] = later_key({})  # by input
     naive_curve: tuple[tuple[float, float], ...] = later_key(())  # wind speeds, each with its usual output

@@ -276,7 +276,7 @@ class KnownFiles(Known):
     data: tuple[Path, ...]
 
 
-class Habits(Settings):
+class FileConventions(Settings):
     """What a study's files showed of the way they are written, which a later file is held to."""
 
     off_utc: bool = False  # so stamps without an offset cannot be taken for UTC

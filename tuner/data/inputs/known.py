@@ -20,7 +20,7 @@ from tuner.data.reading.layout import Sheet
 from tuner.data.reading.numbers import parse_numbers, shared_mark
 from tuner.data.reading.sensors import Sensor
 from tuner.data.reading.stamps import joined_stamps
-from tuner.data.settings import Habits, Known, Preparation, safe_code
+from tuner.data.settings import FileConventions, Known, Preparation, safe_code
 from tuner.errors import InputError
 
 
@@ -30,7 +30,7 @@ class Advance:
     valid: pd.Series
     available: pd.Series  # from when each row could be used
     settings: Known  # with nothing left to infer
-    habits: Habits
+    habits: FileConventions
 
 
 def read_known(
@@ -85,7 +85,7 @@ def read_known(
         "step": step,
     }
     resolved = Known.model_validate(known.model_dump(include=set(Known.model_fields)) | inferred)
-    habits = Habits(
+    habits = FileConventions(
         off_utc=any(each.off_utc for each in times) and not any(each.bare for each in times),
         spellings=sheets[0].spellings,
     )

@@ -22,7 +22,7 @@ from tuner.data.reading.sensors import Sensor, header_of, sensors_of
 from tuner.data.reading.stamps import joined_stamps
 from tuner.data.reading.status import are_abnormal, check_status
 from tuner.data.reading.turbines import choose_turbines, turbine_names
-from tuner.data.settings import Habits, Preparation, Status
+from tuner.data.settings import FileConventions, Preparation, Status
 from tuner.data.zones import zone
 from tuner.errors import InputError
 
@@ -44,7 +44,7 @@ def read_readings(
     settings: Preparation,
     further: Sequence[str],
     log: Log,
-    habits: Habits | None = None,
+    habits: FileConventions | None = None,
     look_for: Callable[[Sheet, dict[str, str]], list[str]] | None = None,
 ) -> Readings:
     """`habits` are those of the study's files, if these are later ones. `look_for` finds further columns."""
@@ -93,7 +93,7 @@ def read_readings(
         "timezone": timezone,
         "decimal": shared_mark(marks),
         "status": status,
-        "habits": Habits(
+        "habits": FileConventions(
             off_utc=times.off_utc and not times.bare, states_zone=any(stated), spellings=sheets[0].spellings
         ),
     }
