@@ -156,7 +156,9 @@ def some_values(kind):
 
 def forecasts_alone(family, params, rows):
     names = [rows.inputs] if family.name in NETWORKS else []
-    return family.estimator(params, SEED).fit(rows.x_train, rows.y_train, *names).predict(rows.x_validation)
+    weights = {} if rows.train_weights is None else {"sample_weight": rows.train_weights}
+    estimator = family.estimator(params, SEED).fit(rows.x_train, rows.y_train, *names, **weights)
+    return estimator.predict(rows.x_validation)
 
 
 def alone(family, params, rows):
@@ -236,6 +238,39 @@ def test_constant_rare_and_mutually_exclusive_columns_are_exact(model):
     assert_exact(Trainer(Job(model, (rows,), SEED)), model, parameters or cases(model)[0][1], rows)
 
 
+@pytest.mark.parametrize("model", [name for name in ORDINARY if get_family(name).takes_weights])
+def test_weights_change_the_model_as_they_change_its_estimator(model):
+    family = get_family(model)
+    rows = dataclasses.replace(ROWS, train_weights=np.where(ROWS.x_train[:, 0] > 0, 5.0, 0.2))
+    params, shared = quick(model, 0.3), []
+    trees = 5 if family.count_parameter else 1
+
+    def watch(forecasts):
+        shared[:] = forecasts()
+        return False
+
+    family.train(family.prepare(rows, family.binning(params, rows), SEED), params, SEED, trees, watch)
+    params |= family.counted(trees)
+    expected = forecasts_alone(family, params, rows)
+    assert shared == pytest.approx(expected)
+    assert family.fitted(family.estimator(params, SEED), rows).predict(rows.x_validation) == pytest.approx(
+        expected
+    )
+    assert expected != pytest.approx(forecasts_alone(family, params, ROWS), rel=1e-3)
+
+
+def test_a_linear_model_takes_a_weight_of_three_as_three_rows():
+    weights = np.arange(len(ROWS.y_train)) % 4
+    repeated = dataclasses.replace(
+        ROWS, x_train=ROWS.x_train.repeat(weights, 0), y_train=ROWS.y_train.repeat(weights)
+    )
+    weighted = dataclasses.replace(ROWS, train_weights=weights.astype(float))
+    family, params = get_family("linear"), {"alpha": 0.5}
+    assert forecasts_alone(family, params, weighted) == pytest.approx(
+        forecasts_alone(family, params, repeated)
+    )
+
+
 def test_catboost_is_exact_across_its_change_of_defaults_at_200_trees():
     parameters = {"learning_rate": [0.1], "depth": [2], "loss_function": ["RMSE", "Huber:delta=2"]}
     assert_exact(trainer_of("catboost"), "catboost", parameters, ROWS, counts=[50, 210])
@@ -293,7 +328,7 @@ def test_folding_reads_only_the_coupled_parameters(model):
 
     for _, parameters in cases(model):
         point = Spy({name: values[-1] for name, values in parameters.items()})
-        list(family.folds(point))
+        list(family.inert(point))
         family.is_prefix(point)
     assert bool(read) == bool(family.coupled)
     assert read <= family.coupled

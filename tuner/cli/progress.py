@@ -4,7 +4,6 @@ import time
 
 from tuner.cli.console import Activity, notify
 from tuner.core.metrics import percent
-from tuner.families import get_family
 from tuner.report.text import counted, duration
 from tuner.search.books import Progress
 from tuner.store.records import Design
@@ -36,4 +35,4 @@ class ProgressDisplay(Observer):
             self._pace_from = now, share
         elif 1 > share > share_then and progress.fits_run > 2:
             parts.append(f"{duration((now - began) * (1 - share) / (share - share_then))} left")
-        self._activity.details = ", ".join(parts) if progress.fits else get_family(design.model).first_wait
+        self._activity.details = ", ".join(parts) if progress.fits else "the first fits are running"

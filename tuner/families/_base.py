@@ -28,7 +28,7 @@ RESERVED = {
 
 
 @dataclass(frozen=True)
-class Fold:
+class Inert:
     """A parameter has no effect as configured. It acts as `value`, or as if left out."""
 
     name: str
@@ -53,19 +53,23 @@ class Family(ABC):
     revision: ClassVar[int] = 1
     # The library's other names for a parameter, so that a refusal can give ours.
     aliases: ClassVar[Mapping[str, str]] = {}
-    # Every parameter whose value `folds` or `is_prefix` reads. Only these are enumerated to count fits.
+    # Every parameter whose value `inert` or `is_prefix` reads. Only these are enumerated to count fits.
     coupled: ClassVar[frozenset[str]] = frozenset()
     # Where `auto` begins, moved to the nearest points of the space. What they leave out is in its middle.
     starts: ClassVar[tuple[Params, ...]] = ({},)
     # What makes the first of `starts` quick enough to try each formulation with.
-    haste: ClassVar[Params] = {}
+    quick_settings: ClassVar[Params] = {}
     model_file: ClassVar[str] = "model.bin"
-    is_boosted: ClassVar[bool] = False  # so that a fit's best length is worth looking for
-    is_linear: ClassVar[bool] = False  # a blend wants one such member
-    averages: ClassVar[bool] = False  # its trees, so that a smaller count is not worth trying
+    # A boosted model can overfit as it grows, so its best tree count is worth looking for.
+    is_boosted: ClassVar[bool] = False
+    # A blend wants one linear member.
+    is_linear: ClassVar[bool] = False
+    # An average only gains from more trees, so such a fit is never stopped early.
+    averages_its_trees: ClassVar[bool] = False
+    # Whether `fitted` and `train` use `Rows.train_weights`. If not, a search on weighted rows is refused.
+    takes_weights: ClassVar[bool] = False
     # Whether what `load` gives may run in several threads, and gives a row the same in any block of rows.
     predicts_in_blocks: ClassVar[bool] = False
-    first_wait: ClassVar[str] = "the first fits are running"  # shown until one of them ends
     # Where its results may differ from what users would take for the reference. Kept in a study's record.
     caveat: ClassVar[str | None] = None
 
@@ -91,15 +95,15 @@ class Family(ABC):
 
     def effective(self, params: Params) -> Params:
         """One spelling for all settings that train the same model."""
-        folded = dict(params)
-        for fold in self.folds(params):
-            if fold.value is None:
-                folded.pop(fold.name, None)
+        acting = dict(params)
+        for inert in self.inert(params):
+            if inert.value is None:
+                acting.pop(inert.name, None)
             else:
-                folded[fold.name] = fold.value
-        return {name: value for name, value in folded.items() if not self.parameters[name].is_default(value)}
+                acting[inert.name] = inert.value
+        return {name: value for name, value in acting.items() if not self.parameters[name].is_default(value)}
 
-    def folds(self, params: Mapping[str, Any]) -> Iterator[Fold]:
+    def inert(self, params: Mapping[str, Any]) -> Iterator[Inert]:
         """The parameters that are inert here. Raises ImpossiblePairing."""
         return iter(())
 
@@ -140,7 +144,9 @@ class Family(ABC):
 
     def fitted(self, estimator: Any, rows: Rows) -> Any:
         """The estimator, trained on its own, in the form that `save` takes. It has `predict`."""
-        return estimator.fit(rows.x_train, rows.y_train)
+        if rows.train_weights is None:
+            return estimator.fit(rows.x_train, rows.y_train)
+        return estimator.fit(rows.x_train, rows.y_train, sample_weight=rows.train_weights)
 
     def reference(self, params: Params, seed: int) -> tuple[str, Any] | None:
         """The library that our own engine stands in for, and its estimator, so that a study can time both."""

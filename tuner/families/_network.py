@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from tuner.core.fits import Matrix, Params, Rows
 from tuner.core.metrics import Vector
 from tuner.errors import InputError
-from tuner.families._base import Family, Fold, Watch
+from tuner.families._base import Family, Inert, Watch
 from tuner.families._kinds import FRACTION, POSITIVE, TREES, Kind, number, one_of, whole
 from tuner.families._network_estimator import Architecture, NetworkRegressor
 
@@ -42,15 +42,15 @@ class Network(Family):
     parameters: ClassVar[Mapping[str, Kind]] = PARAMETERS
     aliases = {"filters": "units", "hidden_size": "units", "num_layers": "layers", "lr": "learning_rate"}
     coupled = frozenset({"layers", "taper"})
-    haste = {"units": 16, "batch_size": 512}
+    quick_settings = {"units": 16, "batch_size": 512}
     starts = (
         {"units": 16, "layers": 1, "dense_units": 0, "dropout": 0, "batch_size": 256}
         | {"learning_rate": 0.01, "learning_rate_decay": 0.8},
     )
 
-    def folds(self, params: Mapping[str, Any]) -> Iterator[Fold]:
+    def inert(self, params: Mapping[str, Any]) -> Iterator[Inert]:
         if "taper" in params and params.get("layers", 1) == 1:
-            yield Fold("taper", "has no effect with one layer")
+            yield Inert("taper", "has no effect with one layer")
 
     def tree_cost(self, params: Mapping[str, Any]) -> float:
         network = self.estimator(params, 0)

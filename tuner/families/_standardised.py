@@ -33,17 +33,17 @@ class Regressor(ABC):
     def __init__(self, settings: Mapping[str, Any], learnt: Mapping[str, Any] | None = None) -> None:
         self.settings, self.learnt = settings, dict(learnt or {})
 
-    def fit(self, x: Matrix, y: Vector) -> Self:
+    def fit(self, x: Matrix, y: Vector, sample_weight: Vector | None = None) -> Self:
         centre, spread = self._scale(_as_read(x))
         self.learnt = {"centre": centre, "spread": spread}
-        self.learnt |= self._learn(self._standard(x), np.asarray(y, float))
+        self.learnt |= self._learn(self._standard(x), np.asarray(y, float), sample_weight)
         return self
 
     def predict(self, x: Matrix) -> Vector:
         return self._forecast(self._standard(x))
 
     @abstractmethod
-    def _learn(self, z: Array, y: Vector) -> dict[str, Any]: ...
+    def _learn(self, z: Array, y: Vector, row_weights: Vector | None) -> dict[str, Any]: ...
 
     @abstractmethod
     def _forecast(self, z: Array) -> Vector: ...

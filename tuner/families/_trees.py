@@ -11,7 +11,7 @@ import numpy as np
 from tuner.core.fits import Matrix, Params, Rows
 from tuner.core.metrics import Vector
 from tuner.errors import InputError
-from tuner.families._base import Family, Fold, ImpossiblePairing, Watch
+from tuner.families._base import Family, ImpossiblePairing, Inert, Watch
 from tuner.families._kinds import FRACTION, NOTHING, TREES, number, one_of, whole
 from tuner.families._packed import BYTES_PER_LEAF, PackedTrees
 
@@ -40,10 +40,10 @@ FOREST = {
 }
 
 
-def split_folds(params: Mapping[str, Any]) -> Iterator[Fold]:
+def inert_split(params: Mapping[str, Any]) -> Iterator[Inert]:
     leaf, split = params.get("min_samples_leaf", 1), params.get("min_samples_split", 2)
     if isinstance(leaf, int) and isinstance(split, int) and 2 < split <= 2 * leaf:
-        yield Fold("min_samples_split", "has no effect up to twice min_samples_leaf")
+        yield Inert("min_samples_split", "has no effect up to twice min_samples_leaf")
 
 
 def growth_cost(params: Mapping[str, Any], *, is_random: bool, bootstrap: bool = False) -> float:
@@ -73,6 +73,7 @@ class Packing(Family):
     """A family whose `fitted` gives PackedTrees."""
 
     distributions = ("scikit-learn",)
+    takes_weights = True
     model_file = "model.npz"
 
     def save(self, estimator: PackedTrees, path: Path) -> None:
@@ -85,16 +86,16 @@ class Packing(Family):
 class Forest(Packing):
     count_parameter = "n_estimators"
     default_count = 100
-    averages = True
+    averages_its_trees = True
     predicts_in_blocks = True
     coupled = frozenset({"min_samples_leaf", "min_samples_split", "bootstrap", "max_samples"})
     regressor: ClassVar[str]  # in sklearn.ensemble
     is_random: ClassVar[bool]  # whether thresholds are drawn rather than searched
 
-    def folds(self, params: Mapping[str, Any]) -> Iterator[Fold]:
+    def inert(self, params: Mapping[str, Any]) -> Iterator[Inert]:
         if params.get("max_samples") is not None and not self._bootstraps(params):
             raise ImpossiblePairing("max_samples needs bootstrap to be true; set that, or remove max_samples")
-        return split_folds(params)
+        return inert_split(params)
 
     def tree_cost(self, params: Mapping[str, Any]) -> float:
         return growth_cost(params, is_random=self.is_random, bootstrap=self._bootstraps(params))
@@ -150,4 +151,4 @@ def _one_by_one(forest: Any, rows: Rows) -> Iterator[Any]:
     generator = np.random.RandomState(forest.random_state)
     single = type(forest)(**forest.get_params() | {"n_estimators": 1, "random_state": generator})
     for _ in range(forest.n_estimators):
-        yield single.fit(rows.x_train, rows.y_train).estimators_[0]
+        yield single.fit(rows.x_train, rows.y_train, rows.train_weights).estimators_[0]

@@ -9,7 +9,7 @@ import numpy as np
 
 from tuner.core.fits import Matrix, Params, Rows
 from tuner.core.metrics import Vector
-from tuner.families._base import Family, Fold, ImpossiblePairing, Watch
+from tuner.families._base import Family, ImpossiblePairing, Inert, Watch
 from tuner.families._kinds import FLAG, FRACTION, SIGNS, TREES, number, one_of, text, whole
 
 _BINNING = ("border_count", "feature_border_type")
@@ -22,6 +22,7 @@ _ENDS_AUTOMATIC_RATE = ("l2_leaf_reg", "leaf_estimation_iterations", "leaf_estim
 class CatBoost(Family):
     distributions = ("catboost",)
     is_boosted = True
+    takes_weights = True
     predicts_in_blocks = True
     count_parameter = "iterations"
     default_count = 1000
@@ -70,13 +71,13 @@ class CatBoost(Family):
     coupled = frozenset({"bootstrap_type", "bagging_temperature", "grow_policy", "min_data_in_leaf"}).union(
         {"boosting_type", "loss_function", "leaf_estimation_method"}, _SHRINKAGE
     )
-    haste = {"learning_rate": 0.08}
+    quick_settings = {"learning_rate": 0.08}
     starts = (
         {"learning_rate": 0.05, "depth": 5, "l2_leaf_reg": 10, "border_count": 254, "subsample": 0.8},
         {"learning_rate": 0.12, "depth": 6, "l2_leaf_reg": 3, "border_count": 254, "subsample": 0.8},
     )
 
-    def folds(self, params: Mapping[str, Any]) -> Iterator[Fold]:
+    def inert(self, params: Mapping[str, Any]) -> Iterator[Inert]:
         bootstrap, policy = params.get("bootstrap_type"), params.get("grow_policy", "SymmetricTree")
         if "subsample" in params and bootstrap in ("Bayesian", "No"):
             raise ImpossiblePairing(f"bootstrap_type {bootstrap} takes no subsample; use MVS or Bernoulli")
@@ -104,11 +105,11 @@ class CatBoost(Family):
             raise ImpossiblePairing("rsm and colsample_bylevel are one parameter; keep one of them")
 
         if "bagging_temperature" in params and bootstrap != "Bayesian":
-            yield Fold("bagging_temperature", "has no effect unless bootstrap_type is Bayesian")
+            yield Inert("bagging_temperature", "has no effect unless bootstrap_type is Bayesian")
         if "min_data_in_leaf" in params and policy == "SymmetricTree":
-            yield Fold("min_data_in_leaf", "has no effect unless grow_policy is Depthwise or Lossguide")
+            yield Inert("min_data_in_leaf", "has no effect unless grow_policy is Depthwise or Lossguide")
         if "learning_rate" not in params and (cause := params.keys() & _ENDS_AUTOMATIC_RATE):
-            yield Fold("learning_rate", f"is 0.03, not automatic, because {min(cause)} is set", 0.03)
+            yield Inert("learning_rate", f"is 0.03, not automatic, because {min(cause)} is set", 0.03)
 
     def is_prefix(self, params: Mapping[str, Any]) -> bool:
         # The automatic rate, and other losses' default number of leaf steps, depend on the tree count.
@@ -139,7 +140,7 @@ class CatBoost(Family):
     def prepare(self, rows: Rows, binning: Params, seed: int) -> Any:
         import catboost
 
-        train = catboost.Pool(rows.x_train, rows.y_train, thread_count=1)
+        train = catboost.Pool(rows.x_train, rows.y_train, weight=rows.train_weights, thread_count=1)
         if train.num_row() <= _BORDER_SAMPLE:
             train.quantize(**binning)
         return train, catboost.Pool(rows.x_validation, rows.y_validation, thread_count=1)

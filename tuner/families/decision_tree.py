@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tuner.core.fits import Params, Rows
-from tuner.families._base import Fold
+from tuner.families._base import Inert
 from tuner.families._kinds import one_of
 from tuner.families._packed import PackedTrees
-from tuner.families._trees import CRITERION, GROWTH, Packing, growth_cost, split_folds
+from tuner.families._trees import CRITERION, GROWTH, Packing, growth_cost, inert_split
 from tuner.families._whole import Whole
 
 
@@ -16,8 +16,8 @@ class DecisionTree(Whole, Packing):
     coupled = frozenset({"min_samples_leaf", "min_samples_split"})
     starts = ({"max_depth": 8, "min_samples_leaf": 100, "max_features": 1.0, "splitter": "best"},)
 
-    def folds(self, params: Mapping[str, Any]) -> Iterator[Fold]:
-        return split_folds(params)
+    def inert(self, params: Mapping[str, Any]) -> Iterator[Inert]:
+        return inert_split(params)
 
     def tree_cost(self, params: Mapping[str, Any]) -> float:
         return growth_cost(params, is_random=params.get("splitter") == "random")

@@ -9,12 +9,12 @@ from tuner.families._standardised import STANDARDISE, Array, Regressor, Standard
 
 
 class ElasticNetRegressor(Regressor):
-    def _learn(self, z: Array, y: Vector) -> dict[str, Any]:
+    def _learn(self, z: Array, y: Vector, row_weights: Vector | None) -> dict[str, Any]:
         from sklearn.linear_model import ElasticNet
 
         # Lags are so alike that it takes thousands of passes. On the Gram matrix, these skip the rows.
         own = self._own("alpha", "l1_ratio", "fit_intercept", "positive", "max_iter", "tol")
-        net = ElasticNet(**own, precompute=True).fit(z, y)
+        net = ElasticNet(**own, precompute=True).fit(z, y, row_weights)
         return {"weights": net.coef_, "intercept": net.intercept_}
 
     def _forecast(self, z: Array) -> Vector:
@@ -23,6 +23,7 @@ class ElasticNetRegressor(Regressor):
 
 class ElasticNet(Standardised):
     is_linear = True
+    takes_weights = True
     predicts_in_blocks = True
     regressor = ElasticNetRegressor
     library = "sklearn.linear_model"

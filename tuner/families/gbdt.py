@@ -9,9 +9,9 @@ import numpy as np
 
 from tuner.core.fits import Matrix, Params, Rows
 from tuner.core.metrics import Vector
-from tuner.families._base import Family, Fold, Watch
+from tuner.families._base import Family, Inert, Watch
 from tuner.families._kinds import FRACTION, NOTHING, POSITIVE, TREES, number, one_of, whole
-from tuner.families._trees import GROWTH, split_folds
+from tuner.families._trees import GROWTH, inert_split
 
 # Named here rather than asked of the engine, which would import numba into the driver.
 _SCIKIT_LEARN_ONLY = {
@@ -27,7 +27,6 @@ class Gbdt(Family):
     distributions = ("scikit-learn",)
     revision = 2
     is_boosted = True
-    first_wait = "starting the engine, which compiles on first use"
     predicts_in_blocks = True
     count_parameter = "n_estimators"
     default_count = 100
@@ -46,7 +45,7 @@ class Gbdt(Family):
         "alpha": number(0, 1, above=True, below=True).default(0.9),
     }
     coupled = frozenset({"min_samples_leaf", "min_samples_split", "loss", "alpha"})
-    haste = {"learning_rate": 0.08}
+    quick_settings = {"learning_rate": 0.08}
     starts = (
         {
             "learning_rate": 0.03,
@@ -58,10 +57,10 @@ class Gbdt(Family):
         {"learning_rate": 0.1, "max_depth": 5, "min_samples_leaf": 20, "subsample": 0.8, "max_features": 1.0},
     )
 
-    def folds(self, params: Mapping[str, Any]) -> Iterator[Fold]:
-        yield from split_folds(params)
+    def inert(self, params: Mapping[str, Any]) -> Iterator[Inert]:
+        yield from inert_split(params)
         if "alpha" in params and params.get("loss") not in ("huber", "quantile"):
-            yield Fold("alpha", "has no effect unless loss is huber or quantile")
+            yield Inert("alpha", "has no effect unless loss is huber or quantile")
 
     def engine(self, params: Params) -> str:
         return self.estimator(params, 0).engine

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuner.core.metrics import Vector
-from tuner.families._base import Fold
+from tuner.families._base import Inert
 from tuner.families._kinds import number, one_of, whole
 from tuner.families._standardised import STANDARDISE, Array, Regressor, Standardised, in_blocks
 
@@ -25,7 +25,9 @@ def _power(params: Mapping[str, Any]) -> float:
 
 
 class NeighboursRegressor(Regressor):
-    def _learn(self, z: Array, y: Vector) -> dict[str, Any]:
+    def _learn(self, z: Array, y: Vector, row_weights: Vector | None) -> dict[str, Any]:
+        if row_weights is not None:
+            raise ValueError("nearest neighbours cannot be trained with weights")
         vars(self).pop("_tree", None)  # of an earlier fit
         return {"rows": z, "targets": y}
 
@@ -75,9 +77,9 @@ class Knn(Standardised):
     coupled = frozenset({"metric", "p"})
     starts = ({"n_neighbors": 20, "weights": "distance", "p": 2},)
 
-    def folds(self, params: Mapping[str, Any]) -> Iterator[Fold]:
+    def inert(self, params: Mapping[str, Any]) -> Iterator[Inert]:
         if "p" in params and params.get("metric") in _POWERS:
-            yield Fold("p", "has no effect unless metric is minkowski")
+            yield Inert("p", "has no effect unless metric is minkowski")
 
     def tree_cost(self, params: Mapping[str, Any]) -> float:
         """Nearly all of it is the forecast of the validation range."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from tuner.core.fits import Matrix, Params, Rows
 from tuner.core.metrics import Vector
-from tuner.families._base import Family, Fold, ImpossiblePairing, Watch
+from tuner.families._base import Family, ImpossiblePairing, Inert, Watch
 from tuner.families._kinds import FLAG, FRACTION, POSITIVE, TREES, number, one_of, whole
 
 _BINNING = ("max_bin", "min_data_in_bin", "subsample_for_bin", "linear_tree")
@@ -18,6 +18,7 @@ _GOSS = ("top_rate", "other_rate")
 class LightGBM(Family):
     distributions = ("lightgbm",)
     is_boosted = True
+    takes_weights = True
     predicts_in_blocks = True
     count_parameter = "n_estimators"
     default_count = 100
@@ -71,24 +72,24 @@ class LightGBM(Family):
     coupled = frozenset({"subsample", "subsample_freq", "num_leaves", "max_depth", "boosting_type"}).union(
         {"objective", "alpha", "linear_tree", "linear_lambda"}, _DROPOUT, _GOSS
     )
-    haste = {"learning_rate": 0.08, "extra_trees": True}
+    quick_settings = {"learning_rate": 0.08, "extra_trees": True}
     starts = (
         {"learning_rate": 0.03, "num_leaves": 16, "max_depth": 6, "min_child_samples": 100, "max_bin": 255},
         {"learning_rate": 0.1, "num_leaves": 31, "max_depth": 6, "min_child_samples": 20, "max_bin": 255},
     )
 
-    def folds(self, params: Mapping[str, Any]) -> Iterator[Fold]:
+    def inert(self, params: Mapping[str, Any]) -> Iterator[Inert]:
         samples, repeats = params.get("subsample", 1) < 1, params.get("subsample_freq", 0) > 0
         if samples and not repeats:
-            yield Fold("subsample", "has no effect unless subsample_freq is above 0")
+            yield Inert("subsample", "has no effect unless subsample_freq is above 0")
         if repeats and not samples:
-            yield Fold("subsample_freq", "has no effect while subsample is 1")
+            yield Inert("subsample_freq", "has no effect while subsample is 1")
 
         depth = params.get("max_depth", -1)
         if 0 < depth < 17 and params.get("num_leaves", 31) > 2**depth:
-            yield Fold("num_leaves", "has no effect beyond 2^max_depth", 2**depth)
+            yield Inert("num_leaves", "has no effect beyond 2^max_depth", 2**depth)
         if depth == 0:
-            yield Fold("max_depth", "of 0 means no limit, as -1 does")
+            yield Inert("max_depth", "of 0 means no limit, as -1 does")
 
         boosting = params.get("boosting_type")
         if boosting == "goss" and samples and repeats:
@@ -109,7 +110,7 @@ class LightGBM(Family):
         ]:
             if not active:
                 yield from (
-                    Fold(name, f"has no effect unless {condition}") for name in names if name in params
+                    Inert(name, f"has no effect unless {condition}") for name in names if name in params
                 )
 
     def is_prefix(self, params: Mapping[str, Any]) -> bool:
@@ -138,7 +139,9 @@ class LightGBM(Family):
         import lightgbm
 
         settings = {**binning, "seed": seed, "num_threads": 1, "verbose": -1}
-        train = lightgbm.Dataset(rows.x_train, rows.y_train, params=settings).construct()
+        train = lightgbm.Dataset(
+            rows.x_train, rows.y_train, weight=rows.train_weights, params=settings
+        ).construct()
         return (
             settings,
             train,

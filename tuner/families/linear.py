@@ -28,13 +28,15 @@ class LinearRegressor:
     weights: list[float] = field(default_factory=list)
     intercept: float = 0
 
-    def fit(self, x: Matrix, y: Vector) -> Self:
+    def fit(self, x: Matrix, y: Vector, sample_weight: Vector | None = None) -> Self:
         x = np.asarray(x, np.float32)
         self.span = [float(x[:, 0].min()), float(x[:, 0].max())]
         terms = np.empty((len(x), self._terms(x[:1]).size))
         for start in range(0, len(x), BLOCK):
             terms[start : start + BLOCK] = self._terms(x[start : start + BLOCK])
-        weights, self.intercept = ridge(terms, np.asarray(y), self.alpha, overwrite=True)
+        weights, self.intercept = ridge(
+            terms, np.asarray(y), self.alpha, row_weights=sample_weight, overwrite=True
+        )
         self.weights = weights.tolist()
         return self
 
@@ -53,6 +55,7 @@ class LinearRegressor:
 class Linear(Whole):
     distributions = ("numpy",)
     is_linear = True
+    takes_weights = True
     predicts_in_blocks = True
     model_file = "model.weights"
     parameters = {"alpha": POSITIVE.default(MILD), "by_level": FLAG.default(False)}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tuner.core.metrics import Vector
-from tuner.families._base import Fold
+from tuner.families._base import Inert
 from tuner.families._kinds import POSITIVE, number, one_of, whole
 from tuner.families._standardised import STANDARDISE, Array, Regressor, Standardised, in_blocks
 
@@ -16,7 +16,7 @@ _USED_BY = {"gamma": ("rbf", "poly", "sigmoid"), "degree": ("poly",), "coef0": (
 
 
 class SupportVectorRegressor(Regressor):
-    def _learn(self, z: Array, y: Vector) -> dict[str, Any]:
+    def _learn(self, z: Array, y: Vector, row_weights: Vector | None) -> dict[str, Any]:
         from sklearn.svm import SVR
 
         level, unit = self._scale(y)
@@ -26,7 +26,8 @@ class SupportVectorRegressor(Regressor):
         if isinstance(gamma, str):  # as the library does, which does not publish the result
             gamma = 1 / z.shape[1] / ((z.var() or 1) if gamma == "scale" else 1)
         own = self._own("kernel", "degree", "coef0", "C", "epsilon", "tol", "max_iter")
-        machine = SVR(**own, gamma=gamma).fit(z, (y[sample] - level) / unit)
+        sample_weight = None if row_weights is None else row_weights[sample]
+        machine = SVR(**own, gamma=gamma).fit(z, (y[sample] - level) / unit, sample_weight)
         return {
             "vectors": machine.support_vectors_,
             "weights": unit * machine.dual_coef_[0],
@@ -48,6 +49,7 @@ class SupportVectorRegressor(Regressor):
 
 class Svr(Standardised):
     regressor = SupportVectorRegressor
+    takes_weights = True
     library = "sklearn.svm"
     caveat = (
         f"SVR trains on a seeded sample of at most max_samples rows ({DEFAULT_SAMPLES:,} unless set) and "
@@ -66,14 +68,14 @@ class Svr(Standardised):
         **STANDARDISE,
     }
     coupled = frozenset({"kernel", *_USED_BY})
-    haste = {"max_samples": 2000}
+    quick_settings = {"max_samples": 2000}
     starts = ({"C": 3, "epsilon": 0.1, "gamma": 0.01, "max_samples": DEFAULT_SAMPLES},)
 
-    def folds(self, params: Mapping[str, Any]) -> Iterator[Fold]:
+    def inert(self, params: Mapping[str, Any]) -> Iterator[Inert]:
         kernel = params.get("kernel", "rbf")
         for name, kernels in _USED_BY.items():
             if name in params and kernel not in kernels:
-                yield Fold(name, f"has no effect with the {kernel} kernel")
+                yield Inert(name, f"has no effect with the {kernel} kernel")
 
     def tree_cost(self, params: Mapping[str, Any]) -> float:
         rows = params.get("max_samples", DEFAULT_SAMPLES)

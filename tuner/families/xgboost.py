@@ -6,7 +6,7 @@ from typing import Any
 
 from tuner.core.fits import Matrix, Params, Rows
 from tuner.core.metrics import Vector
-from tuner.families._base import Family, Fold, ImpossiblePairing, Watch
+from tuner.families._base import Family, ImpossiblePairing, Inert, Watch
 from tuner.families._kinds import FLAG, FRACTION, NOTHING, POSITIVE, SIGNS, TREES, number, one_of, whole
 
 _DROPOUT = ("rate_drop", "skip_drop", "one_drop")
@@ -15,6 +15,7 @@ _DROPOUT = ("rate_drop", "skip_drop", "one_drop")
 class XGBoost(Family):
     distributions = ("xgboost", "xgboost-cpu")
     is_boosted = True
+    takes_weights = True
     predicts_in_blocks = True
     count_parameter = "n_estimators"
     default_count = 100
@@ -57,26 +58,26 @@ class XGBoost(Family):
     coupled = frozenset(
         {"tree_method", "max_bin", "max_depth", "colsample_bynode", "objective", "huber_slope", "booster"}
     ).union(_DROPOUT)
-    haste = {"learning_rate": 0.08}
+    quick_settings = {"learning_rate": 0.08}
     starts = (
         {"learning_rate": 0.03, "max_depth": 4, "min_child_weight": 100, "subsample": 0.8, "reg_lambda": 1},
         {"learning_rate": 0.1, "max_depth": 5, "min_child_weight": 20, "subsample": 0.8, "reg_lambda": 1},
     )
 
-    def folds(self, params: Mapping[str, Any]) -> Iterator[Fold]:
+    def inert(self, params: Mapping[str, Any]) -> Iterator[Inert]:
         if params.get("tree_method") == "exact":
             if params.get("max_depth") == 0:
                 raise ImpossiblePairing("tree_method exact needs a max_depth above 0; remove one of the two")
             if params.get("colsample_bynode", 1) < 1:
                 raise ImpossiblePairing("tree_method exact has no colsample_bynode; use colsample_bylevel")
             if "max_bin" in params:
-                yield Fold("max_bin", "has no effect with tree_method exact")
+                yield Inert("max_bin", "has no effect with tree_method exact")
         if "huber_slope" in params and params.get("objective") != "reg:pseudohubererror":
-            yield Fold("huber_slope", "has no effect unless objective is reg:pseudohubererror")
+            yield Inert("huber_slope", "has no effect unless objective is reg:pseudohubererror")
         # Later versions drop trees whichever booster is named.
         if params.get("booster") != "dart" and " 3.2." in self.version:
             yield from (
-                Fold(name, "has no effect unless booster is dart") for name in _DROPOUT if name in params
+                Inert(name, "has no effect unless booster is dart") for name in _DROPOUT if name in params
             )
 
     def is_prefix(self, params: Mapping[str, Any]) -> bool:
@@ -99,7 +100,9 @@ class XGBoost(Family):
         import xgboost
 
         if binning["tree_method"] == "hist":
-            train = xgboost.QuantileDMatrix(rows.x_train, rows.y_train, max_bin=binning["max_bin"], nthread=1)
+            train = xgboost.QuantileDMatrix(
+                rows.x_train, rows.y_train, weight=rows.train_weights, max_bin=binning["max_bin"], nthread=1
+            )
         else:
             train = None  # under approx, a matrix keeps the bins of the fit before, so each fit makes its own
         return rows, train, xgboost.DMatrix(rows.x_validation, nthread=1)
@@ -109,7 +112,7 @@ class XGBoost(Family):
 
         rows, train, validation = prepared
         if train is None:
-            train = xgboost.DMatrix(rows.x_train, rows.y_train, nthread=1)
+            train = xgboost.DMatrix(rows.x_train, rows.y_train, weight=rows.train_weights, nthread=1)
         # With both matrices in its cache, the booster applies only its new trees to each.
         booster = xgboost.Booster(self.estimator(params, seed).get_xgb_params(), [train, validation])
         for tree in range(trees):

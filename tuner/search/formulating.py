@@ -34,7 +34,7 @@ class _Listed(Strategy):
     def __init__(self, space: Space, metric: Metric, names: Sequence[str]) -> None:
         super().__init__(space, 0, metric)
         self._waiting = deque(names)
-        self._setting = space.nearest(space.family.starts[0] | space.family.haste)
+        self._setting = space.nearest(space.family.starts[0] | space.family.quick_settings)
         self.errors: dict[str | None, float] = {}
 
     def ask(self) -> Proposal | None:

@@ -66,7 +66,7 @@ class Space:
         notes: dict[str, None] = {}
         for setting in _product(coupled):
             point = self._any_free | setting
-            notes |= {f"{fold.name} {fold.reason}": None for fold in family.folds(point)}
+            notes |= {f"{each.name} {each.reason}": None for each in family.inert(point)}
             params = family.effective(point)
             self._groups.setdefault(identity(params), _Group(family.is_prefix(params))).settings.append(
                 setting

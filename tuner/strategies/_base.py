@@ -86,7 +86,7 @@ class Strategy:
     def propose(self, candidate: Candidate) -> Proposal:
         self.proposed.add(candidate.identity)
         # A forest's curve is too noisy to tell where it will end.
-        stop = None if self.bar is None or self.space.family.averages else StopRule(self.bar)
+        stop = None if self.bar is None or self.space.family.averages_its_trees else StopRule(self.bar)
         return Proposal(candidate, stop, self.metric)
 
 
