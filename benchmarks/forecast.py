@@ -19,7 +19,8 @@ from tuner.data.options import DataOptions
 from tuner.data.recipe import Recipe
 from tuner.data.table import Table, load_table
 from tuner.families import get_family
-from tuner.serving.model_folder import Card, SavedModel
+from tuner.serving.card import Card, HorizonCard, MemberCard
+from tuner.serving.saved import SavedModel
 from tuner.workers.training import Trainer
 
 DAY = 144
@@ -31,21 +32,21 @@ def export(table: Table, model: str, trees: int, folder: Path) -> None:
     assert family.count_parameter
     params = {**family.starts[0], family.count_parameter: trees}
     trained = Trainer(Job(model, folds, 0)).refit(Refit(params, 0, folds[0].x_validation))
-    card = Card(
+    member = MemberCard(
         study="benchmark",
         name=None,
         model=model,
         params=params,
         seed=0,
         versions={},
-        study_scores={},
-        refitted=False,
         seen_from=table.description["start"],
         seen_until=table.description["end"],
         inputs=table.inputs,
         recipe=Recipe.model_validate(table.recipe),
     )
-    SavedModel(card, trained.model).write(folder)
+    horizon = HorizonCard(weights={member.study: 1}, study_scores={})
+    card = Card(study=member.study, name=None, members={member.study: member}, horizons=(horizon,))
+    SavedModel(card, {member.study: trained.model}).write(folder)
 
 
 def seconds(job: Callable[[], object], repeats: int) -> float:

@@ -11,9 +11,12 @@ from tests.store.inline import table_of
 from tuner.core.references import references, strongest
 from tuner.data.recipe import Recipe
 from tuner.serving.intervals.fitting import fit_intervals
-from tuner.serving.intervals.physical import within_range
-from tuner.serving.intervals.quantiles import DEFAULT_QUANTILES, table_conditions
-from tuner.serving.intervals.rating import rate_quantiles
+from tuner.serving.intervals.quantiles import (
+    DEFAULT_QUANTILES,
+    rate_quantiles,
+    table_conditions,
+    within_range,
+)
 from tuner.tuning.blending import simplex_weights
 
 

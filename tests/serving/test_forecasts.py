@@ -56,7 +56,7 @@ def test_an_exported_model_reproduces_the_recorded_test_error(tmp_path, model):
         assert normal[name] == pytest.approx(summary.interval_scores[f"test_{name}"])
     assert normal["naive_nrmse"] == pytest.approx(summary.reported["naive"].scores["test_nrmse"])
 
-    native = folder / json.loads((folder / "model.json").read_text())["file"]
+    native = folder / json.loads((folder / "model.json").read_text())["files"][summary.study.id]["file"]
     assert set(folder.iterdir()) == {folder / "model.json", native}
     for content in (path.read_bytes() for path in folder.iterdir()):
         assert not content.startswith(b"\x80")  # as every pickle does
@@ -78,7 +78,7 @@ def test_a_file_cut_at_any_issue_time_gives_the_backtests_forecast(tmp_path, exp
     weather.to_csv(tmp_path / "weather.csv", index=False)
     table, summary = tune(tmp_path, settings=settings)
     model, recorded = tuner.load(store=tmp_path / "store"), backtest(tmp_path / "store", summary, table)
-    recipe, tested = model.card.recipe, table.frame.query("split == 'test'")["time"]
+    recipe, tested = model.card.first_member.recipe, table.frame.query("split == 'test'")["time"]
     whole = model.predict(export, weather if recipe.known else ()).set_index("time", drop=False)
     assert whole["model_forecast"][tested].equals(recorded[tested])
 
@@ -104,7 +104,7 @@ def test_a_file_cut_at_any_issue_time_gives_the_backtests_forecast(tmp_path, exp
 def test_a_formulated_model_falls_back_until_its_windows_are_full(tmp_path, export):
     table, summary = tune(tmp_path, settings="set: linear+lags3+rolling+turbines")
     model, recorded = tuner.load(store=tmp_path / "store"), backtest(tmp_path / "store", summary, table)
-    history = model.card.recipe.history
+    history = model.card.first_member.recipe.history
     found = model.predict(export.loc[1600:1700]).set_index("time")
     assert list(found["status"][: history + 1]) == ["none", *["fallback"] * (history - 1), "model"]
     made = (
@@ -136,7 +136,7 @@ def test_quantiles_are_the_studys_and_never_cross(study, export):
 
     with Ledger(store) as ledger:
         stored = ledger.intervals(study.summary.study.id, study.summary.reported["tuned"])["intervals"]
-    now = table_conditions(table.frame, table.series, study.model.card.recipe)
+    now = table_conditions(table.frame, table.series, study.model.card.first_member.recipe)
     expected = Intervals(**stored).quantiles(backtest(store, study.summary, table).to_numpy(), now, levels)
     rows = found.loc[table.frame["time"]]
     is_model = (rows["status"] == "model").to_numpy()
@@ -159,7 +159,7 @@ def test_an_estimate_is_made_for_the_slots_of_the_file_and_never_overruled(tmp_p
     assert list(found.index) == list(TIMES)
     assert "stopped" not in set(found["status"])
     assert found["model_forecast"][recorded.index].equals(recorded)
-    assert model.card.seen_until > table.frame.query("split != 'test'")["time"].max()
+    assert model.card.first_member.seen_until > table.frame.query("split != 'test'")["time"].max()
     assert model.score(export, include_seen=True).errors.loc["normal", "rows"] == len(recorded)
 
 

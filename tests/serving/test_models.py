@@ -15,8 +15,8 @@ import pytest
 import tuner
 from tests.serving.exports import TIMES, tune
 from tuner.families import get_family
-from tuner.serving.model_folder import SavedModel
 from tuner.serving.pyfunc import ServedModel
+from tuner.serving.saved import SavedModel
 from tuner.store.ledger import Ledger
 
 LIST_IMPORTS = """
@@ -87,7 +87,8 @@ def test_no_later_run_changes_what_is_served(tmp_path, monkeypatch, command, cap
     assert served().stdout == before
     assert "--latest takes the new one" in served().stderr
     assert (
-        tuner.load(tuner.export(wanted, "old", store="store")).card.params == first.reported["tuned"].params
+        tuner.load(tuner.export(wanted, "old", store="store")).card.first_member.params
+        == first.reported["tuned"].params
     )
     with pytest.raises(tuner.InputError, match="several studies"):
         tuner.load(store="store")
@@ -125,7 +126,7 @@ def test_a_study_without_a_result_serves_nothing(study, copied):
 def test_a_refit_is_the_winner_trained_on_every_row(tmp_path, export, settings):
     table, summary = tune(tmp_path, settings=settings)
     model = tuner.load(tuner.export(None, tmp_path / "model", store=tmp_path / "store", refit=True))
-    rows = table.exported()[model.card.recipe.history :]
+    rows = table.exported()[model.card.first_member.recipe.history :]
     x = table.exported().drop(columns=["time", "split", "target", "baseline"], errors="ignore")
     baseline = table.exported().get("baseline", 0)
     estimator = get_family("lightgbm").estimator(summary.document()["tuned"]["params"], 0)
@@ -133,7 +134,7 @@ def test_a_refit_is_the_winner_trained_on_every_row(tmp_path, export, settings):
     expected = np.asarray(baseline + booster.predict(x.to_numpy()))[rows.index]
     found = model.predict(export).set_index("time")["model_forecast"][rows["time"]]
     assert found.to_numpy() == pytest.approx(expected)
-    assert model.card.seen_until > TIMES[-1]
+    assert model.card.first_member.seen_until > TIMES[-1]
     with pytest.raises(tuner.InputError, match="nothing new to score"):
         model.score(export)
 
@@ -149,12 +150,11 @@ def test_an_export_overwrites_nothing(copied, out):
 @pytest.mark.parametrize(
     ("file", "change", "message"),
     [
-        ("model.json", lambda text: '{"format": 3}', "has format 3.*Upgrade tuner"),
+        ("model.json", lambda text: '{"format": 4}', "has format 4.*Upgrade tuner"),
         ("model.json", lambda text: text[:100], "not a whole model"),
         ("model.json", lambda text: "[]", "not a whole model"),
-        ("model.json", lambda text: text.replace('"recipe"', '"other"'), "recipe: Field required"),
-        ("model.json", lambda text: text.replace('"model.txt"', '"model.gone"'), "model.gone: No such file"),
-        ("model.json", lambda text: text.replace('l": "lightgbm"', 'l": "catboost"'), "cannot load"),
+        ("model.json", lambda text: text.replace('"format": 3', '"format": 2'), "not a whole model"),
+        ("model.json", lambda text: text.replace('"usual_move": ', '"usual_move": 1'), "json has changed"),
         ("model.txt", lambda text: text[:-100], "model.txt has changed"),
     ],
 )
@@ -173,7 +173,7 @@ def test_a_model_of_future_values_is_refused_everywhere(tmp_path, monkeypatch, c
             command(*arguments)
     assert not Path("model").exists()
     with Ledger(Path("store")) as ledger:
-        SavedModel.recorded(ledger, summary.study, summary.reported["tuned"]).write(Path("logged"))
+        SavedModel.of_study(ledger, summary.study, summary.reported["tuned"]).write(Path("logged"))
     with pytest.raises(tuner.InputError, match="uses future values"):
         ServedModel(Path("logged"))
 

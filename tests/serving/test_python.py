@@ -93,7 +93,7 @@ def test_a_notebooks_study_is_registered_and_served_by_mlflow_in_a_fresh_process
     assert expected["status"].iloc[-1] in ("model", "stopped")
     pd.testing.assert_frame_equal(pd.read_parquet("forecasts.parquet"), expected)
     logged = [path for path in Path("store/artifacts").rglob("*") if path.is_file()]
-    assert "model.bin" in [path.name for path in logged]
+    assert "model.txt" in [path.name for path in logged]
     assert not any(path.read_bytes().startswith(b"\x80") for path in logged)
     with pytest.raises(tuner.InputError, match="--known: this study needs"):
         model.predict("day.csv")

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from tuner.errors import InputError, suggestion
-from tuner.serving.model_folder import CARD, Saved, SavedBlend, SavedModel, read_folder
+from tuner.serving.saved import CARD, SavedModel
 from tuner.store import ledger as ledgers
 from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
@@ -21,11 +21,11 @@ Pin = Callable[[], None]  # makes a name keep serving what it was found to stand
 
 def find_model(
     wanted: str | os.PathLike[str] | None, store: Path, warn: Warn, *, latest: bool, serve: bool
-) -> Saved:
+) -> SavedModel:
     """With `serve`, the study or blend must be beyond doubt, and keeps serving the model that is found."""
     name = None if wanted is None else os.fspath(wanted)
     if name and (not isinstance(wanted, str) or _names_folder(name, store)):
-        return read_folder(Path(name))
+        return SavedModel.read(Path(name))
     with Ledger(store) as ledger:
         if serve and name is None and len(ledger.studies()) > 1:
             raise InputError(
@@ -33,10 +33,8 @@ def find_model(
                 "tuner studies describes them."
             )
         saved, pin = find_recorded(ledger, name, warn, latest=latest)
-        if name and Path(name, CARD).is_file() and _files(read_folder(Path(name))) != _files(saved):
-            kind, id_ = (
-                ("blend", saved.card.blend) if isinstance(saved, SavedBlend) else ("study", saved.card.study)
-            )
+        if name and Path(name, CARD).is_file() and SavedModel.read(Path(name)).estimators != saved.estimators:
+            kind, id_ = saved.card.kind, saved.card.id
             raise InputError(
                 f"'{name}' is both a {kind} and a folder with another model. Write {id_} for the {kind}, "
                 f"or .{os.sep}{name} for the folder."
@@ -46,7 +44,7 @@ def find_model(
         return saved
 
 
-def find_recorded(ledger: Ledger, name: str | None, warn: Warn, *, latest: bool) -> tuple[Saved, Pin]:
+def find_recorded(ledger: Ledger, name: str | None, warn: Warn, *, latest: bool) -> tuple[SavedModel, Pin]:
     """By id or name, a study's before a blend's. By default the study that was used last."""
     if name is None:
         return _winner(ledger, ledger.study(), warn, latest=latest)
@@ -66,7 +64,7 @@ def find_recorded(ledger: Ledger, name: str | None, warn: Warn, *, latest: bool)
     return _blend(ledger, name, blends, warn, latest=latest)
 
 
-def _winner(ledger: Ledger, study: Study, warn: Warn, *, latest: bool) -> tuple[Saved, Pin]:
+def _winner(ledger: Ledger, study: Study, warn: Warn, *, latest: bool) -> tuple[SavedModel, Pin]:
     """Once a study has served a model, a larger budget does not replace it unless `latest` is asked for."""
     title, row = study.name or study.id, ledger.reported(study.id).get("tuned")
     if row is None:
@@ -80,10 +78,12 @@ def _winner(ledger: Ledger, study: Study, warn: Warn, *, latest: bool) -> tuple[
         if served != asdict(row):
             ledger.set_fact(study.id, SERVED, asdict(row))
 
-    return SavedModel.recorded(ledger, study, row), pin
+    return SavedModel.of_study(ledger, study, row), pin
 
 
-def _blend(ledger: Ledger, name: str, blends: list[Blend], warn: Warn, *, latest: bool) -> tuple[Saved, Pin]:
+def _blend(
+    ledger: Ledger, name: str, blends: list[Blend], warn: Warn, *, latest: bool
+) -> tuple[SavedModel, Pin]:
     """Likewise for the `blends` of one name. An id has only ever one."""
     blend, served = blends[-1], ledger.served_blend(name)
     if served and served != blend.id and not latest:
@@ -94,7 +94,7 @@ def _blend(ledger: Ledger, name: str, blends: list[Blend], warn: Warn, *, latest
         if blend.name == name and served != blend.id:
             ledger.serve_blend(blend)
 
-    return SavedBlend.recorded(ledger, blend), pin
+    return SavedModel.of_blend(ledger, blend), pin
 
 
 def _superseded(news: str) -> str:
@@ -113,10 +113,6 @@ def _choice(ledger: Ledger) -> str:
 
 def _names(*groups: Iterable[Study | Blend]) -> set[str]:
     return {name for group in groups for each in group for name in (each.id, each.name) if name}
-
-
-def _files(saved: Saved) -> list[bytes]:
-    return [member.native for member in saved.members.values()]
 
 
 def _names_folder(name: str, store: Path) -> bool:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from tuner.serving.forecaster import Forecaster
-from tuner.serving.model_folder import SavedModel
+from tuner.serving.saved import SavedModel
 
 KNOWN = "known."  # before the headers of inputs known in advance
 

@@ -8,9 +8,8 @@ import pandas as pd
 from tuner.core.metrics import errors, skill
 from tuner.data.recipe import has_inputs
 from tuner.errors import InputError
-from tuner.serving.intervals.quantiles import quantile_name
-from tuner.serving.intervals.rating import rate_quantiles
-from tuner.serving.model_folder import Card
+from tuner.serving.card import MemberCard
+from tuner.serving.intervals.quantiles import quantile_name, rate_quantiles
 
 STATUSES = ("model", "stopped", "fallback", "none")
 OWN = "model_"  # before the columns that no status overrules
@@ -55,7 +54,11 @@ def combined(horizons: Mapping[str, Score]) -> Score:
 
 
 def score(
-    forecasts: pd.DataFrame, series: pd.DataFrame, card: Card, levels: Sequence[float], include_seen: bool
+    forecasts: pd.DataFrame,
+    series: pd.DataFrame,
+    card: MemberCard,
+    levels: Sequence[float],
+    include_seen: bool,
 ) -> Score:
     rows = forecasts.assign(normal=_is_normal(series, card).to_numpy())
     rows = rows.iloc[: len(rows) - card.recipe.slots_ahead]
@@ -87,7 +90,7 @@ def score(
     )
 
 
-def _is_normal(series: pd.DataFrame, card: Card) -> pd.Series:
+def _is_normal(series: pd.DataFrame, card: MemberCard) -> pd.Series:
     normal = ~(series["low_output"] | series["abnormal"])
     for terms in card.other_sets:
         normal &= has_inputs(series, card.recipe, terms)

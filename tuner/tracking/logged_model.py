@@ -7,9 +7,10 @@ from typing import Any
 
 from tuner.data.reading.stamps import JOIN
 from tuner.data.recipe import Recipe
+from tuner.serving.card import Card
 from tuner.serving.intervals.quantiles import DEFAULT_QUANTILES, quantile_name
-from tuner.serving.model_folder import Card, SavedModel
 from tuner.serving.pyfunc import KNOWN
+from tuner.serving.saved import SavedModel
 from tuner.store.ledger import Ledger
 from tuner.store.provenance import DEEP_LIBRARIES
 from tuner.store.records import Reported, Study
@@ -26,7 +27,7 @@ OUTPUTS = {
 
 def log_model(ledger: Ledger, study: Study, row: Reported) -> None:
     """Into the active run."""
-    mlflow, saved = import_mlflow(), SavedModel.recorded(ledger, study, row)
+    mlflow, saved = import_mlflow(), SavedModel.of_study(ledger, study, row)
     with tempfile.TemporaryDirectory() as temporary, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*input example")  # one would put the user's rows in the model
         saved.write(folder := Path(temporary, "model"))
@@ -43,15 +44,17 @@ def log_model(ledger: Ledger, study: Study, row: Reported) -> None:
 def _requirements(card: Card, study: Study) -> list[str]:
     deep = () if "keras" in study.design.model_version else DEEP_LIBRARIES
     unneeded = ("python", "tuner", "ray", *deep)
-    return [f"{name}=={version}" for name, version in card.versions.items() if name not in unneeded]
+    return [
+        f"{name}=={version}" for name, version in card.first_member.versions.items() if name not in unneeded
+    ]
 
 
 def _signature(mlflow: Any, card: Card) -> Any:
     types = mlflow.types
     # Of any type, since MLflow refuses whole numbers as doubles, and an export may hold either, or text.
-    inputs = [types.ColSpec(types.schema.AnyType(), header) for header in _headers(card.recipe)]
+    inputs = [types.ColSpec(types.schema.AnyType(), header) for header in _headers(card.first_member.recipe)]
     outputs = [types.ColSpec(kind, name) for name, kind in OUTPUTS.items()]
-    if card.intervals:
+    if card.horizons[0].intervals:
         outputs += [types.ColSpec("double", quantile_name(level)) for level in DEFAULT_QUANTILES]
     return mlflow.models.ModelSignature(types.Schema(inputs), types.Schema(outputs))
 

@@ -29,7 +29,7 @@ def export(
         from tuner.serving.exporting import export_model
 
         card = export_model(study, out, store, notify, refit=refit, latest=latest)
-    how = ", refitted on all its data" * refit
+    how = ", refitted on all its data" if refit else ""
     notify(f"Exported the {card.title}{how}.")
     print(out)
 

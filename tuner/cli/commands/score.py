@@ -51,15 +51,14 @@ def score(
     with working("Loading the model") as activity:
         from tuner.serving.finding import find_model
         from tuner.serving.forecaster import Forecaster
-        from tuner.serving.model_folder import BlendCard
 
         forecaster = Forecaster(find_model(study, store, notify, latest=latest, serve=False), notify, notify)
         activity.begin("Scoring")
         card, found = forecaster.card, forecaster.score(data, known or (), include_seen=include_seen)
-    by_horizon, member = found.horizons or {"": found}, next(iter(forecaster.members.values()))
+    by_horizon, member = found.horizons or {"": found}, card.first_member
     if seen := max(each.slots_seen for each in by_horizon.values()):
         notify(f"{seen:,} slots are not scored, as they trained or chose the model.")
-    if as_json and isinstance(card, BlendCard):
+    if as_json and card.blend:
         horizons = [{"horizon": name, **_document(each)} for name, each in by_horizon.items()]
         print_json({"blend": card.blend, "horizons": horizons})
     elif as_json:

@@ -12,8 +12,13 @@ from tuner.report.figures import canvas
 from tuner.report.figures.forecasts import fan
 from tuner.report.sections.section import Finding, Section
 from tuner.report.sections.table import Table
-from tuner.serving.intervals.quantiles import DEFAULT_QUANTILES, Grid, Intervals, table_conditions
-from tuner.serving.intervals.rating import rate_quantiles
+from tuner.serving.intervals.quantiles import (
+    DEFAULT_QUANTILES,
+    Grid,
+    Intervals,
+    rate_quantiles,
+    table_conditions,
+)
 
 BANDS = 6
 MEASURES = ("pinball", "coverage", "width")

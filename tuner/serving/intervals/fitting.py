@@ -16,11 +16,12 @@ from tuner.serving.intervals.quantiles import (
     Conditions,
     Grid,
     Intervals,
+    is_covered,
     level_of,
+    rate_quantiles,
     scale_terms,
     table_conditions,
 )
-from tuner.serving.intervals.rating import is_covered, rate_quantiles
 
 MIN_IN_BAND = 50
 LEAST_SCALE = 0.03  # of the mean scale

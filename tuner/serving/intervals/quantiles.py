@@ -5,6 +5,7 @@ move, given its level and how much it has just moved. The standard errors are th
 of level, so that they are skewed near the ends of the range.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -15,9 +16,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from tuner.core.blocks import map_blocks
-from tuner.core.metrics import Vector
+from tuner.core.metrics import Vector, percent
 from tuner.data.recipe import Recipe
-from tuner.serving.intervals.physical import within_range
 
 Grid = NDArray[np.floating]
 
@@ -101,3 +101,33 @@ def scale_terms(level: Vector, moves: Grid, usual_move: float) -> Grid:
     hats = np.column_stack([np.interp(level, _KNOTS, peak) for peak in np.eye(len(_KNOTS))])
     moves = np.nan_to_num(moves, nan=usual_move)
     return np.hstack([hats, *(hats * move[:, None] for move in moves.T)])
+
+
+def within_range(values: Vector, naive: Vector, recipe: Recipe, lowest: float = 0) -> Vector:
+    """`lowest` is the training range's least value: idle turbines draw a little.
+
+    Only a declared capacity is certain. Any other end gives way to the last measurement.
+    """
+    low: Vector | float = -math.inf
+    high: Vector | float = math.inf
+    if recipe.scale.wind_power or recipe.series_kinds["target"] in ("speed", "rainfall"):
+        low = np.fmin(min(lowest, 0), naive)
+    if recipe.scale.wind_power:
+        high = recipe.normaliser if recipe.capacity else np.fmax(recipe.normaliser, naive)
+    return np.clip(values, low, high)
+
+
+def rate_quantiles(
+    actual: Vector, quantiles: Grid, levels: Sequence[float], normaliser: float
+) -> dict[str, float]:
+    """In percent: the mean pinball loss, and the coverage and mean width of the outermost pair."""
+    above, wanted = actual[:, None] - quantiles, np.asarray(levels)
+    return {
+        "pinball": percent(np.maximum(wanted * above, (wanted - 1) * above).mean(), normaliser),
+        "coverage": 100 * float(is_covered(actual, quantiles).mean()),
+        "width": percent((quantiles[:, -1] - quantiles[:, 0]).mean(), normaliser),
+    }
+
+
+def is_covered(actual: Vector, quantiles: Grid) -> NDArray[np.bool_]:
+    return (quantiles[:, 0] <= actual) & (actual <= quantiles[:, -1])

@@ -1,4 +1,4 @@
-"""The forecasts at one horizon: a weighted sum of models, kept sensible, with quantiles around it."""
+"""Forecasts at fixed horizons: a weighted sum of models, kept sensible, with quantiles around it."""
 
 from collections.abc import Mapping, Sequence
 
@@ -8,23 +8,66 @@ import pandas as pd
 from tuner.core.metrics import Vector
 from tuner.data.durations import spell
 from tuner.data.log import listed
-from tuner.serving.intervals.physical import within_range
-from tuner.serving.intervals.quantiles import DEFAULT_QUANTILES, Conditions, Intervals, quantile_name
-from tuner.serving.model import Output
-from tuner.serving.model_folder import Card
-from tuner.serving.scoring import OWN, STATUSES, Score, score
+from tuner.serving.card import HorizonCard, MemberCard
+from tuner.serving.intervals.quantiles import DEFAULT_QUANTILES, Conditions, quantile_name, within_range
+from tuner.serving.members import LoadedMember, Output
+from tuner.serving.part import Request
+from tuner.serving.preparing import prepare
+from tuner.serving.saved import SavedModel
+from tuner.serving.scoring import OWN, STATUSES, Score, combined, score
 from tuner.serving.stops import is_overruled
 
 
-class Horizon:
-    """Members differ only in their inputs, so any one's `card` describes the series and the ranges.
+class FixedHorizons:
+    """The `Part` that forecasts every step from the latest measurements, at one or more horizons."""
 
-    `weights` and the `outputs` that the methods take are by study.
+    def __init__(self, saved: SavedModel) -> None:
+        card = self._card = saved.card
+        self._members = {
+            name: LoadedMember(each, saved.estimators[name]) for name, each in card.members.items()
+        }
+        self._horizons = [Horizon(each, card.members) for each in card.horizons]
+
+    @property
+    def has_quantiles(self) -> bool:
+        return self._horizons[0].intervals is not None
+
+    def predict(self, request: Request, levels: Sequence[float]) -> pd.DataFrame:
+        outputs, parts = self._outputs(request), {}
+        for horizon in self._horizons:
+            forecasts = parts[horizon.name] = horizon.forecast(outputs, levels)
+            if forecasts["status"].iloc[-1] != "model":
+                request.warn(horizon.why_not_the_model(forecasts.iloc[-1], outputs))
+        if not self._card.blend:
+            return forecasts
+        rows = pd.concat(part.assign(horizon=name) for name, part in parts.items())
+        return rows.sort_values("issue_time", kind="stable", ignore_index=True)
+
+    def score(self, request: Request, include_seen: bool) -> Score:
+        outputs = self._outputs(request)
+        scores = {horizon.name: horizon.score(outputs, include_seen) for horizon in self._horizons}
+        return combined(scores) if self._card.blend else scores.popitem()[1]
+
+    def _outputs(self, request: Request) -> dict[str, Output]:
+        recipes = {name: member.recipe for name, member in self._card.members.items()}
+        outputs: dict[str, Output] = {}
+        for names, prepared in prepare(recipes, request.data, request.known):
+            request.tell(prepared.log)
+            outputs |= {name: self._members[name].apply(prepared) for name in names}
+            del prepared  # before the next is built
+        return outputs
+
+
+class Horizon:
+    """Its members differ only in their inputs, so the first one's card describes the series and the ranges.
+
+    The `outputs` that the methods take are by member.
     """
 
-    def __init__(self, card: Card, weights: Mapping[str, float], intervals: Intervals | None) -> None:
-        self._card, self._weights, self.intervals = card, weights, intervals
-        self.name = spell(card.recipe.horizon)
+    def __init__(self, card: HorizonCard, members: Mapping[str, MemberCard]) -> None:
+        self._weights, self.intervals = card.weights, card.intervals
+        self._card = members[next(iter(card.weights))]
+        self.name = spell(self._card.recipe.horizon)
 
     def forecast(self, outputs: Mapping[str, Output], levels: Sequence[float]) -> pd.DataFrame:
         recipe, first = self._card.recipe, outputs[self._card.study]

@@ -1,4 +1,4 @@
-"""One stored model, applied to prepared inputs."""
+"""One trained estimator, applied to prepared inputs."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from tuner.core.metrics import Vector
 from tuner.data.recipe import Prepared
 from tuner.errors import InputError
 from tuner.families import get_family
-from tuner.serving.model_folder import SavedModel
+from tuner.serving.card import MemberCard
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,12 @@ class Output:
     missing: list[str]  # the inputs that the last slot lacks
 
 
-class Model:
-    def __init__(self, saved: SavedModel) -> None:
-        self.card, family = saved.card, get_family(saved.card.model)
+class LoadedMember:
+    def __init__(self, card: MemberCard, estimator: bytes) -> None:
+        self.card, family = card, get_family(card.model)
         self._takes_blocks = family.predicts_in_blocks
         try:
-            self._predict = family.load(saved.native)
+            self._predict = family.load(estimator)
         except Exception as error:  # each library has its own
             written = ", ".join(f"{name} {version}" for name, version in self.card.versions.items())
             raise InputError(

@@ -1,0 +1,97 @@
+"""What describes a saved model: its members, and how their outputs become forecasts."""
+
+from datetime import datetime
+from typing import Self
+
+from pydantic import AwareDatetime, BaseModel, Field
+
+from tuner.core.fits import Params
+from tuner.core.formulations import pose
+from tuner.data.recipe import Recipe
+from tuner.data.settings import InputSet
+from tuner.serving.intervals.quantiles import Intervals
+from tuner.store.ledger import Ledger
+from tuner.store.records import Study
+
+
+class MemberCard(BaseModel):
+    """One trained estimator, and how to prepare its inputs."""
+
+    study: str
+    name: str | None
+    model: str
+    params: Params
+    seed: int
+    versions: dict[str, str]  # of the libraries
+    # The targets from the first of these up to, but without, the second trained or chose the model.
+    seen_from: AwareDatetime
+    seen_until: AwareDatetime
+    inputs: tuple[str, ...]
+    baseline: str | None = None  # the column that the library's output is added to
+    recipe: Recipe
+    other_sets: tuple[InputSet, ...] = ()  # a study scores only the rows that have their inputs too
+
+    @classmethod
+    def recorded(cls, ledger: Ledger, study: Study, params: Params) -> Self:
+        description, document = ledger.preparation(study.design.table)
+        posed = pose(description["inputs"], description.get("candidates"), params)
+        recipe, ranges = Recipe.model_validate(document), description["ranges"]
+        if recipe.auto:
+            recipe = recipe.model_copy(update={"auto": recipe.auto.only_for(posed)}).trimmed()
+        seen = [
+            datetime.fromisoformat(ranges[name][end])
+            for name in ("train", "validation")
+            for end in ("start", "end")
+        ]
+        return cls(
+            study=study.id,
+            name=study.name,
+            model=study.design.model,
+            params=params,
+            seed=study.design.seed,
+            versions=study.provenance["versions"],
+            seen_from=min(seen),
+            seen_until=max(seen) + recipe.table_step if recipe.split.shuffle else ranges["test"]["start"],
+            inputs=posed.inputs,
+            baseline=posed.baseline,
+            recipe=recipe,
+            other_sets=description.get("other_sets", ()),
+        )
+
+
+class HorizonCard(BaseModel):
+    """The forecast at one horizon: a weighted sum of members, with quantiles around it."""
+
+    weights: dict[str, float] = Field(min_length=1)  # by member
+    study_scores: dict[str, float]
+    intervals: Intervals | None = None
+
+
+class Card(BaseModel):
+    """A single model is a blend of one: it has one member, whose weight is 1, and a `study` for a `blend`."""
+
+    study: str | None = None
+    blend: str | None = None
+    name: str | None
+    refitted: bool = False  # the members, on more rows than `study_scores` describe
+    members: dict[str, MemberCard] = Field(min_length=1)  # by study
+    horizons: tuple[HorizonCard, ...] = ()  # the shortest first
+
+    @property
+    def id(self) -> str:
+        return self.blend or self.study or ""
+
+    @property
+    def kind(self) -> str:
+        return "blend" if self.blend else "study"
+
+    @property
+    def first_member(self) -> MemberCard:
+        """All members share the target, its cleaning and the ranges, so any one describes those."""
+        return next(iter(self.members.values()))
+
+    @property
+    def title(self) -> str:
+        if self.blend:
+            return f"blend {self.name or self.blend}"
+        return f"{self.first_member.model} model of study {self.name or self.study}"

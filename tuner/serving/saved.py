@@ -1,0 +1,155 @@
+"""A model that stands alone: a card, and each member in its library's own format."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, Field, ValidationError
+
+from tuner.errors import InputError
+from tuner.families import get_family
+from tuner.serving.card import Card, HorizonCard, MemberCard
+from tuner.store.blends import Blend
+from tuner.store.ledger import Ledger
+from tuner.store.records import Reported, Study
+
+FORMAT = 3
+CARD = "model.json"
+
+
+class _File(BaseModel):
+    file: str = Field(pattern=r"^([\w-]+/)*model\.\w+$")  # so that a card cannot lead out of its folder
+    sha256: str
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    card: Card
+    estimators: Mapping[str, bytes]  # by member
+
+    @classmethod
+    def of_study(cls, ledger: Ledger, study: Study, row: Reported) -> Self:
+        rated = ledger.intervals(study.id, row) or {}
+        horizon = HorizonCard(
+            weights={study.id: 1},
+            study_scores=row.scores | rated.get("scores", {}),
+            intervals=rated.get("intervals"),
+        )
+        members = {study.id: MemberCard.recorded(ledger, study, row.params)}
+        card = Card(study=study.id, name=study.name, members=members, horizons=(horizon,))
+        return cls(card, {study.id: _estimator(ledger, row)})
+
+    @classmethod
+    def of_blend(cls, ledger: Ledger, blend: Blend) -> Self:
+        rows = {member.study: member.row for mixture in blend.mixtures for member in mixture.members}
+        horizons = tuple(
+            HorizonCard(
+                weights={member.study: member.weight for member in mixture.members},
+                study_scores=mixture.scores,
+                intervals=mixture.intervals,
+            )
+            for mixture in blend.mixtures
+        )
+        members = {
+            study: MemberCard.recorded(ledger, ledger.study(study), row.params) for study, row in rows.items()
+        }
+        card = Card(blend=blend.id, name=blend.name, members=members, horizons=horizons)
+        return cls(card, {study: _estimator(ledger, row) for study, row in rows.items()})
+
+    def write(self, folder: Path) -> None:
+        """A single model's file lies beside the card, and each of several in a folder of its own."""
+        files = {}
+        for name, member in self.card.members.items():
+            file = get_family(member.model).model_file
+            if len(self.card.members) > 1:
+                file = f"{name}/{file}"
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            (folder / file).write_bytes(self.estimators[name])
+            files[name] = _File(file=file, sha256=_sha256(self.estimators[name])).model_dump()
+        document = {"format": FORMAT, "files": files, **self.card.model_dump(mode="json")}
+        (folder / CARD).write_text(json.dumps(document | {"sha256": _checksum(document)}, indent=2) + "\n")
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        if not folder.is_dir():
+            raise InputError(f"There is no folder {folder}. Name one that tuner export wrote, or a study.")
+        with _told_as_damage(folder):
+            document = _document(folder)
+            card = Card.model_validate(document)
+            files = {name: _File.model_validate(document["files"][name]) for name in card.members}
+            estimators = {name: (folder / each.file).read_bytes() for name, each in files.items()}
+        # The libraries may crash on a damaged file, or read it as another model.
+        for name, each in files.items():
+            if _sha256(estimators[name]) != each.sha256:
+                raise _damaged(folder, f"{each.file} has changed")
+        return cls(card, estimators)
+
+
+def _estimator(ledger: Ledger, row: Reported) -> bytes:
+    trained = ledger.refit(row.refit)
+    assert trained is not None
+    return trained.model
+
+
+def _document(folder: Path) -> dict[str, Any]:
+    """The folder's card, in today's format."""
+    document = json.loads((folder / CARD).read_bytes())
+    if not isinstance(document, dict):
+        raise _damaged(folder, f"{CARD} is no card")
+    # First, since a newer card may differ in any other way.
+    if (found := int(document["format"])) > FORMAT:
+        raise InputError(f"{folder} has format {found}, and this tuner knows {FORMAT}. Upgrade tuner.")
+    if found < FORMAT:
+        return _from_format_2(document, folder)
+    if document.pop("sha256") != _checksum(document):
+        raise _damaged(folder, f"{CARD} has changed")
+    return document
+
+
+def _from_format_2(old: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """There, a blend's members were single models' folders. Format 1 only lacks keys that have a default."""
+    if "blend" not in old:
+        study = old["study"]
+        horizon = old | {"weights": {study: 1}}
+        return old | {"members": {study: old}, "files": {study: old}, "horizons": [horizon]}
+    inside = {path.name: path for path in folder.iterdir()}
+    studies = [study for mixture in old["mixtures"] for study in mixture["weights"]]
+    if absent := set(studies) - set(inside):
+        raise _damaged(folder, f"its member {min(absent)} is missing")
+    members = {study: json.loads((inside[study] / CARD).read_bytes()) for study in studies}
+    files = {study: member | {"file": f"{study}/{member['file']}"} for study, member in members.items()}
+    return old | {"members": members, "files": files, "horizons": old["mixtures"]}
+
+
+def _checksum(document: dict[str, Any]) -> str:
+    """Of the content, so that other line ends or another layout do no harm."""
+    return _sha256(json.dumps(document, sort_keys=True).encode())
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+@contextmanager
+def _told_as_damage(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except OSError as error:
+        raise _damaged(folder, f"{Path(error.filename).relative_to(folder)}: {error.strerror}") from error
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise _damaged(folder, f"{CARD}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}") from error
+    except KeyError as error:
+        raise _damaged(folder, f"{CARD} lacks {error}") from error
+    except (ValueError, TypeError) as error:
+        raise _damaged(folder, f"{CARD}: {error}") from error
+
+
+def _damaged(folder: Path, cause: str) -> InputError:
+    return InputError(f"{folder} is not a whole model: {cause}. Write it again with tuner export.")
