@@ -10,11 +10,12 @@ from tests.farms import make_farm
 from tests.report.ledgers import COMPARED, add_search, read_table, tables_of
 from tuner.core.metrics import skill
 from tuner.errors import InputError
-from tuner.report.choosing import choose
-from tuner.report.evidence.gathering import gather
-from tuner.report.sections import accuracy, cautions, cost, significance
-from tuner.report.sections.answer import findings, recommendations
-from tuner.report.statistics.differences import compare, skill_by_part
+from tuner.report.gathering import gather
+from tuner.report.publishing import choose
+from tuner.report.statistics import compare
+from tuner.report.topics import accuracy, cost, significance
+from tuner.report.topics.answer import cautions, findings, recommendations
+from tuner.report.topics.significance import skill_by_part
 
 SMALL = {"trees": [10, 20], "rate": [0.1, 0.2]}
 
@@ -25,7 +26,7 @@ def evidence_of(ledger, table, metric="rmse", **searches):
 
 
 def headlines(evidence):
-    return [each.headline for each in findings(evidence, compare(evidence)) + cautions.findings(evidence)]
+    return [each.headline for each in findings(evidence, compare(evidence)) + cautions(evidence)]
 
 
 def test_the_test_range_decides_no_ranking_and_no_recommendation(ledger, table):
@@ -167,7 +168,7 @@ def test_no_table_is_read_to_choose_a_study_that_replaces_all_earlier_ones(ledge
 def test_a_shuffled_split_is_noticed_however_large_its_test_range(ledger, farm, tmp_path):
     (tmp_path / "mine.yaml").write_text("split: {train: 0.1, validation: 0.05, shuffle: true}")
     study = add_search(ledger, read_table(farm, experiment=tmp_path / "mine.yaml"), space=SMALL)
-    assert cautions.findings(gather(ledger, [study]))[0].headline.startswith("The split is shuffled")
+    assert cautions(gather(ledger, [study]))[0].headline.startswith("The split is shuffled")
 
 
 def test_studies_that_do_not_compare_are_never_ranked_together(ledger, table, farm, tmp_path):

@@ -18,16 +18,14 @@ from tests.farms import make_farm
 from tests.report.ledgers import ALONE, COMPARED, add_search, read_table
 from tests.store.inline import tune_inline
 from tuner.core.fits import CURVE
-from tuner.core.plugins import plugin_names
 from tuner.errors import InputError
-from tuner.report import diagnostics
-from tuner.report.diagnostics.collinearity import inflation
-from tuner.report.evidence.gathering import gather
-from tuner.report.statistics import blocks
+from tuner.report import diagnostics, statistics
+from tuner.report.diagnostics.training import inflation
+from tuner.report.gathering import gather
 from tuner.store.ledger import Ledger
 from tuner.tuning import importance
 
-NAMES = plugin_names(diagnostics.__name__)
+NAMES = sorted(diagnostics.MODULES)
 SPACE = {"trees": [10, 20, 40], "rate": [0.01, 0.1]}
 BEST = "gbdt, tuned"
 
@@ -50,8 +48,9 @@ def found(evidence, name, table=0, by="model"):
 
 def scored_rows(evidence):
     """With the best model's forecasts, and the wind."""
-    rows = evidence.test.assign(forecast=evidence.ranking[0].forecasts[evidence.is_test])
-    return rows.join(evidence.table.series[["wind_speed"]], on="time").astype({"naive": float})
+    frame = evidence.table.frame.assign(forecast=evidence.ranking[0].forecasts)
+    rows = frame[frame["split"] == "test"].join(evidence.table.series[["wind_speed"]], on="time")
+    return rows.astype({"naive": float})
 
 
 def shown(parts):
@@ -80,8 +79,6 @@ def test_an_unknown_name_gets_the_valid_list_without_a_heavy_import():
     diagnostics.check(NAMES)
     with pytest.raises(InputError, match=r"no diagnostic 'vif'. Choose from: bootstrap, .*, wind_rose\.$"):
         diagnostics.check(["metrics", "vif"])
-    with pytest.raises(InputError, match="no diagnostic '_case'"):
-        diagnostics.check(["_case"])
     code = "import sys, tuner.report.diagnostics as d; d.check(['residuals']); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"matplotlib", "statsmodels", "scipy"} & set(loaded.split())
@@ -135,7 +132,7 @@ def test_the_blend_is_among_the_models(evidence):
 
 def test_bootstrap_intervals_agree_with_archs_resamples(evidence):
     row, rows = found(evidence, "bootstrap").loc[BEST], scored_rows(evidence)
-    block = blocks.block_length(len(rows), 1)
+    block = statistics.block_length(len(rows), 1)
 
     def measures(y, f):
         missed = np.abs(y - f)
@@ -145,7 +142,7 @@ def test_bootstrap_intervals_agree_with_archs_resamples(evidence):
     pair = (rows[name].to_numpy() for name in ("target", "forecast"))
     draws = CircularBlockBootstrap(block, *pair, seed=1).apply(measures, 2000)
     for name, values in zip(["rmse", "mae", "mape", "r2"], draws.T, strict=True):
-        low, high = blocks.interval(values, len(rows), block)
+        low, high = statistics.interval(values, len(rows), block)
         assert [row[f"{name}_low"], row[f"{name}_high"]] == pytest.approx(
             [low, high], abs=0.12 * (high - low)
         )
@@ -157,7 +154,7 @@ def test_pairs_equal_scipys_t_and_a_newey_west_regression(ledger, table, metric,
     row = found(evidence, "pairwise", by=["model", "against"]).loc[(BEST, "naive")]
     rows = scored_rows(evidence)
     own, naive = ((rows["target"] - rows[name]).abs().to_numpy() ** power for name in ("forecast", "naive"))
-    paired, block = stats.ttest_rel(own, naive), blocks.block_length(len(rows), 1)
+    paired, block = stats.ttest_rel(own, naive), statistics.block_length(len(rows), 1)
     robust = OLS(own - naive, np.ones(len(own))).fit(cov_type="HAC", cov_kwds={"maxlags": block - 1})
     assert row[["t", "t_p", "dm"]].tolist() == pytest.approx([*paired, robust.tvalues[0]], rel=1e-6, abs=0)
     assert row["dm"] < 0
@@ -216,7 +213,7 @@ def test_residual_tests_equal_the_libraries(evidence):
 
 def test_decomposition_finds_a_bias_and_a_stretch(evidence):
     search, y = evidence.searches[0], evidence.table.frame["target"].to_numpy()
-    mean = y[evidence.is_test].mean()
+    mean = y[evidence.test.index].mean()
     made = {"default": y + 5, "paper": mean + 2 * (y - mean)}
     models = search.models | {role: replace(search.models[role], forecasts=made[role]) for role in made}
     table = found(replace(evidence, searches=[replace(search, models=models)]), "decomposition")

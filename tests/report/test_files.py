@@ -17,7 +17,7 @@ from playwright.sync_api import sync_playwright
 
 from tests.farms import make_farm
 from tests.report.ledgers import COMPARED, add_search, read_table
-from tuner.report.figures.canvas import Panel
+from tuner.report.canvas import Panel
 from tuner.report.publishing import publish
 from tuner.store.ledger import Ledger
 
@@ -81,7 +81,7 @@ def test_a_figure_owes_nothing_to_the_users_own_style():
 def test_matplotlib_says_nothing_about_its_cache(tmp_path):
     (tmp_path / "a file").touch()
     environment = os.environ | {"MPLCONFIGDIR": str(tmp_path / "a file"), "TMPDIR": str(tmp_path)}
-    command = [sys.executable, "-c", "import tuner.report.page.writing"]
+    command = [sys.executable, "-c", "import tuner.report.publishing as p; p.import_matplotlib_quietly()"]
     assert subprocess.run(command, env=environment, capture_output=True, check=True).stderr == b""
 
 

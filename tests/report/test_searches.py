@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 
 from tests.report.ledgers import add_search
-from tuner.report.evidence.gathering import gather
-from tuner.report.statistics import searches
+from tuner.report.gathering import gather
+from tuner.report.topics import cost as costs
+from tuner.report.topics import parameters, tradeoff
 from tuner.report.trials import trials_frame
 
 
@@ -24,13 +25,13 @@ def test_the_front_is_every_point_that_none_beats(seed):
     )
     pairs = {tuple(each) for each in points.to_numpy().tolist()}
     unbeaten = [a for a in sorted(pairs) if not any(b != a and b[0] <= a[0] and b[1] <= a[1] for b in pairs)]
-    assert [tuple(each) for each in searches.pareto_front(points).to_numpy().tolist()] == unbeaten
+    assert [tuple(each) for each in tradeoff.pareto_front(points).to_numpy().tolist()] == unbeaten
 
 
 def test_the_sample_is_even_in_error():
     trials = pd.DataFrame({"error": np.random.default_rng(0).permutation(101)})
-    assert searches.even_sample(trials, 5)["error"].tolist() == [0, 25, 50, 75, 100]
-    assert searches.even_sample(trials, 2000).index.is_unique
+    assert tradeoff.even_sample(trials, 5)["error"].tolist() == [0, 25, 50, 75, 100]
+    assert tradeoff.even_sample(trials, 2000).index.is_unique
 
 
 def test_trials_slices_and_costs_agree_with_the_exported_trials(ledger, table):
@@ -38,17 +39,17 @@ def test_trials_slices_and_costs_agree_with_the_exported_trials(ledger, table):
     exported = trials_frame(search.design, search.steps)
     assert search.trials["error"].tolist() == pytest.approx(exported["val_nrmse"].tolist())
     assert search.trials["rate"].tolist() == exported["rate"].map(str).tolist()
-    levels, cost = searches.levels(search.design, search.trials), searches.cost(search)
+    levels, cost = parameters.parameter_levels(search.design, search.trials), costs.cost(search)
     assert levels["depth"].cat.categories.tolist() == ["2", "3", "4", "None"]
     assert cost.separate == pytest.approx(exported["train_seconds"].sum(), rel=1e-4)
     assert cost.whole_space == pytest.approx(cost.separate)
     assert cost.shared == pytest.approx(exported.groupby("fit")["train_seconds"].max().sum(), rel=1e-4)
 
-    progress = searches.best_so_far(search.trials)
+    progress = costs.best_so_far(search.trials)
     assert progress.is_monotonic_decreasing
     assert (progress.index[-1], progress.iloc[-1]) == (48, pytest.approx(exported["val_nrmse"].min()))
 
-    importances = searches.importances(levels, search.trials)
+    importances = parameters.parameter_importances(levels, search.trials)
     assert importances.index[0] == "rate"
     assert importances["idle"] < 0.5
     assert 85 < importances.sum() <= 100
@@ -60,12 +61,16 @@ def test_a_parameter_gets_no_credit_for_one_that_it_was_tried_with():
     follower = np.where(generator.uniform(size=300) < 0.8, cause > 0.5, cause < 0.5).astype(int)
     trials = pd.DataFrame({"cause": cause, "follower": follower}).astype(str).astype("category")
     trials = trials.assign(error=cause + generator.normal(0, 0.05, 300), fit=range(300))
-    levels = searches.levels(design(cause={"min": 0, "max": 1}, follower={"values": [0, 1]}), trials)
+    levels = parameters.parameter_levels(
+        design(cause={"min": 0, "max": 1}, follower={"values": [0, 1]}), trials
+    )
     assert levels["cause"].value_counts().tolist() == pytest.approx([50] * 6, abs=2)
-    shares = searches.importances(levels, trials)
+    shares = parameters.parameter_importances(levels, trials)
     assert shares["cause"] > 50
     assert shares["follower"] < 1
-    assert searches.importances({name: each[:15] for name, each in levels.items()}, trials[:15]).empty
+    assert parameters.parameter_importances(
+        {name: each[:15] for name, each in levels.items()}, trials[:15]
+    ).empty
 
 
 def test_only_an_end_of_an_ordered_range_is_an_edge():
@@ -78,11 +83,11 @@ def test_only_an_end_of_an_ordered_range_is_an_edge():
         rate={"min": 0.001, "max": 1, "distribution": "log_uniform_values"},
     )
     winner = {"top": 9, "inside": 5, "pair": 1, "words": "c", "bottom": 0.01, "rate": 0.01}
-    assert searches.edges(space, winner) == {"top": "highest", "bottom": "lowest"}
+    assert parameters.edges(space, winner) == {"top": "highest", "bottom": "lowest"}
 
 
 def test_stopped_fits_do_not_lower_the_estimate_for_the_whole_grid(ledger, table):
     (search,) = gather(ledger, [add_search(ledger, table)]).searches
     stopped = replace(search, steps=[replace(step, scores=step.scores[:1]) for step in search.steps])
-    assert searches.cost(stopped).separate < 0.3 * searches.cost(search).separate
-    assert searches.cost(stopped).whole_space == pytest.approx(searches.cost(search).separate, rel=0.15)
+    assert costs.cost(stopped).separate < 0.3 * costs.cost(search).separate
+    assert costs.cost(stopped).whole_space == pytest.approx(costs.cost(search).separate, rel=0.15)

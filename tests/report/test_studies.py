@@ -17,13 +17,12 @@ from tests.store.inline import InlineWorkers
 from tuner.core.options import SearchOptions
 from tuner.data.options import DataOptions
 from tuner.errors import InputError
-from tuner.report.choosing import by_horizon, choose
-from tuner.report.evidence.gathering import gather
-from tuner.report.figures.canvas import colour
-from tuner.report.publishing import publish
-from tuner.report.sections import accuracy, formulations, parameters
-from tuner.report.sections.answer import findings
-from tuner.report.statistics.differences import compare
+from tuner.report.canvas import colour
+from tuner.report.gathering import gather
+from tuner.report.publishing import by_horizon, choose, publish
+from tuner.report.statistics import compare
+from tuner.report.topics import accuracy, formulations, parameters
+from tuner.report.topics.answer import findings
 from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
 from tuner.tuning import running as comparing

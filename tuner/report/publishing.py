@@ -1,24 +1,26 @@
-"""Write a report into the store, and note it in the record so that MLflow gets it too."""
+"""Choose the studies of a report, write it into the store, and note it there so that MLflow gets it too."""
 
+import importlib
+import logging
 import time
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from tuner.core.fits import digest
 from tuner.errors import InputError
+from tuner.report.gathering import incomparable, mismatches
+from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
 from tuner.store.records import Study
 
-if TYPE_CHECKING:
-    from tuner.store.blends import Blend
-
 
 def publish(
-    ledger: Ledger, studies: list[Study], out: Path | None = None, *, blend: "Blend | None" = None
+    ledger: Ledger, studies: list[Study], out: Path | None = None, *, blend: Blend | None = None
 ) -> Path:
     """Returns the shortest horizon's HTML file. The blend is by default the latest of these studies."""
-    from tuner.report.choosing import blend_of, by_horizon
-    from tuner.report.page.writing import write_report
+    import_matplotlib_quietly()  # only now, since it takes a second
+    from tuner.report.page import write_report
 
     name = studies[0].id if len(studies) == 1 else digest(sorted(study.id for study in studies))[:10]
     folder, pages = out or ledger.store / "reports" / name, by_horizon(ledger, studies)
@@ -35,3 +37,90 @@ def publish(
         for study in studies:
             ledger.set_fact(study.id, "report", {"folder": f"reports/{name}", "written": time.time()})
     return page
+
+
+def import_matplotlib_quietly() -> None:
+    """Its first import on a machine would tell the user about its font cache."""
+    log = logging.getLogger("matplotlib")
+    level = log.level
+    log.setLevel(logging.ERROR)
+    importlib.import_module("matplotlib.font_manager")
+    log.setLevel(level)
+
+
+class Choice(NamedTuple):
+    studies: list[Study]
+    blend: Blend | None = None
+
+
+def choose(ledger: Ledger, names: Sequence[str]) -> Choice:
+    """Those named; or else the latest `tuner study`; or else the latest search."""
+    if names:
+        return _named(ledger, names)
+    roles = {study.id: ledger.reported(study.id) for study in ledger.studies()}
+    finished = [study for study in ledger.studies() if roles[study.id]]
+    if not finished:
+        raise InputError(f"No search in {ledger.store} has finished. Run one to its end first.")
+    compared = [
+        study
+        for study in finished
+        if "compared" in ledger.facts(study.id)
+        or "default_count" in roles[study.id]  # format 1 has no such fact
+    ]
+    if not compared:
+        return Choice(finished[-1:])
+    latest = [ledger.study(each) for each in _runs(ledger, compared[-1])[0]]
+    pages = by_horizon(ledger, latest)
+    return Choice(
+        [study for page in pages for study in _with_earlier(ledger, page, compared)], blend_of(ledger, latest)
+    )
+
+
+def blend_of(ledger: Ledger, studies: Sequence[Study]) -> Blend | None:
+    """The latest that was offered exactly these."""
+    ids = {study.id for study in studies}
+    return next((blend for blend in reversed(ledger.blends()) if set(blend.studies) == ids), None)
+
+
+def by_horizon(ledger: Ledger, studies: Sequence[Study]) -> list[list[Study]]:
+    """The shortest first. Several horizons share a report only if one `tuner study` spanned them."""
+    horizons = sorted({study.design.horizon_seconds for study in studies})
+    pages = [[study for study in studies if study.design.horizon_seconds == each] for each in horizons]
+    runs = (run for study in pages[0] for run in _runs(ledger, study))
+    if not any(all(any(study.id in run for study in page) for page in pages) for run in runs):
+        raise incomparable(pages[0][0], pages[-1][0], "their horizon")
+    return pages
+
+
+def _runs(ledger: Ledger, study: Study) -> list[list[str]]:
+    """The searches of each `tuner study` that this one is known to be part of, the latest first."""
+    latest = ledger.facts(study.id).get("compared", {}).get("studies", [])
+    runs = [latest, *(blend.studies for blend in reversed(ledger.blends())), [study.id]]
+    return [run for run in runs if study.id in run]
+
+
+def _named(ledger: Ledger, names: Sequence[str]) -> Choice:
+    blends = {key: blend for blend in ledger.blends() for key in (blend.name, blend.id)}
+    taken = {study.name for study in ledger.studies()}
+    named = {name: blends[name] for name in names if name in blends and name not in taken}
+    wanted = [each for name in names for each in (named[name].studies if name in named else [name])]
+    studies = {study.id: study for study in map(ledger.study, wanted)}
+    if len({blend.id for blend in named.values()}) > 1:
+        raise InputError(f"A report shows one blend, and {', '.join(named)} are several. Name one of them.")
+    return Choice(list(studies.values()), next(iter(named.values()), None))
+
+
+def _with_earlier(ledger: Ledger, page: list[Study], compared: list[Study]) -> list[Study]:
+    """With the latest search of each other model and input set that was run as these were."""
+
+    def manner(study: Study) -> tuple[object, ...]:
+        return study.design.task, study.design.strategy, study.design.seed
+
+    def place(study: Study) -> tuple[str, str]:
+        return study.design.model, study.design.input_set
+
+    last, own = page[-1], {place(study): study for study in page}
+    alike = [study for study in compared if manner(study) == manner(last) and place(study) not in own]
+    found = zip(alike, mismatches(ledger, last, alike), strict=True)
+    latest = {place(study): study for study, mismatch in found if not mismatch} | own
+    return sorted(latest.values(), key=lambda study: study.created)

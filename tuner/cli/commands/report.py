@@ -24,8 +24,7 @@ def report(studies: Studies = None, out: Out = None, store: Store = DEFAULT_STOR
     from tuner.store.ledger import Ledger
 
     with Ledger(store) as ledger, working("Writing the report"):
-        from tuner.report.choosing import choose
-        from tuner.report.publishing import publish
+        from tuner.report.publishing import choose, publish
 
         chosen = choose(ledger, studies or [])
         page = publish(ledger, chosen.studies, out, blend=chosen.blend)

@@ -1,0 +1,289 @@
+"""All that a report rests on: the searches, their models, and the rows that they are scored on."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+import pandas as pd
+
+from tuner.core.fits import CURVE, Curve
+from tuner.core.formulations import FORMULATION
+from tuner.core.metrics import Metric, Vector
+from tuner.core.references import REFERENCES, strongest
+from tuner.data.reading.headers import METRES_PER_SECOND
+from tuner.data.zones import zone
+from tuner.report.trials import parameter_names
+from tuner.store.blends import Mixture
+from tuner.store.ledger import StoredTable
+from tuner.store.records import Design, Reported, Step, Study
+
+SCORED_COLUMNS = ["time", "split", "target", "naive"]
+_RESEEDED = re.compile(r"(default|tuned)_seed_\d+")
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredModel:
+    """A reported row with its forecasts. `family` names its search; references and blends have none."""
+
+    family: str
+    row: Reported
+    error: float  # on the validation range, by the metric that was minimised
+    forecasts: Vector
+    search_seconds: float = 0  # spent on finding its settings
+    intervals: dict[str, Any] | None = None  # as the ledger gives them
+
+    @property
+    def settings(self) -> str:
+        return {"default_count": "default + tree count"}.get(self.row.role, self.row.role)
+
+    @property
+    def name(self) -> str:
+        if self.family:
+            return f"{self.family}, {self.settings}"
+        return {"mean": "training mean", "mix": "mix of naive and mean"}.get(self.row.role, self.row.role)
+
+    @property
+    def seconds(self) -> float:
+        return self.row.train_seconds or 0
+
+    @property
+    def is_reseeded(self) -> bool:
+        return bool(_RESEEDED.fullmatch(self.row.role))
+
+
+@dataclass(frozen=True, eq=False)
+class FinishedSearch:
+    study: Study
+    name: str
+    steps: list[Step]
+    models: dict[str, ScoredModel]  # by role
+    facts: dict[str, dict[str, Any]]
+    description: dict[str, Any]  # of its table
+    read_table: Callable[[list[str]], StoredTable]  # with these columns, while the ledger is open
+    curve: Curve  # all of the best fit, and not only its listed counts
+
+    @property
+    def design(self) -> Design:
+        return self.study.design
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.design.model}-{quote(self.design.input_set, safe='')}-{self.study.id}"
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        """A row per scored combination, with its parameters as text.
+
+        Beside them are `error` in percent, `seconds`, `host`, `fit`, and the search time when it was `found`.
+        """
+        design = self.design
+        pairs = [(step, point) for step in self.steps if len(step.scores) for point in step.points]
+        owner = np.repeat(np.arange(len(pairs)), [len(step.scores) for step, _ in pairs])
+        scores = np.frombuffer(b"".join(step.scores.tobytes() for step, _ in pairs), CURVE)
+        frame = {
+            name: pd.Categorical(scores["trees"]).rename_categories(str)
+            if name == design.count_parameter
+            else pd.Categorical([str(point[name]) for _, point in pairs])[owner]
+            for name in parameter_names(design, self.steps)
+        }
+        return pd.DataFrame(frame).assign(
+            error=100 * scores[design.metric] / design.normaliser,
+            seconds=scores["seconds"].astype(float),
+            host=pd.Categorical([step.host for step, _ in pairs])[owner],
+            fit=np.array([step.number for step, _ in pairs])[owner],
+            found=np.array([step.search_seconds for step, _ in pairs])[owner],
+        )
+
+    @property
+    def formulation(self) -> Any:
+        """The name of the winner's, if the study has any."""
+        return self.models["tuned"].row.params.get(FORMULATION)
+
+    @cached_property
+    def like_trials(self) -> pd.DataFrame:
+        """Those that differ from the winner in the model's own parameters alone."""
+        trials = self.trials
+        return trials[trials[FORMULATION] == self.formulation] if self.formulation else trials
+
+
+@dataclass(frozen=True)
+class Evidence:
+    searches: list[FinishedSearch]
+    references: dict[str, ScoredModel]  # by role
+    table: StoredTable  # without the inputs, in which alone the searches' tables differ
+    blend: ScoredModel | None = None
+    mixture: Mixture | None = None  # what the blend is made of
+
+    @property
+    def step_seconds(self) -> float:
+        return self.table.description["step_seconds"]
+
+    @property
+    def naive(self) -> ScoredModel:
+        return self.references["naive"]
+
+    @property
+    def naive_meaning(self) -> str:
+        return self.table.description.get("naive", "the last measured value")
+
+    @cached_property
+    def reference(self) -> ScoredModel:
+        """The strongest on validation."""
+        scores = {role: each.row.scores for role, each in self.references.items()}
+        return self.references[strongest(scores, self.metric)]
+
+    @property
+    def design(self) -> Design:
+        """For what all the searches have in common."""
+        return self.searches[0].design
+
+    @property
+    def metric(self) -> Metric:
+        return self.design.metric
+
+    @property
+    def measure(self) -> str:
+        return f"n{self.metric.upper()}"
+
+    @property
+    def score_names(self) -> tuple[str, str]:
+        """Of the validation and the test error."""
+        return f"val_n{self.metric}", f"test_n{self.metric}"
+
+    @property
+    def noun(self) -> str:
+        """What the models make."""
+        return "forecast" if self.design.horizon_seconds else "estimate"
+
+    @property
+    def caveat(self) -> str:
+        return self.design.caveat
+
+    @property
+    def steps_back(self) -> int:
+        """To the newest measurement that a model may use."""
+        about = self.table.description
+        return round((about["horizon_seconds"] + about["delay_seconds"]) / self.step_seconds)
+
+    @property
+    def steps_ahead(self) -> int:
+        """The same, but at least one."""
+        return max(1, self.steps_back)
+
+    @cached_property
+    def ranking(self) -> list[ScoredModel]:
+        """The trained models by validation error, without the repeats on other seeds."""
+        models = (model for search in self.searches for model in search.models.values())
+        return sorted((each for each in models if not each.is_reseeded), key=lambda each: each.error)
+
+    @cached_property
+    def contenders(self) -> list[ScoredModel]:
+        """The ranking with the blend in it. A blend of one model is no more than that, and follows it."""
+        if self.blend is None:
+            return self.ranking
+        ahead = sum(each.error <= self.blend.error for each in self.ranking)
+        if len(self.weights) == 1:
+            ahead = max(ahead, 1)
+        return [*self.ranking[:ahead], self.blend, *self.ranking[ahead:]]
+
+    @cached_property
+    def weights(self) -> dict[str, float]:
+        """Of the blend's members, by the names of their searches, the heaviest first."""
+        names = {each.study.id: each.name for each in self.searches}
+        members = sorted(self.mixture.members if self.mixture else (), key=lambda each: -each.weight)
+        return {names[each.study]: each.weight for each in members}
+
+    @cached_property
+    def by_winner(self) -> list[FinishedSearch]:
+        """The searches by the validation errors of their winners."""
+        return sorted(self.searches, key=lambda each: each.models["tuned"].error)
+
+    @cached_property
+    def hosts(self) -> list[str]:
+        """Where times were taken, the commonest first."""
+        hosts = Counter(step.host for search in self.searches for step in search.steps)
+        hosts.update(model.row.host for model in self.ranking)
+        return [host for host, _ in hosts.most_common() if host]
+
+    @property
+    def everything(self) -> list[ScoredModel]:
+        return [*self.contenders, *self.references.values()]
+
+    @property
+    def best(self) -> ScoredModel:
+        return self.contenders[0]
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """In the order of time, indexed by their place in the table. The wind is NaN where it is unknown."""
+        rows = self.table.frame.reset_index(drop=True).astype({"target": float})
+        wind = self.table.series.reindex(rows["time"], columns=["wind_speed", "wind_direction"])
+        rows = rows.join(wind.reset_index(drop=True))
+        if self.forecasts_speed:
+            rows["wind_speed"] = rows["target"] * METRES_PER_SECOND.get(self.target_unit, 1)
+        return rows.assign(local_time=rows["time"].dt.tz_convert(zone(self.timezone))).sort_values("time")
+
+    @cached_property
+    def test(self) -> pd.DataFrame:
+        return self.rows[self.rows["split"] == "test"]
+
+    @property
+    def actual(self) -> Vector:
+        return self.test["target"].to_numpy()
+
+    @property
+    def timezone(self) -> str:
+        return self.table.recipe["timezone"] or "UTC"
+
+    @property
+    def forecasts_speed(self) -> bool:
+        return self.table.description["quantity"] == "speed"
+
+    @property
+    def target_unit(self) -> str:
+        return self.table.description["unit"] or "the target's unit"
+
+    @cached_property
+    def ranges(self) -> pd.DataFrame:
+        """The `start`, `end` and `rows` of each."""
+        return self.table.frame.groupby("split", sort=False)["time"].agg(start="min", end="max", rows="size")
+
+    @property
+    def is_shuffled(self) -> bool:
+        """Whether the test rows are scattered among the others in time."""
+        return self.table.recipe["split"].get("shuffle", False)
+
+    @property
+    def is_output(self) -> bool:
+        return self.table.description["quantity"] in ("power", "energy")
+
+    @property
+    def level_unit(self) -> str:
+        return "% of the normaliser" if self.is_output else self.target_unit
+
+    def level(self, values: Any) -> Any:
+        """Of the target, for showing. A share of the highest means something for output alone."""
+        return self.percent(values) if self.is_output else values
+
+    def phrase(self, model: ScoredModel) -> str:
+        """Its name within a sentence."""
+        if model.family:
+            return model.name
+        return REFERENCES.get(model.row.role, f"the {model.name}").replace("forecast", self.noun)
+
+    def search_of(self, model: ScoredModel) -> FinishedSearch:
+        return next(search for search in self.searches if search.name == model.family)
+
+    def percent(self, values: Any) -> Any:
+        return 100 * values / self.design.normaliser
+
+    def test_forecasts(self, model: ScoredModel) -> Vector:
+        return model.forecasts[self.test.index].astype(np.float64)
+
+    def test_residuals(self, model: ScoredModel) -> Vector:
+        return self.actual - self.test_forecasts(model)

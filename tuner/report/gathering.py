@@ -1,0 +1,146 @@
+"""Read the evidence from the ledger, for studies that may be ranked together."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
+
+import numpy as np
+import pandas as pd
+
+from tuner.core.fits import digest
+from tuner.core.formulations import FORMULATION
+from tuner.core.metrics import scores
+from tuner.core.references import references
+from tuner.errors import InputError
+from tuner.report.evidence import SCORED_COLUMNS, Evidence, FinishedSearch, ScoredModel
+from tuner.store.blends import Blend, Mixture
+from tuner.store.ledger import Ledger
+from tuner.store.records import Design, Reported, Step, Study, best_step
+
+
+def gather(ledger: Ledger, studies: Sequence[Study], blend: Blend | None = None) -> Evidence:
+    """Of one horizon."""
+    first = studies[0]
+    for study, what in zip(studies, mismatches(ledger, first, studies), strict=True):
+        if what:
+            raise incomparable(first, study, what)
+    searches = [_search(ledger, study, name) for study, name in zip(studies, _names(studies), strict=True)]
+    table = ledger.table(first.design.table, SCORED_COLUMNS)
+    ids = {study.id for study in studies}
+    mixture = next((each for each in (blend.mixtures if blend else ()) if ids >= set(each.studies)), None)
+    blended = _blended(ledger, mixture, searches) if mixture else None
+    return Evidence(searches, _references(table.frame, first.design), table, blended, mixture)
+
+
+def _references(frame: pd.DataFrame, design: Design) -> dict[str, ScoredModel]:
+    """From the table, since a study may have recorded naive alone."""
+    found = {}
+    for role, (params, forecasts) in references(frame).items():
+        row = Reported(role, params, scores(frame, design.normaliser, forecasts))
+        found[role] = ScoredModel("", row, row.scores[f"val_n{design.metric}"], forecasts)
+    return found
+
+
+def _blended(ledger: Ledger, mixture: Mixture, searches: list[FinishedSearch]) -> ScoredModel:
+    members, design = mixture.members, searches[0].design
+    spared = sum(
+        _spared_seconds(each.study, each.steps) for each in searches if each.study.id in mixture.studies
+    )
+    parts = [each.weight * trained.forecasts for each in members if (trained := ledger.refit(each.row.refit))]
+    row = Reported(
+        "blend",
+        {},
+        {name: mixture.scores[name] for name in members[0].row.scores},
+        host=", ".join(sorted({each.row.host or "" for each in members})),
+        train_seconds=mixture.train_seconds,
+    )
+    error = row.scores[f"val_n{design.metric}"]
+    intervals = mixture.model_dump(include={"intervals", "scores"})
+    return ScoredModel("", row, error, np.sum(parts, axis=0), mixture.search_seconds + spared, intervals)
+
+
+def _names(studies: Sequence[Study]) -> list[str]:
+    """As short as tells them apart."""
+    several_sets = len({study.design.input_set for study in studies}) > 1
+    names = [study.design.model for study in studies]
+    if several_sets:
+        names = [f"{study.design.model} set {study.design.input_set}" for study in studies]
+    return [
+        f"{name} ({study.name or study.id})" if names.count(name) > 1 else name
+        for name, study in zip(names, studies, strict=True)
+    ]
+
+
+def _search(ledger: Ledger, study: Study, name: str) -> FinishedSearch:
+    rows = ledger.reported(study.id)
+    if not rows:
+        raise InputError(f"Study {study.name or study.id} has not finished. Run its command again first.")
+    design, facts, steps = study.design, ledger.facts(study.id), ledger.steps(study.id)
+    # Every row has the winner's formulation, so even the default took the search for that.
+    formulating = _formulating_seconds(study, steps) if "formulations" in facts else 0
+    searching = study.search_seconds + _spared_seconds(study, steps)
+    models = {
+        role: ScoredModel(
+            name,
+            row,
+            row.scores[f"val_n{design.metric}"],
+            trained.forecasts,
+            searching if role == "tuned" else formulating,
+            ledger.intervals(study.id, row) if role == "tuned" else None,
+        )
+        for role, row in rows.items()
+        if (trained := ledger.refit(row.refit))
+    }
+    best = best_step(steps)
+    assert best
+    whole = max((fit.curve for _, fit in ledger.fits(best.key)), key=len)
+    curve = whole[whole["trees"] <= best.trees]
+    description, _ = ledger.preparation(design.table)
+    return FinishedSearch(
+        study, name, steps, models, facts, description, partial(ledger.table, design.table), curve
+    )
+
+
+def _formulating_seconds(study: Study, steps: list[Step]) -> float:
+    """The search time by which every formulation had had its first fit."""
+    firsts = {step.points[0][FORMULATION]: step for step in reversed(steps)}.values()
+    return max(step.search_seconds for step in firsts) + _spared_seconds(study, firsts)
+
+
+def _spared_seconds(study: Study, steps: Iterable[Step]) -> float:
+    """What the reused fits would have taken. Or a model would seem cheap because another study paid."""
+    return sum(step.shared_seconds for step in steps if step.reused) / study.provenance["hardware"]["cores"]
+
+
+def mismatches(ledger: Ledger, one: Study, others: Sequence[Study]) -> Iterator[str | None]:
+    """For each of the others, the words that complete "They differ in ...", or None."""
+    is_one_table = all(other.design.table == one.design.table for other in others)
+
+    @cache
+    def delay_and_rows(key: str) -> tuple[object, object]:
+        if is_one_table:  # it equals itself, and may take seconds to read
+            return None, None
+        table = ledger.table(key, SCORED_COLUMNS)
+        rows = pd.util.hash_pandas_object(table.frame, index=False)
+        return table.description["delay_seconds"], digest(rows.to_numpy())
+
+    def basis(study: Study) -> dict[str, object]:
+        delay, rows = delay_and_rows(study.design.table)
+        return {
+            "whether they use future values": study.design.uses_future_values,
+            "their horizon": (study.design.horizon_seconds, delay),
+            "the rows that they score": rows,
+            "their folds": study.provenance["folds"],
+            "their normaliser": study.design.normaliser,
+            "the metric that they minimise": study.design.metric,
+        }
+
+    common = basis(one)
+    for other in others:
+        yield next((what for what, value in basis(other).items() if value != common[what]), None)
+
+
+def incomparable(one: Study, other: Study, what: str) -> InputError:
+    return InputError(
+        f"Studies {one.name or one.id} and {other.name or other.id} cannot be ranked together: they differ "
+        f"in {what}. Report them one at a time."
+    )

@@ -1,1 +1,0 @@
-"""Step 3: the words and tables, in a module for each section of the page."""

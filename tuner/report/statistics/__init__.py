@@ -1,1 +1,0 @@
-"""Step 2: what the evidence shows, in numbers."""

@@ -1,0 +1,1 @@
+"""One module for each topic of the page, with its words, tables and figures."""

@@ -1,0 +1,103 @@
+"""Every model's errors, beside those of the references."""
+
+from collections.abc import Iterator
+
+from matplotlib.axes import Axes
+
+from tuner.core.formulations import FORMULATION
+from tuner.report import canvas
+from tuner.report.canvas import GREY, INK, Panel, colour, key, panel_of_rows
+from tuner.report.evidence import Evidence
+from tuner.report.sections import ReportTable, Section
+from tuner.report.statistics import skills
+from tuner.report.text import listed
+from tuner.report.topics.answer import FLATTERED
+
+
+def section(evidence: Evidence) -> Section:
+    noun, weight = evidence.noun, evidence.references["mix"].row.params["naive_weight"]
+    text = (
+        "Errors are in % of the normaliser. Skill is how far the error is below that of "
+        f"{evidence.phrase(evidence.reference)}, the strongest reference on validation. Naive is "
+        f"{evidence.naive_meaning}, and its weight in the mix is {weight:.3f}. Bias (nMBE) is actual minus "
+        f"{noun}, so a positive one means that the {noun}s are too low."
+    )
+    panels = [default_against_tuned(evidence, *each) for each in [("val", "validation"), ("test", "test")]]
+    return Section("Accuracy", text, panels, [*_scores(evidence), *_members(evidence)])
+
+
+def _scores(evidence: Evidence) -> Iterator[ReportTable]:
+    titles = {"default": "Default settings", "tuned": "Tuned settings", "other": "Other settings"}
+    groups = {"default": "default", "tuned": "tuned", "blend": "tuned"}
+    common = (
+        f"Errors in %, ranked by validation {evidence.measure}. Each model was timed alone, on one thread."
+    )
+    notes = {
+        "default": _about_defaults(evidence),
+        "tuned": f" {FLATTERED}" if evidence.blend else "",
+        "other": " These are the experiment's named settings, and defaults with only their tree count tuned.",
+    }
+    leading = ["model", *evidence.score_names, "test_skill_reference", "test_skill", "train_seconds"]
+    for name, title in titles.items():
+        models = [each for each in evidence.contenders if groups.get(each.row.role, "other") == name]
+        records = [
+            {"model": model.name, **model.row.scores, **skills(evidence, model)}
+            | {"train_seconds": model.row.train_seconds, "engine": model.row.engine}
+            | ({"host": model.row.host} if len(evidence.hosts) > 1 else {})
+            for model in sorted([*evidence.references.values(), *models], key=lambda model: model.error)
+        ]
+        if models:
+            yield ReportTable(f"scores-{name}", title, common + notes[name], records, leading=leading)
+
+
+def _about_defaults(evidence: Evidence) -> str:
+    note = ""
+    if any(each.formulation for each in evidence.searches):
+        note += " A default has its winner's formulation."
+    for search in evidence.searches:
+        params = search.models["default"].row.params
+        if changed := [f"{name}={value}" for name, value in params.items() if name != FORMULATION]:
+            note += f" For {search.name}, the experiment sets {listed(changed)}."
+    return note
+
+
+def _members(evidence: Evidence) -> Iterator[ReportTable]:
+    if not (mixture := evidence.mixture):
+        return
+    names = {each.study.id: each.name for each in evidence.searches}
+    records = [
+        {"member": names[each.study], "weight": each.weight}
+        | {score: each.row.scores[score] for score in evidence.score_names}
+        | {"train_seconds": each.row.train_seconds}
+        for each in sorted(mixture.members, key=lambda each: -each.weight)
+    ]
+    note = "Each search's winner, with the weights that give the least squared error on validation."
+    if unused := [names[each] for each in mixture.studies if names[each] not in evidence.weights]:
+        note += f" No weight went to {listed(unused)}."
+    yield ReportTable("blend", "What the blend is made of", note, records)
+
+
+def default_against_tuned(evidence: Evidence, prefix: str, title: str) -> Panel:
+    searches = evidence.by_winner
+    names, score = [each.name for each in searches], f"{prefix}_n{evidence.metric}"
+
+    def draw(axes: Axes) -> None:
+        colours, places = [colour(evidence, each) for each in searches], range(len(names))
+        default, tuned = (
+            [each.models[role].row.scores[score] for each in searches] for role in ("default", "tuned")
+        )
+        axes.axvline(evidence.reference.row.scores[score], color=GREY, linestyle="--", linewidth=1.2)
+        axes.hlines(places, tuned, default, colours, linewidth=1.2)
+        axes.scatter(default, places, 45, "white", marker="s", edgecolors=colours, linewidths=1.5, zorder=3)
+        axes.scatter(tuned, places, 150, colours, marker="*", linewidths=0, zorder=4)
+        axes.set(xlabel=f"{title.capitalize()} {evidence.measure}, %", xmargin=0.08)
+        axes.xaxis.set_major_locator(canvas.round_ticks(4))
+        canvas.rows(axes, names)
+        keys = [key("default", "white", "s", mec=INK), key("tuned", INK, "*", ms=9)]
+        canvas.legend(axes, [*keys, key(evidence.reference.row.role, GREY, linestyle="--")], 3)
+
+    note = "In the order of the winners' validation errors. " if len(names) > 1 else ""
+    note += f"The line is {evidence.phrase(evidence.reference)}."
+    return panel_of_rows(
+        f"default-against-tuned-{title}", f"Default against tuned: {title}", note, draw, names
+    )

@@ -1,0 +1,156 @@
+"""What the searches and their models cost."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from tuner.report import canvas
+from tuner.report.canvas import GREY, INK, Panel, colour, key
+from tuner.report.evidence import Evidence, FinishedSearch
+from tuner.report.sections import ReportTable, Section
+
+
+def best_so_far(trials: pd.DataFrame) -> pd.Series:
+    """The lowest error, by search time, at each improvement and at the end."""
+    best = trials.groupby("found")["error"].min().cummin()
+    return best[~best.duplicated().to_numpy() | (best.index == best.index[-1])]
+
+
+@dataclass(frozen=True)
+class Cost:
+    """One-thread training time in seconds."""
+
+    shared: float  # of the fits that the search used
+    separate: float  # of its combinations, had each been fitted alone
+    whole_space: float | None  # the same for the whole grid, if the time per count is typical of it
+
+
+def cost(search: FinishedSearch) -> Cost:
+    design, steps, trials = search.design, search.steps, search.trials
+    shared = sum(step.shared_seconds for step in steps)
+    mean = typical = float(trials["seconds"].mean())
+    # Stopped fits score their small counts only, and the grid has all counts equally often.
+    if listed := design.space["parameters"].get(design.count_parameter):
+        typical *= np.mean(listed["values"]) / trials[design.count_parameter].astype(int).mean()
+    return Cost(shared, mean * len(trials), design.combinations and typical * design.combinations)
+
+
+def section(evidence: Evidence, headline: Panel) -> Section:
+    costs = {search: cost(search) for search in evidence.searches}
+    panels = [headline, _progress(evidence), _totals(evidence, costs)]
+    return Section("Cost", "", panels, [_costs(evidence, costs), _reference_times(evidence)])
+
+
+def _costs(evidence: Evidence, costs: dict[FinishedSearch, Cost]) -> ReportTable:
+    records = []
+    for search, cost in costs.items():
+        records.append(
+            {"search": search.name, "combinations": len(search.trials), "fits": len(search.steps)}
+            | {"fits_reused": sum(step.reused for step in search.steps)}
+            | {"fits_failed": sum(bool(step.error) for step in search.steps)}
+            | {"train_seconds": search.models["tuned"].seconds}
+            | {"search_seconds": search.study.search_seconds, "shared_seconds": cost.shared}
+            | {"separate_seconds": cost.separate, "whole_space_seconds": cost.whole_space}
+            | {"engine": _names(step.engine for step in search.steps)}
+            | {"host": _names(step.host for step in search.steps)}
+        )
+    if (blend := evidence.blend) and evidence.mixture:
+        spent = evidence.mixture.search_seconds
+        records.append({"search": blend.name, "train_seconds": blend.seconds, "search_seconds": spent})
+    note = (
+        "The training time is the winner's. The wall clock covers all workers, and a reused fit takes none "
+        "of it. The other times are one-thread training, with the binning counted for every fit. A "
+        "combination's time is read off the fit that it shares with others."
+    )
+    if any(cost.whole_space for cost in costs.values()):
+        note += " The whole grid is scaled up from the combinations that were scored, so it is too low if "
+        note += "the search preferred quick settings."
+    if blend:
+        note += " The blend took all the searches that it was offered, and no fit of its own."
+    leading = ["search", "combinations", "fits", "search_seconds"]
+    return ReportTable("search-costs", "What the searches cost", note, records, leading=leading)
+
+
+def _names(names: Iterable[str | None]) -> str:
+    return ", ".join(sorted({name for name in names if name}))
+
+
+def _reference_times(evidence: Evidence) -> ReportTable:
+    records = []
+    for search in evidence.searches:
+        fact = search.facts.get("reference_time", {})
+        for role in ("default", "tuned"):
+            model = search.models[role]
+            # A larger budget may have found another winner since.
+            if role not in fact or (role == "tuned" and fact["refit"] != model.row.refit):
+                continue
+            timed, trees, alone = fact[role]["timed_trees"], fact[role]["trees"], "measured alone"
+            how = alone if timed == trees else f"extrapolated from the first {timed} of {trees} trees"
+            records += [
+                {"model": model.name, "engine": model.row.engine, "train_seconds": model.seconds}
+                | {"timing": alone, "host": model.row.host},
+                {"model": model.name, "engine": fact["library"], "train_seconds": fact[role]["seconds"]}
+                | {"timing": how, "host": fact["host"]},
+            ]
+    note = "The same settings and rows, on one thread, in the library that tuner's engine stands in for."
+    return ReportTable("reference-times", "Time in the reference library", note, records)
+
+
+def _progress(evidence: Evidence) -> Panel:
+    curves = {each: best_so_far(each.trials) for each in evidence.searches}
+    models = {each.design.model: colour(evidence, each) for each in curves}
+    sets = list(dict.fromkeys(each.design.input_set for each in curves))
+    dashes = {name: ["-", "--", ":", "-."][number % 4] for number, name in enumerate(sets)}
+    keys = [key(model, color) for model, color in models.items()]
+    if len(sets) > 1:
+        keys += [key(f"set {canvas.short(name, 10)}", GREY, linestyle=dashes[name]) for name in sets]
+
+    def draw(axes: Axes) -> None:
+        everything = pd.concat(curves.values())
+        canvas.time_axis(axes, everything.index, "Search time, wall clock (log scale)")
+        canvas.error_axis(axes, "y", everything, f"Best validation {evidence.measure}, %")
+        for search, curve in curves.items():
+            style = {"color": colour(evidence, search), "linestyle": dashes[search.design.input_set]}
+            seconds = np.maximum(curve.index, canvas.SHORTEST_SECONDS)
+            axes.step(seconds, curve, where="post", marker="o", markersize=4, markevery=[-1], **style)
+        canvas.legend(axes, keys)
+
+    top = canvas.legend_room(keys)
+    note = _with_hosts(evidence, "A dot marks the end of a search.")
+    return Panel("best-so-far", "Best so far", note, draw, 3.3 + top, left=0.85, top=top)
+
+
+def _totals(evidence: Evidence, costs: dict[FinishedSearch, Cost]) -> Panel:
+    names = [each.name for each in costs]
+    seconds = np.array([[each.shared, each.separate, each.whole_space or np.nan] for each in costs.values()])
+
+    def draw(axes: Axes) -> None:
+        colours, places = [colour(evidence, each) for each in costs], range(len(names))
+        canvas.time_axis(axes, seconds[np.isfinite(seconds)], "Training time (log scale)")
+        canvas.rows(axes, names)
+        axes.hlines(places, np.nanmin(seconds, axis=1), np.nanmax(seconds, axis=1), colours, linewidth=1.2)
+        marks = [("o", 25, colours), ("o", 70, "white"), ("D", 70, "white")]
+        for column, (marker, area, face) in reversed(list(zip(seconds.T, marks, strict=True))):
+            axes.scatter(
+                column, places, area, face, marker=marker, edgecolors=colours, linewidths=1.5, zorder=3
+            )
+        keys = [
+            key("this search's shared fits", INK, "o"),
+            key("its combinations, each alone", "white", "o", mec=INK),
+        ]
+        if np.isfinite(seconds[:, -1]).any():
+            keys.append(key("the whole grid, each alone", "white", "D", mec=INK))
+        canvas.legend(axes, keys, 1)
+
+    note = _with_hosts(evidence, "Total time on one thread. Hollow marks are estimates.")
+    height = 1.7 + 0.28 * len(names)
+    return Panel("total-times", "Total training time", note, draw, height, canvas.label_room(names), top=0.75)
+
+
+def _with_hosts(evidence: Evidence, note: str) -> str:
+    if len(evidence.hosts) > 1:
+        note += " These times come from several hosts, named in the table below."
+    return note

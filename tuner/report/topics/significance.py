@@ -1,0 +1,132 @@
+"""Whether the differences on the test range are more than chance."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from tuner.report import canvas
+from tuner.report.canvas import INK, Panel, key, panel_of_rows
+from tuner.report.evidence import Evidence, ScoredModel
+from tuner.report.sections import TEST_PARTS, Record, ReportTable, Section
+from tuner.report.statistics import LEVEL, RESAMPLES, Difference, Differences, gain_over, losses
+from tuner.report.text import counted, listed
+
+
+def section(evidence: Evidence, differences: Differences) -> Section:
+    against = [
+        ("default", "default", differences.tuning),
+        ("reference", evidence.phrase(evidence.reference), differences.stronger),
+        ("naive", "naive", differences.naive),
+    ]
+    tuning, *others = _tests(evidence, differences)
+    return Section(
+        "Is it real?",
+        _method(evidence, differences),
+        [gains(evidence, f"gain-over-{name}", other, pairs) for name, other, pairs in against if pairs],
+        [tuning, _parts(evidence), _seeds(evidence)],
+        [Section(each.title, tables=[each], is_open=len(each.records) < 8) for each in others],
+    )
+
+
+def _tests(evidence: Evidence, differences: Differences) -> Iterator[ReportTable]:
+    def records(group: Iterable[Difference]) -> list[Record]:
+        return [
+            {"model": each.model.name, "against": each.other.name, "verdict": each.verdict, "gain": each.gain}
+            | {"gain_low": each.low, "gain_high": each.high, "p_alone": each.p_alone, "p_holm": each.p}
+            for each in group
+        ]
+
+    groups = [
+        ("tuning", "Tuned against default", differences.tuning),
+        ("blend", "The blend against the best single model", differences.blend),
+        ("reference", f"Against {evidence.phrase(evidence.reference)}", differences.stronger),
+        ("naive", f"Against {evidence.phrase(evidence.naive)}", differences.naive),
+        ("models", "Between the tuned models", differences.models),
+    ]
+    note = "Gain is how far the model's test error is below the other's. The verdict follows the adjusted p."
+    return (
+        ReportTable(f"tests-{name}", title, note, records(group)) for name, title, group in groups if group
+    )
+
+
+def _method(evidence: Evidence, differences: Differences) -> str:
+    rows = counted(len(evidence.test), "test row")
+    if differences.block is None:
+        return f"At this horizon, {rows} are too few to test a difference."
+    tests = len(differences.everything)
+    text = (
+        f"Differences are judged on the {rows}, which no choice has seen. Each interval is from "
+        f"{RESAMPLES:,} bootstrap resamples in blocks of {differences.block:,} rows, and holds for its own "
+        "comparison alone. The p-values are from Diebold-Mariano tests that allow for autocorrelation over "
+        f"the same span, adjusted by Holm's method for all {tests} comparisons. A difference is significant "
+        f"below {LEVEL:g}."
+    )
+    if evidence.is_shuffled:
+        text += " The test rows lie among the training rows, so this does not show how a new period will go."
+    return text
+
+
+def _seeds(evidence: Evidence) -> ReportTable:
+    records = []
+    for model in _defaults_and_winners(evidence):
+        others = evidence.search_of(model).models.values()
+        repeats = [each for each in others if each.is_reseeded and each.row.role.startswith(model.row.role)]
+        if repeats:
+            record: Record = {"model": model.name, "seeds": 1 + len(repeats)}
+            for score in evidence.score_names:
+                values = [each.row.scores[score] for each in (model, *repeats)]
+                record |= {f"{score}_lowest": min(values), f"{score}_highest": max(values)}
+            records.append(record)
+    note = "The same settings, trained again. Settings that sample nothing give the same model on any seed."
+    return ReportTable("seeds", "Spread over seeds", note, records)
+
+
+def _parts(evidence: Evidence) -> ReportTable:
+    models = [*_defaults_and_winners(evidence), *filter(None, [evidence.blend])]
+    by_model = {model.name: skill_by_part(evidence, model) for model in models}
+    records = [
+        {"model": name, **{f"skill_part_{part}": gain for part, gain in enumerate(gains, 1)}}
+        for name, gains in by_model.items()
+    ]
+    starts = listed([f"{time:%Y-%m-%d %H:%M %Z}" for time in next(iter(by_model.values())).index])
+    note = (
+        f"How far {evidence.measure} is below that of {evidence.phrase(evidence.reference)}, in %. The parts "
+        f"are equal and begin at {starts}."
+    )
+    return ReportTable("test-parts", "Skill in each part of the test range", note, records)
+
+
+def _defaults_and_winners(evidence: Evidence) -> list[ScoredModel]:
+    return [search.models[role] for search in evidence.searches for role in ("default", "tuned")]
+
+
+def skill_by_part(evidence: Evidence, model: ScoredModel) -> pd.Series:
+    """The gain over the strongest reference in consecutive parts of the test range, by their first times."""
+    parts = np.array_split(np.arange(len(evidence.test)), TEST_PARTS)
+    own, other = losses(evidence, model), losses(evidence, evidence.reference)
+    gains = [float(gain_over(own[part].mean(), other[part].mean(), evidence.metric)) for part in parts]
+    return pd.Series(gains, evidence.test["time"].iloc[[part[0] for part in parts]])
+
+
+def gains(evidence: Evidence, name: str, other: str, pairs: list[Difference]) -> Panel:
+    """Of the winners and the blend among these."""
+    pairs = [each for each in pairs if each.model.row.role == "tuned" or each.model is evidence.blend]
+    names = [each.model.family or each.model.name for each in pairs]
+
+    def draw(axes: Axes) -> None:
+        colours, places = [canvas.model_colour(evidence, each.model) for each in pairs], range(len(names))
+        faces = np.where([each.is_significant for each in pairs], colours, "white")
+        axes.axvline(0, color=INK, linewidth=1)
+        axes.hlines(places, [each.low for each in pairs], [each.high for each in pairs], colours, linewidth=2)
+        axes.scatter(
+            [each.gain for each in pairs], places, 45, faces, edgecolors=colours, linewidths=1.5, zorder=3
+        )
+        axes.set(xlabel=f"Gain in test {evidence.measure}, %")
+        axes.xaxis.set_major_locator(canvas.round_ticks(6))
+        canvas.rows(axes, names)
+        canvas.legend(axes, [key("significant", INK, "o"), key("not significant", "white", "o", mec=INK)], 2)
+
+    note = "Bars are 95 % intervals, where the rows allow them. Right of the line, the tuned model is better."
+    return panel_of_rows(name, f"Tuned against {other}", note, draw, names)
