@@ -16,6 +16,7 @@ from tuner.core.formulations import FORMULATION
 from tuner.core.metrics import Metric, Vector
 from tuner.core.references import REFERENCES, strongest
 from tuner.data.reading.headers import METRES_PER_SECOND
+from tuner.data.recipe import Recipe
 from tuner.data.zones import zone
 from tuner.report.trials import parameter_names
 from tuner.store.blends import Mixture
@@ -164,16 +165,9 @@ class Evidence:
     def caveat(self) -> str:
         return self.design.caveat
 
-    @property
-    def steps_back(self) -> int:
-        """To the newest measurement that a model may use."""
-        about = self.table.description
-        return round((about["horizon_seconds"] + about["delay_seconds"]) / self.step_seconds)
-
-    @property
-    def steps_ahead(self) -> int:
-        """The same, but at least one."""
-        return max(1, self.steps_back)
+    @cached_property
+    def recipe(self) -> Recipe:
+        return Recipe.model_validate(self.table.recipe)
 
     @cached_property
     def ranking(self) -> list[ScoredModel]:
@@ -238,7 +232,7 @@ class Evidence:
 
     @property
     def timezone(self) -> str:
-        return self.table.recipe["timezone"] or "UTC"
+        return self.recipe.timezone or "UTC"
 
     @property
     def forecasts_speed(self) -> bool:
@@ -256,7 +250,7 @@ class Evidence:
     @property
     def is_shuffled(self) -> bool:
         """Whether the test rows are scattered among the others in time."""
-        return self.table.recipe["split"].get("shuffle", False)
+        return self.recipe.split.shuffle
 
     @property
     def is_output(self) -> bool:

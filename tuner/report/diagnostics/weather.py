@@ -171,7 +171,7 @@ def compass(axes: Axes) -> Any:
 
 def shift(evidence: Evidence) -> Section:
     ranges = {name: evidence.rows[evidence.rows["split"] == name] for name in RANGES}
-    if months := evidence.table.recipe["split"].get("held_out_months"):
+    if months := evidence.recipe.split.held_out_months:
         test_range, held = ranges.pop("test"), evidence.test["local_time"].dt.month.isin(months).to_numpy()
         parts = {"test, other months": test_range[~held], "held-out months": test_range[held]}
         ranges |= {name: rows for name, rows in parts.items() if len(rows)}

@@ -113,7 +113,7 @@ def _cleaning(evidence: Evidence, kept: pd.Series, changed: pd.Series) -> Panel:
 
 def _autocorrelation(evidence: Evidence) -> Panel:
     target, step = evidence.table.series["target"], evidence.step_seconds
-    lags = min(max(LAGS, 2 * evidence.steps_ahead), len(target) // 2)
+    lags = min(max(LAGS, 2 * evidence.recipe.steps_back), len(target) // 2)
     found = autocorrelation(target.to_numpy(float), lags)
     size, unit = (86_400, "days") if lags * step > 5 * 86_400 else (3600, "hours")
     size, unit = (MONTH_SECONDS, "months") if step == MONTH_SECONDS else (size, unit)
@@ -129,11 +129,14 @@ def _autocorrelation(evidence: Evidence) -> Panel:
 
 def _against_wind(evidence: Evidence) -> Panel:
     series = evidence.table.series
-    seconds = evidence.steps_back * evidence.step_seconds
+    seconds = evidence.recipe.slots_ahead * evidence.step_seconds
     when = f"{roughly(seconds)} before" if seconds else "at the same time"
 
     def draw(axes: Axes) -> None:
-        speed, target = series["wind_speed"].shift(evidence.steps_back), evidence.level(series["target"])
+        speed, target = (
+            series["wind_speed"].shift(evidence.recipe.slots_ahead),
+            evidence.level(series["target"]),
+        )
         low = series["low_output"] | series["abnormal"]
         canvas.dots(axes, speed[~low], target[~low], BLUE)
         as_read = evidence.level(series["target_as_read"])

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from tuner.data.recipe import Recipe
 from tuner.report import canvas
 from tuner.report.canvas import BLUE, INK, Panel
 from tuner.report.evidence import Evidence, ScoredModel
@@ -64,7 +63,7 @@ def _quantiles(evidence: Evidence, model: ScoredModel) -> Grid:
     """Of the test rows."""
     assert model.intervals
     table = evidence.table
-    now = table_conditions(evidence.test, table.series, Recipe.model_validate(table.recipe))
+    now = table_conditions(evidence.test, table.series, evidence.recipe)
     intervals = Intervals.model_validate(model.intervals["intervals"])
     return intervals.quantiles(evidence.test_forecasts(model), now, DEFAULT_QUANTILES)
 
