@@ -9,14 +9,14 @@ PINS := uv pip compile -q pyproject.toml --universal --python-version 3.11 --no-
 # $(call option,--flag,VARIABLE) passes a variable that was given on make's command line. The shell reads it
 # from the environment, so spaces and quotes in it stay text.
 option = $(if $(and $(filter command,$(origin $(2))),$(value $(2))),$(1) "$$TUNER_$(2)")
-VARIABLES := MODEL SET DATA TARGET SPEED DIRECTION CAPACITY HORIZON KNOWN EXPERIMENT SPACE STRATEGY \
+VARIABLES := MODEL SET DATA TARGET SPEED DIRECTION CAPACITY HORIZON KNOWN KNOWN_DELAY EXPERIMENT SPACE STRATEGY \
 	BUDGET FITS WORKERS SEED NAME BACKEND RAY_ADDRESS STORE PORT
 $(foreach name,$(VARIABLES),$(eval export TUNER_$(name) := $$(value $(name))))
 
 STORE_OPTION = $(call option,--store,STORE)
 OPTIONS = $(call option,--set,SET) $(call option,--data,DATA) $(call option,--target,TARGET) \
 	$(call option,--speed,SPEED) $(call option,--direction,DIRECTION) $(call option,--capacity,CAPACITY) \
-	$(call option,--horizon,HORIZON) $(call option,--known,KNOWN) \
+	$(call option,--horizon,HORIZON) $(call option,--known,KNOWN) $(call option,--known-delay,KNOWN_DELAY) \
 	$(call option,--experiment,EXPERIMENT) $(call option,--space,SPACE) $(call option,--strategy,STRATEGY) \
 	$(call option,--budget,BUDGET) $(call option,--fits,FITS) $(call option,--workers,WORKERS) \
 	$(call option,--seed,SEED) $(call option,--name,NAME) $(call option,--model,MODEL) \

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tuner.data.recipe import Recipe, apply_recipe
 from tuner.errors import InputError
 
 
@@ -66,7 +67,7 @@ def test_runs_whose_issue_time_is_not_recognised_are_not_mixed(load, farm, weath
 
 
 def test_a_file_that_ends_early_is_named(load, farm, weather):
-    with pytest.raises(InputError, match=r"'known_wind\(T\)' is dead .* the test range"):
+    with pytest.raises(InputError, match=r"No run gives 'wind', 'dir' .* the test range. The file covers"):
         load(farm, known=weather[weather["valid_time"] < pd.Timestamp("2021-03-08 03:00")])
 
 
@@ -74,10 +75,83 @@ def test_a_file_that_ends_early_is_named(load, farm, weather):
 def test_an_issue_date_is_joined_with_its_hour(load, farm, weather, headers):
     (date, hour), issued = headers.split(","), weather["issue_time"]
     apart = weather.drop(columns="issue_time").assign(**{date: issued.dt.date, hour: issued.dt.hour})
-    pd.testing.assert_frame_equal(load(farm, known=apart).frame, load(farm, known=weather).frame)
+    pd.testing.assert_frame_equal(
+        load(farm, known=apart, known_delay="0").frame, load(farm, known=weather).frame
+    )
 
 
 def test_an_issue_date_without_its_hour_is_not_taken_for_midnight(load, farm, weather):
     noon = weather[weather["issue_time"].dt.hour == 12]
     with pytest.raises(InputError, match="'issue_time' holds dates without the hour"):
         load(farm, known=noon.assign(issue_time=noon["issue_time"].dt.date))
+
+
+@pytest.mark.parametrize("header", ["init_time", "Run", "forecast_reference_time", "basetime", "model time"])
+def test_the_start_of_a_model_is_not_the_arrival_of_its_run(load, farm, weather, header):
+    started = weather.rename(columns={"issue_time": header})
+    with pytest.raises(InputError, match=f"'{header}' is when the weather model started.*--known-delay"):
+        load(farm, known=started)
+    assert at(load(farm, known=started, known_delay="1h"), "2021-03-02 12:30")["known_wind(T)"] == 506.5
+
+
+def test_a_time_of_arrival_is_preferred_to_the_start(load, farm, weather):
+    both = weather.assign(init_time=weather["issue_time"] - pd.Timedelta("5h"))
+    table = load(farm, "known: {time: valid_time}", both)
+    pd.testing.assert_frame_equal(table.frame, load(farm, known=weather).frame)
+
+
+@pytest.mark.parametrize("header", ["wind_direction_forecast", "Forecast WD", "wind_deg"])
+def test_a_direction_turns_the_short_way(load, farm, weather, header):
+    weather = weather.drop(columns="dir").assign(**{header: np.where(weather.index % 19 % 2, 359, 1)})
+    table = load(farm, known=weather)
+    assert table.frame.filter(regex="known.*_cos").min().item() > 0.99
+    assert f"Taken as directions: '{header}'" in " ".join(table.notices)
+
+
+def test_unix_issue_times_and_compass_points_are_read_and_other_text_is_named(load, farm, weather):
+    seconds = (weather["issue_time"] - pd.Timestamp(0)) // pd.Timedelta("1s")
+    written = weather.drop(columns="issue_time").assign(dir="WSW", Source_time=seconds, sky="clear")
+    table = load(farm, known=written)
+    pd.testing.assert_frame_equal(table.frame, load(farm, known=weather.assign(dir=247.5)).frame)
+    assert "as they hold no numbers: 'sky'" in " ".join(table.notices)
+
+
+@pytest.mark.parametrize(("stamps", "value"), [("start", 907), ("end", 905)])
+def test_a_long_step_gets_the_mean_weather_of_its_interval(load, farm, weather, stamps, value):
+    long = pd.concat([farm.assign(Time=farm["Time"] + at * pd.Timedelta("10000min")) for at in range(4)])
+    later = [weather[["issue_time", "valid_time"]] + pd.Timedelta(days=10 * at) for at in range(3)]
+    weather = pd.concat([weather.assign(**times) for times in later])
+    table = load(long, f"stamps: {stamps}", weather, resample="3h")
+    assert at(table, "2021-03-03 12:00")["known_wind(T)"] == value
+
+
+def test_runs_that_are_too_short_are_named_as_the_cause(load, farm, weather):
+    with pytest.raises(InputError, match="every 6h and then reaches 18h ahead, so only 12h"):
+        load(farm, known=weather, horizon="18h")
+
+
+def test_a_row_per_farm_is_named_as_the_cause(load, farm, weather):
+    farms = pd.concat([weather.assign(park=park, wind=weather["wind"] + park) for park in (1, 2)])
+    with pytest.raises(InputError, match="a row for each of 2 values of 'park'"):
+        load(farm, known=farms)
+
+
+def test_files_with_other_columns_are_other_models(load, save, farm, weather):
+    other = weather.drop(columns="dir").rename(columns={"wind": "gfs"})[::2]
+    table = load(farm, f"known: {{data: [{save(weather, 'a.csv')}, {save(other, 'b.csv')}]}}")
+    assert table.inputs[-1] == "known_gfs(T)"
+    recipe = Recipe.model_validate(table.recipe)
+    both, one = (apply_recipe(recipe, [farm], given) for given in ([other, weather], [weather]))
+    assert both.inputs.loc["2021-03-02 12:00", ["known_wind(T)", "known_gfs(T)"]].tolist() == [506, 412]
+    assert one.inputs["known_gfs(T)"].isna().all()
+    assert one.log.warnings == {"No --known file has the weather model with 'gfs'."}
+
+
+@pytest.mark.parametrize("centred", [True, False])
+def test_a_column_that_knows_the_future_is_warned_of(load, farm, centred):
+    farm["Power (kW)"] = (1000 + np.random.default_rng(0).normal(0, 20, len(farm)).cumsum()).round(1)
+    farm["Smooth"] = farm["Power (kW)"].rolling(5, center=centred).mean()
+    table = load(farm, "sets: {mine: [{series: target}, {column: Smooth}]}\nset: mine")
+    assert ["'Smooth'" in each and "leak" in each for each in table.description["warnings"]] == (
+        [True] if centred else []
+    )

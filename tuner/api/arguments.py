@@ -43,6 +43,7 @@ class Options(TypedDict, total=False):
     delay: str | None
     folds: int | None
     known_lead: str | None
+    known_delay: str | None
     known_timezone: str | None
     strategy: str
     budget: str | None

@@ -105,6 +105,7 @@ _DATA = {
     "folds": _data("--folds", "N", "Rolling-origin validation folds."),
     "known": _data("--known", "FILE", "Inputs known in advance, such as a weather model's."),
     "known_lead": _data("--known-lead", "TIME", "How far ahead they are known, without issue times."),
+    "known_delay": _data("--known-delay", "TIME", "How long after its issue time a run arrives."),
     "known_timezone": _data("--known-timezone", "ZONE", "Of their stamps."),
 }
 _SEARCH = {

@@ -57,6 +57,7 @@ def describe(
         "normaliser": recipe.normaliser,
         "normaliser_source": "capacity" if experiment.capacity else "training_maximum",
         "notices": log.notices,
+        "warnings": [notice for notice in log.notices if notice in log.warnings],
     }
 
 

@@ -30,5 +30,10 @@ def spell(duration: timedelta) -> str:
     return f"{seconds / size:.10g}{unit}"
 
 
+def frequency(step: timedelta) -> str | timedelta:
+    """A step as pandas takes it."""
+    return "MS" if step == MONTH else step
+
+
 def time_grid(start: pd.Timestamp, slots: int, step: timedelta) -> pd.DatetimeIndex:
-    return pd.date_range(start, periods=slots, freq="MS" if step == MONTH else step, name="time", unit="us")
+    return pd.date_range(start, periods=slots, freq=frequency(step), name="time", unit="us")

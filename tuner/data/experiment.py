@@ -28,6 +28,7 @@ _KEYS = {
     "folds": "split.folds",
     "known": "known.data",
     "known_lead": "known.lead",
+    "known_delay": "known.delay",
     "known_timezone": "known.timezone",
 } | {key: key for key in ("timezone", "date_format", "decimal", "horizon", "capacity", "resample", "delay")}
 

@@ -15,17 +15,19 @@ from tuner.data.cleaning.stuck import blank_stuck, learn_patience
 from tuner.data.durations import spell
 from tuner.data.inputs.auto import begin_auto, power_curve, turbine_columns
 from tuner.data.inputs.candidates import REQUIRED
-from tuner.data.inputs.known import Advance, read_known
+from tuner.data.inputs.leaks import warn_of_leaks
 from tuner.data.inputs.selecting import correlated
-from tuner.data.inputs.terms import sources_of
+from tuner.data.inputs.terms import earlier, sources_of
 from tuner.data.log import Log, listed
 from tuner.data.reading.headers import matching
 from tuner.data.reading.readings import Readings, read_readings
 from tuner.data.reading.roles import settled
-from tuner.data.reading.sensors import MEASUREMENTS, Sensor
+from tuner.data.reading.sensors import FURTHER, MEASUREMENTS, Sensor
 from tuner.data.recipe import Recipe, cleaned_series, further_columns
-from tuner.data.settings import Experiment, FileConventions, InputSet, Preparation, Term
+from tuner.data.settings import Experiment, FileConventions, InputSet, Known, Preparation, Term
 from tuner.data.split import fix_ranges
+from tuner.data.weather.reading import discover_weather
+from tuner.data.weather.runs import Wanted, WeatherRuns, column_inputs
 from tuner.errors import InputError
 
 MIN_MEASURED = 100
@@ -40,7 +42,7 @@ class Learned:
     columns: dict[str, str]
     ranges: pd.Series  # of each slot
     sets: dict[str, InputSet]  # as selected
-    advance: Advance | None
+    weather: list[WeatherRuns]
     rows_read: int
 
     @property
@@ -83,7 +85,7 @@ def learn(experiment: Experiment, log: Log) -> Learned:
     columns = {
         role: name for role, name in readings.columns.items() if role in sensors or role not in MEASUREMENTS
     }
-    advance = _advance(experiment, readings, log)
+    weather = _weather(experiment, readings, log)
     kinds, auto = {name: sensor.kind for name, sensor in sensors.items()}, None
     if experiment.is_formulated:
         training_steps = int((split.range_of(measured) == "train").sum())
@@ -100,8 +102,10 @@ def learn(experiment: Experiment, log: Log) -> Learned:
         "series_kinds": kinds,
         "patience": patience,
         "scale": scale,
-        "known": advance and advance.settings,
-        "known_habits": advance.habits if advance else FileConventions(),
+        "known": weather[0].known if weather else None,
+        "known_habits": weather[0].model.conventions if weather else FileConventions(),
+        "other_weather": [runs.model for runs in weather[1:]],
+        "averages_weather": any(runs.known.step < (experiment.resample or grid.step) for runs in weather),
         "input_set": experiment.input_set,
         "inputs": REQUIRED if auto else experiment.sets[experiment.input_set],
         "auto": auto,
@@ -111,9 +115,12 @@ def learn(experiment: Experiment, log: Log) -> Learned:
         log.say(f"Over {spell(recipe.table_step)}, that is {recipe.normaliser:,.6g}.")
     series = cleaned_series(good, grid, sensors, recipe, log)
     ranges = pd.Series(split.range_of(series.index), series.index)
+    for runs in weather:
+        _refuse_short_lead(runs.known, recipe.wanted(series.index[:1]))
+    _look_for_leaks(series, ranges.eq("train"), weather, recipe, log)
     recipe, sets = _fitted(recipe, experiment.sets, series, ranges.eq("train").to_numpy(), log)
     return Learned(
-        recipe, series, as_read[list(sensors)], sensors, columns, ranges, sets, advance, readings.rows_read
+        recipe, series, as_read[list(sensors)], sensors, columns, ranges, sets, weather, readings.rows_read
     )
 
 
@@ -230,9 +237,9 @@ def _horizon(settings: Preparation, step: timedelta, slots: int) -> timedelta:
     return horizon
 
 
-def _advance(experiment: Experiment, readings: Readings, log: Log) -> Advance | None:
+def _weather(experiment: Experiment, readings: Readings, log: Log) -> list[WeatherRuns]:
     if not (known := experiment.known):
-        return None
+        return []
     if {file.resolve() for file in known.data} & {file.resolve() for file in experiment.data}:
         measured = [sensor.header for sensor in readings.sensors.values()]
         if not known.columns or any(matching(name, measured) for name in known.columns):
@@ -240,4 +247,34 @@ def _advance(experiment: Experiment, readings: Readings, log: Log) -> Advance | 
                 "--known names the data itself, whose measurements are not known in advance. List only the "
                 "columns that are, as known.columns in an experiment file."
             )
-    return read_known(known.data, known, experiment.model_copy(update=readings.inferred), log)
+    return discover_weather(known, experiment.model_copy(update=readings.inferred), log)
+
+
+def _refuse_short_lead(known: Known, wanted: Wanted) -> None:
+    if known.has_runs or not known.lead or not known.step:
+        return
+    needed = (wanted.times - wanted.issue_times).max() + max(wanted.offsets(known.step))
+    if needed > known.lead - known.delay:
+        raise InputError(
+            f"A horizon of {spell(needed)} is longer than the time by which the known inputs are known "
+            f"ahead, {spell(max(known.lead - known.delay, timedelta(0)))}. Shorten --horizon, or use a file "
+            "with issue times or a longer lead."
+        )
+
+
+def _look_for_leaks(
+    series: pd.DataFrame, in_training: pd.Series, weather: list[WeatherRuns], recipe: Recipe, log: Log
+) -> None:
+    """In the user's own columns. From day to day, real weather forecasts do gain that much."""
+    if recipe.is_estimate or recipe.smoothing:
+        return
+    steps_back = recipe.model_copy(update={"horizon": recipe.table_step}).steps_back
+    columns = {
+        name.removeprefix(FURTHER): earlier(series[name].to_numpy(), steps_back)
+        for name in recipe.series_kinds
+        if name.startswith(FURTHER)
+    }
+    if weather and steps_back * recipe.table_step <= timedelta(hours=1) and recipe.scale.wind_power:
+        for inputs in column_inputs(weather, recipe.wanted(series.index)):
+            columns |= inputs
+    warn_of_leaks(series["target"].where(in_training).to_numpy(), columns, steps_back, log)

@@ -25,4 +25,5 @@ class DataOptions:
     folds: int | None = None
     known: tuple[Path, ...] = ()
     known_lead: str | None = None
+    known_delay: str | None = None
     known_timezone: str | None = None

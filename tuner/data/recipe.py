@@ -16,9 +16,8 @@ from tuner.data.cleaning.rules import low_output, within, zero_output
 from tuner.data.cleaning.scale import Scale
 from tuner.data.cleaning.smoothing import smooth
 from tuner.data.cleaning.stuck import Patience, blank_stuck
-from tuner.data.durations import spell, time_grid
+from tuner.data.durations import frequency, spell, time_grid
 from tuner.data.inputs.candidates import Auto, with_candidates
-from tuner.data.inputs.known import Advance, join_known, read_known
 from tuner.data.inputs.scaling import Scaler, scaled
 from tuner.data.inputs.terms import build_inputs, carried_forward, sources_of
 from tuner.data.log import Log
@@ -35,8 +34,11 @@ from tuner.data.settings import (
     LowOutput,
     Preparation,
     Wait,
+    WeatherModel,
     later_key,
 )
+from tuner.data.weather.reading import read_weather
+from tuner.data.weather.runs import Wanted, WeatherRuns, column_inputs
 from tuner.errors import InputError
 
 FEW_ROWS = 3
@@ -53,6 +55,8 @@ class Recipe(Preparation):
     inputs: InputSet
     habits: FileConventions = FileConventions()
     known_habits: FileConventions = FileConventions()
+    other_weather: tuple[WeatherModel, ...] = later_key(())  # the models after the first, which is `known`
+    averages_weather: bool = later_key(False)  # over each slot, since it has several of the weather's steps
     auto: Auto | None = later_key()
     scalers: dict[str, Scaler] = later_key({})  # by input
     naive_curve: tuple[tuple[float, float], ...] = later_key(())  # wind speeds, each with its usual output
@@ -60,6 +64,12 @@ class Recipe(Preparation):
     @property
     def table_step(self) -> timedelta:
         return self.resample or self.step
+
+    @property
+    def weather_models(self) -> list[WeatherModel]:
+        if not self.known:
+            return []
+        return [WeatherModel(known=self.known, conventions=self.known_habits), *self.other_weather]
 
     @property
     def slots_ahead(self) -> int:
@@ -147,8 +157,14 @@ class Recipe(Preparation):
 
     def issue_times(self, slots: pd.DatetimeIndex) -> pd.DatetimeIndex:
         """On the clock of the file's stamps: a forecast uses no row that is stamped later."""
-        issued = slots.shift(-(self.horizon // self.table_step))
+        issued = slots.shift(-(self.horizon // self.table_step), frequency(self.table_step))
         return issued + (self.table_step - self.step) if self.stamps == "start" else issued
+
+    def wanted(self, slots: pd.DatetimeIndex) -> Wanted:
+        if not self.averages_weather:
+            return Wanted(slots - self.horizon, slots)
+        interval = self.table_step if self.stamps == "start" else -self.table_step
+        return Wanted(self.issue_times(slots), slots, interval)
 
 
 @dataclass(frozen=True)
@@ -158,7 +174,7 @@ class Prepared:
     series: pd.DataFrame  # cleaned, and empty in the slots after the data
     inputs: pd.DataFrame  # `naive`, then the model's inputs; NaN where one is unknown
     log: Log
-    advance: Advance | None  # the inputs known in advance, as read
+    weather: list[WeatherRuns]
 
 
 def apply_recipe(recipe: Recipe, data: Sequence[Source], known: Sequence[Source] = ()) -> Prepared:
@@ -180,9 +196,8 @@ def apply_recipe(recipe: Recipe, data: Sequence[Source], known: Sequence[Source]
     series = pd.DataFrame(
         {name: _extended(column, recipe.slots_ahead) for name, column in series.items()}, slots
     )
-    off_utc = recipe.known_habits.off_utc
-    advance = read_known(known, recipe.known, recipe, log, off_utc=off_utc) if recipe.known else None
-    return Prepared(series, inputs_of(series, recipe, advance)[0], log, advance)
+    weather = read_weather(known, recipe.weather_models, recipe, log) if known else []
+    return Prepared(series, inputs_of(series, recipe, weather)[0], log, weather)
 
 
 def _extended(column: pd.Series, steps: int) -> np.ndarray:
@@ -236,15 +251,15 @@ def cleaned_series(
 
 
 def inputs_of(
-    series: pd.DataFrame, recipe: Recipe, advance: Advance | None = None
+    series: pd.DataFrame, recipe: Recipe, weather: Sequence[WeatherRuns] = ()
 ) -> tuple[pd.DataFrame, dict[str, Membership]]:
     """For every slot of a cleaned series: `naive`, then the inputs. Also which of them are candidates."""
     values = carried_forward(series[list(recipe.series_kinds)], recipe.cleaning.carry_forward_steps)
     inputs = build_inputs(
         values, recipe.inputs, recipe.steps_back, recipe.directions, recipe.timezone, recipe.same_time
     )
-    if advance:
-        inputs = inputs.join(join_known(advance, series.index, recipe.horizon))
+    for columns in column_inputs(weather, recipe.wanted(series.index)) if weather else ():
+        inputs = inputs.join(pd.DataFrame(columns, series.index))
     candidates: dict[str, Membership] = {}
     if recipe.auto:
         inputs, candidates = with_candidates(

@@ -5,11 +5,12 @@ import pandas as pd
 from tuner.core.formulations import Candidates
 from tuner.data.inputs.terms import carried_forward, sources_of
 from tuner.data.learning import Learned
-from tuner.data.log import Log
+from tuner.data.log import Log, listed
 from tuner.data.reading.limits import MAX_CELLS
 from tuner.data.reading.roles import OPTIONS
 from tuner.data.recipe import has_inputs, inputs_of
 from tuner.data.split import HELD_OUT, MIN_RANGE_ROWS, RANGES
+from tuner.data.weather.runs import column_inputs
 from tuner.errors import InputError
 
 
@@ -21,7 +22,7 @@ def usable_rows(learned: Learned, log: Log) -> tuple[pd.DataFrame, Candidates]:
         raise InputError(
             f"The table would have over {MAX_CELLS:,} cells, the limit. Use fewer lags, or --resample."
         )
-    inputs, candidates = inputs_of(series, recipe, learned.advance)
+    inputs, candidates = inputs_of(series, recipe, learned.weather)
     if len(inputs.columns) == 1:
         raise InputError(
             f"Set {recipe.input_set} needs a series that the data lacks. Name it with --speed or --direction."
@@ -63,9 +64,13 @@ def _check_range(name: str, rows: int, sources: pd.DataFrame, learned: Learned, 
             )
         if count == 0 or count < counts["target"] / 2:
             extent = "throughout" if count < MIN_RANGE_ROWS else "in most of"
-            faults.append(f"'{header}' is dead (missing or stuck) {extent} the {name} range. {fix}")
+            if source in learned.sensors:
+                faults.append(f"'{header}' is dead (missing or stuck) {extent} the {name} range. {fix}")
+            else:
+                faults.append(_lack_of_weather(source, f"{extent} the {name} range", sources.index, learned))
         elif count > 1 and sources[source].min() == sources[source].max():
             log.say(f"'{header}' never changes in the {name} range.")
+    faults = list(dict.fromkeys(faults))
     if rows >= MIN_RANGE_ROWS:
         log.notices += faults
         return
@@ -76,3 +81,10 @@ def _check_range(name: str, rows: int, sources: pd.DataFrame, learned: Learned, 
         "Export more data, shorten --horizon, or use fewer lags."
     )
     raise InputError(f"The {name} range has {rows} usable rows and needs {MIN_RANGE_ROWS}. {cause}")
+
+
+def _lack_of_weather(name: str, where: str, slots: pd.DatetimeIndex, learned: Learned) -> str:
+    wanted = learned.recipe.wanted(slots)
+    by_model = zip(learned.weather, column_inputs(learned.weather, wanted), strict=True)
+    runs = next(runs for runs, inputs in by_model if name in inputs)
+    return f"No run gives {listed(runs.known.columns)} in time {where}. {runs.why_missing(wanted)}"

@@ -270,10 +270,17 @@ class Known(Settings):
     issued_format: str | None = Field(None, min_length=1)
     decimal: Literal[".", ","] | None = None
     step: Duration | None = None
+    site: str | None = later_key()
+
+    @property
+    def has_runs(self) -> bool:
+        """Whether the file has issue times. Otherwise each value was known `lead` before its time."""
+        return self.issued != "none"
 
 
 class KnownFiles(Known):
     data: tuple[Path, ...]
+    delay: Wait | None = None  # type: ignore[assignment]  # some headers need it to be stated
 
 
 class FileConventions(Settings):
@@ -284,11 +291,19 @@ class FileConventions(Settings):
     spellings: dict[str, str] = {}  # of the headers that have outer or doubled spaces
 
 
+class WeatherModel(Settings):
+    """How the files of one weather model are read."""
+
+    known: Known
+    conventions: FileConventions = FileConventions()
+
+
 class Preparation(Settings):
     """The settings that say how to read and clean a file, wherever it is."""
 
     sheet: str | None = None
     columns: Columns = Columns()
+    site: str | None = later_key()  # the header that names each row's farm
     kinds: dict[str, Kind] = {}
     units: dict[str, str] = {}
     turbines: Texts = ()

@@ -31,7 +31,7 @@ def prepare(
         if (reading := _reading(recipe)) in read:
             first, slots = read[reading]
             series = first.series.iloc[: slots + recipe.slots_ahead]
-            return replace(first, series=series, inputs=inputs_of(series, recipe, first.advance)[0])
+            return replace(first, series=series, inputs=inputs_of(series, recipe, first.weather)[0])
         first = _applied(recipe, data, known)
         slots = len(first.series) - recipe.slots_ahead
         if slots < neediest.history:
