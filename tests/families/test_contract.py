@@ -14,7 +14,6 @@ from tuner.core.bundled import SEARCH_SPACES
 from tuner.core.fits import Fit, Job, Refit, Rows, StopRule, at_counts
 from tuner.core.metrics import errors
 from tuner.core.plugins import load_plugin
-from tuner.errors import InputError
 from tuner.families import family_names, get_family
 from tuner.families._network import Network
 from tuner.space import load_space, parse_space
@@ -93,6 +92,8 @@ CASES = {
          {"booster": ["gbtree", "dart"], "rate_drop": [0.1, 0.3], "skip_drop": [0.1], "one_drop": [True]}),
         (3, {"tree_method": ["approx"], "subsample": [0.5, 0.8, 1]}),
         (1, {"monotone_constraints": [SIGNS], "max_delta_step": [2]}),
+        (3, {"objective": ["reg:squarederror", "reg:quantileerror"], "quantile_alpha": [0.1, 0.9],
+             "tweedie_variance_power": [1.2]}),
     ],
     "lightgbm": [
         (2, {"subsample": [0.5, 1], "subsample_freq": [0, 1], "learning_rate": [0.2]}),
@@ -105,6 +106,8 @@ CASES = {
         (1, {"min_child_weight": [30], "reg_alpha": [2], "reg_lambda": [9], "max_delta_step": [2],
              "path_smooth": [2]}),
         (3, {"linear_tree": [True, False], "linear_lambda": [0, 9]}),
+        (3, {"objective": ["l2", "fair"], "fair_c": [1, 3], "tweedie_variance_power": [1.2],
+             "poisson_max_delta_step": [0.5], "monotone_constraints": [SIGNS]}),
         (6, {"objective": ["regression", "regression_l1", "huber", "quantile"], "alpha": [0.5, 0.9]}),
         (6, {"boosting_type": ["gbdt", "dart", "goss"], "drop_rate": [0.1, 0.4], "skip_drop": [0],
              "max_drop": [3], "top_rate": [0.3], "other_rate": [0.2]}),
@@ -120,7 +123,8 @@ CASES = {
                 (4, {"border_count": [8, 254], "feature_border_type": ["Uniform", "GreedyLogSum"]}),
                 (3, {"grow_policy": ["SymmetricTree", "Depthwise"], "min_data_in_leaf": [1, 200]}),
                 (1, {"bagging_temperature": [0, 5]}),
-                (2, {"bootstrap_type": ["Bayesian"], "bagging_temperature": [0, 5]}),
+                (4, {"bootstrap_type": ["Bayesian", "Bernoulli"], "bagging_temperature": [0, 5],
+                     "subsample": [0.5, 0.8]}),
                 (2, {"bootstrap_type": ["MVS", "Bernoulli"], "subsample": [0.5], "rsm": [0.5]}),
                 (2, {"bootstrap_type": ["No"], "random_strength": [0, 5], "colsample_bylevel": [0.5]}),
                 (1, {"grow_policy": ["Lossguide"], "max_leaves": [5], "score_function": ["L2"]}),
@@ -288,11 +292,19 @@ def test_training_ends_when_told_and_draws_no_warning(model):
     assert seen == [len(ROWS.y_validation)] * 3
 
 
-def test_catboost_is_not_given_signs_that_it_cannot_read():
-    parameters = {"monotone_constraints": ["(1, 0, 0, 0, 0)"]}
-    assert_exact(trainer_of("xgboost"), "xgboost", parameters, ROWS)
-    with pytest.raises(InputError, match="with spaces"):
-        parse_space({"model": "catboost", "parameters": parameters})
+@pytest.mark.parametrize("model", ["lightgbm", "xgboost", "catboost"])
+def test_monotone_constraints_mean_the_same_by_name_and_by_position(model):
+    family = get_family(model)
+
+    def error(**parameters):
+        space = parse_space(
+            {"parameters": family.counted([5]) | {"learning_rate": [0.3], **parameters}}, family
+        )
+        candidate = space.candidate_number(0)
+        return trainer_of(model).fit(Fit(candidate.params, candidate.counts)).curve["rmse"][-1]
+
+    by_name = error(monotone_constraints=[{"A(T-1)": -1}])
+    assert by_name == error(monotone_constraints=["(-1, 0, 0, 0, 0)"]) > 1.2 * error()
 
 
 @pytest.mark.parametrize("model", COUNTED)

@@ -1,7 +1,8 @@
 import pytest
 
 from tuner.errors import InputError
-from tuner.space import load_space, parse_space
+from tuner.families import get_family
+from tuner.space import load_space, parse_space, wide_space
 
 
 @pytest.fixture
@@ -19,7 +20,9 @@ def load(tmp_path):
     [
         ("lightgbm", "lerning_rate: [0.1]", r"parameters.lerning_rate.*Did you mean 'learning_rate'"),
         ("xgboost", "reg_alfa: [0]", r"Did you mean 'reg_alpha'"),
-        ("lightgbm", "min_data_in_leaf: [5]", r"write it as 'min_child_samples'"),
+        ("lightgbm", "min_child_samples: [5]\n  min_data_in_leaf: [5]", r"min_data_in_leaf: .*already given"),
+        ("lightgbm", "num_threads: [2]", r"--workers"),
+        ("catboost", "random_state: [2]", r"--seed"),
         ("lightgbm", "n_jobs: [2]", r"--workers"),
         ("gbdt", "n_iter_no_change: [2]", r"list the counts"),
         ("lightgbm", "max_depth: [3.5]", r"max_depth: 3.5 .*whole number"),
@@ -34,20 +37,20 @@ def load(tmp_path):
         ("lightgbm", "max_depth: {min: 5, max: 2}", r"min must be below max"),
         ("lightgbm", "max_depth: {min: 2, max: 5, distribution: uniform}", r"int_uniform"),
         ("lightgbm", "reg_alpha: {min: 0, max: 1, distribution: log_uniform_values}", r"above 0"),
-        ("lightgbm", "reg_alpha: {min: 1, max: 2, distribution: log_uniform}", r"log_uniform_values"),
+        ("lightgbm", "eta: {min: 0.01, max: 0.3, distribution: log_uniform}", r"write log_uniform_values"),
+        ("lightgbm", "subsample: {min: -1, max: 2, distribution: log_uniform}", r"at most 1.*exp\(max\)"),
+        ("lightgbm", "max_depth: [3]\nmethod: hyperband", r"method: .*grid, random, bayes"),
+        ("lightgbm", "monotone_constraints: [[2, 0]]", r"a sign per input"),
+        ("xgboost", "objective: ['reg:quantileerror']", r"needs quantile_alpha"),
         ("lightgbm", "max_depth: [3\n  num_leaves: [4]", r"line \d: not valid YAML"),
         ("lightgbm", "max_depth: [3]\n  max_depth: [4]", r"line 4.*'max_depth' is given twice"),
         ("lightgbm", "max_depth: " + "[" * 50 + "]" * 50, r"levels deep"),
         ("lightgbm", "max_depth: &a [*a]", r"more than 100,000 values"),
         ("catboost", "bootstrap_type: [No]", r"in quotes"),
-        ("catboost", "bootstrap_type: [MVS, Bayesian]\n  subsample: [0.5]", r"Bayesian takes no subsample"),
-        ("catboost", "bootstrap_type: [Bernoulli]\n  bagging_temperature: [1]", r"no bagging_temperature"),
-        ("catboost", "loss_function: [MAE]\n  leaf_estimation_method: [Newton]", r"use Gradient"),
         ("lightgbm", "objective: [huber, quantile]\n  alpha: [5]", r"alpha below 1"),
         ("lightgbm", "n_estimators: {min: 1, max: 20000}", r"Add a step"),
         ("extra_trees", "max_samples: [0.5]", r"max_samples needs bootstrap"),
         ("svr", "max_iter: [-1]", r"from 1 to"),
-        ("knn", "standardize: [false]", r"write it as 'standardise'"),
         ("knn", "n_estimators: [10]", r"not a tunable parameter of knn"),
         ("catbost", "depth: [3]", r"Did you mean 'catboost'"),
     ],
@@ -106,3 +109,55 @@ def test_a_vast_space_is_counted_without_listing_it(load):
     names = ("min_child_samples", "max_bin", "min_data_in_bin", "subsample_for_bin")
     space = load("\n  ".join(f"{name}: {{min: 2, max: 1001}}" for name in names))
     assert space.fits == 1000**4
+
+
+def test_other_names_of_parameters_and_objectives_give_the_same_space(load):
+    theirs = load("num_iterations: [5, 9]\n  min_data_in_leaf: [5]\n  objective: [mae, l2]")
+    ours = load("n_estimators: [5, 9]\n  min_child_samples: [5]\n  objective: [regression_l1, regression]")
+    assert theirs.document() == ours.document()
+
+
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [
+        ("[1, 0, -1]", "(1,0,-1)"),
+        ("[[1, 0, -1]]", "(1,0,-1)"),
+        ("{value: [1, 0, -1]}", "(1,0,-1)"),
+        ("['1,0,-1']", "(1,0,-1)"),
+        ("['(1, 0, -1)']", "(1, 0, -1)"),
+        ("{speed: 1}", '{"speed": 1}'),
+        ("[{vítr: 1, age: -1}]", '{"age": -1, "v\\u00edtr": 1}'),
+    ],
+)
+def test_monotone_constraints_are_read_in_every_form_and_survive_the_record(load, written, value):
+    space = load(f"monotone_constraints: {written}")
+    assert space.axes["monotone_constraints"].values == (value,)
+    assert parse_space(space.document()).dimensions == space.dimensions
+
+
+def test_a_sweep_of_weights_and_biases_is_read_as_it_is(load):
+    space = load(
+        "learning_rate: {min: -4.6052, max: 0, distribution: log_uniform}\n"
+        "  num_leaves: {min: 1.3863, max: 5.5452, distribution: q_log_uniform}\n"
+        "program: train.py\nmethod: bayes\nmetric: {name: val/MAE, goal: minimize}"
+    )
+    assert (space.strategy, space.metric) == ("auto", "nmae")
+    assert [space.axes["learning_rate"].at(position) for position in (0, 0.5, 1)] == [0.01, 0.1, 1]
+    assert [space.axes["num_leaves"].at(position) for position in (0, 0.5, 1)] == [4, 32, 256]
+
+
+def test_a_space_that_crosses_alternatives_folds_what_does_not_apply(load):
+    space = load(
+        "bootstrap_type: [Bayesian, Bernoulli, 'No']\n  subsample: [0.5, 0.8]\n"
+        "  bagging_temperature: [0, 1, 2]",
+        "catboost",
+    )
+    assert (space.combinations, space.fits) == (18, 3 + 2 + 1)
+    assert "subsample applies only if bootstrap_type is MVS or Bernoulli" in space.notes
+
+
+@pytest.mark.parametrize("model", ["lightgbm", "xgboost", "catboost", "gbdt"])
+def test_one_fit_of_a_wide_space_answers_all_its_tree_counts(model):
+    space = wide_space(get_family(model))
+    counts = space.nearest({}).counts
+    assert (space.is_finite, counts[0], counts[-1]) == (False, 25, 3200)

@@ -34,6 +34,7 @@ class Inert:
     name: str
     reason: str
     value: Value = None
+    is_refused: bool = False  # the library raises an error, so `estimator` must leave the parameter out
 
 
 class ImpossiblePairing(ValueError):
@@ -51,7 +52,7 @@ class Family(ABC):
 
     # Raise it when a change to our code changes what a fit gives.
     revision: ClassVar[int] = 1
-    # The library's other names for a parameter, so that a refusal can give ours.
+    # The library's other names for a parameter, each with ours.
     aliases: ClassVar[Mapping[str, str]] = {}
     # Every parameter whose value `inert` or `is_prefix` reads. Only these are enumerated to count fits.
     coupled: ClassVar[frozenset[str]] = frozenset()
@@ -101,7 +102,10 @@ class Family(ABC):
                 acting.pop(inert.name, None)
             else:
                 acting[inert.name] = inert.value
-        return {name: value for name, value in acting.items() if not self.parameters[name].is_default(value)}
+        for name, kind in self.parameters.items():
+            if name in acting and kind.is_default(acting[name]):
+                del acting[name]
+        return acting
 
     def inert(self, params: Mapping[str, Any]) -> Iterator[Inert]:
         """The parameters that are inert here. Raises ImpossiblePairing."""
@@ -110,6 +114,10 @@ class Family(ABC):
     def is_prefix(self, params: Mapping[str, Any]) -> bool:
         """Whether a shorter run with these effective parameters is the start of a longer one."""
         return True
+
+    def fit_revision(self, params: Params, rows: Rows) -> int:
+        """Like `revision`, for a change that alters only some fits. Above 0, it is part of their keys."""
+        return 0
 
     def engine(self, params: Params) -> str:
         return self.name

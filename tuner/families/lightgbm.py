@@ -7,19 +7,30 @@ from typing import Any
 
 from tuner.core.fits import Matrix, Params, Rows
 from tuner.core.metrics import Vector
-from tuner.families._base import Family, ImpossiblePairing, Inert, Watch
-from tuner.families._kinds import FLAG, FRACTION, POSITIVE, TREES, number, one_of, whole
+from tuner.families._base import ImpossiblePairing, Inert, Watch
+from tuner.families._booster import Booster
+from tuner.families._kinds import ANYTHING, FLAG, FRACTION, POSITIVE, SIGNS, TREES, number, one_of, whole
+from tuner.families._lightgbm_bins import BINNING, FIXED_BINNING, SharedBins, was_binned_wrongly
 
-_BINNING = ("max_bin", "min_data_in_bin", "subsample_for_bin", "linear_tree")
 _DROPOUT = ("drop_rate", "skip_drop", "max_drop")
 _GOSS = ("top_rate", "other_rate")
+_OBJECTIVE = one_of(
+    *("regression", "regression_l1", "huber", "quantile", "poisson", "tweedie", "gamma", "fair", "mape"),
+    aliases={
+        **dict.fromkeys(["l2", "mse", "rmse", "regression_l2", "mean_squared_error"], "regression"),
+        **dict.fromkeys(["l1", "mae", "mean_absolute_error"], "regression_l1"),
+    },
+)
+_OBJECTIVES_OF = {
+    "alpha": ("huber", "quantile"),
+    "tweedie_variance_power": ("tweedie",),
+    "poisson_max_delta_step": ("poisson",),
+    "fair_c": ("fair",),
+}
 
 
-class LightGBM(Family):
+class LightGBM(Booster):
     distributions = ("lightgbm",)
-    is_boosted = True
-    takes_weights = True
-    predicts_in_blocks = True
     count_parameter = "n_estimators"
     default_count = 100
     model_file = "model.txt"
@@ -45,8 +56,12 @@ class LightGBM(Family):
         "subsample_for_bin": whole(1).default(200_000),
         "linear_tree": FLAG.default(False),
         "linear_lambda": number().default(0),
-        "objective": one_of("regression", "regression_l1", "huber", "quantile").default("regression"),
+        "objective": _OBJECTIVE.default("regression"),
         "alpha": POSITIVE.default(0.9),
+        "tweedie_variance_power": number(1, 2, below=True),
+        "poisson_max_delta_step": POSITIVE,
+        "fair_c": POSITIVE,
+        "monotone_constraints": SIGNS,
         "boosting_type": one_of("gbdt", "dart", "goss").default("gbdt"),
         "drop_rate": number(0, 1).default(0.1),
         "skip_drop": number(0, 1).default(0.5),
@@ -68,15 +83,37 @@ class LightGBM(Family):
         "feature_fraction": "colsample_bytree",
         "colsample_bynode": "feature_fraction_bynode",
         "boosting": "boosting_type",
+        "max_leaves": "num_leaves",
+        "bin_construct_sample_cnt": "subsample_for_bin",
+        "seed": "random_state",
+        "num_threads": "n_jobs",
     }
+    ignored_aliases = frozenset({"eta", "max_leaves"})
+    fixed_parameters = dict.fromkeys(
+        [
+            *FIXED_BINNING,
+            *("n_jobs", "deterministic", "force_col_wise", "force_row_wise", "histogram_pool_size"),
+            *("bagging_seed", "feature_fraction_seed", "extra_seed", "drop_seed"),
+            *("cat_smooth", "cat_l2", "max_cat_threshold", "max_cat_to_onehot", "min_data_per_group"),
+            *("monotone_constraints_method", "monotone_penalty", "interaction_constraints", "feature_contri"),
+            *("boost_from_average", "reg_sqrt", "uniform_drop", "xgboost_dart_mode"),
+        ],
+        ANYTHING,
+    )
+    unseeded = {"random_state": None}
     coupled = frozenset({"subsample", "subsample_freq", "num_leaves", "max_depth", "boosting_type"}).union(
-        {"objective", "alpha", "linear_tree", "linear_lambda"}, _DROPOUT, _GOSS
+        {"objective", "linear_tree", "linear_lambda"}, _OBJECTIVES_OF, _DROPOUT, _GOSS
     )
     quick_settings = {"learning_rate": 0.08, "extra_trees": True}
     starts = (
         {"learning_rate": 0.03, "num_leaves": 16, "max_depth": 6, "min_child_samples": 100, "max_bin": 255},
         {"learning_rate": 0.1, "num_leaves": 31, "max_depth": 6, "min_child_samples": 20, "max_bin": 255},
     )
+
+    def params_of(self, estimator: Any) -> Params | None:
+        if isinstance(getattr(estimator, "monotone_constraints", None), str | dict):
+            return None  # LightGBM itself does not read these as we do
+        return super().params_of(estimator)
 
     def inert(self, params: Mapping[str, Any]) -> Iterator[Inert]:
         samples, repeats = params.get("subsample", 1) < 1, params.get("subsample_freq", 0) > 0
@@ -91,27 +128,36 @@ class LightGBM(Family):
         if depth == 0:
             yield Inert("max_depth", "of 0 means no limit, as -1 does")
 
-        boosting = params.get("boosting_type")
-        if boosting == "goss" and samples and repeats:
-            raise ImpossiblePairing("boosting_type goss samples rows itself; remove subsample, or goss")
+        boosting, objective = params.get("boosting_type"), params.get("objective")
         if boosting == "goss" and params.get("top_rate", 0.2) + params.get("other_rate", 0.1) > 1:
             raise ImpossiblePairing("top_rate and other_rate add up to more than 1; lower one of them")
-        if params.get("linear_tree") and params.get("objective") == "regression_l1":
-            raise ImpossiblePairing("linear_tree cannot have objective regression_l1; remove one of the two")
-        if params.get("objective") == "quantile" and params.get("alpha", 0.9) >= 1:
+        if objective == "quantile" and params.get("alpha", 0.9) >= 1:
             raise ImpossiblePairing(
                 "objective quantile needs an alpha below 1; give huber a space of its own"
             )
-        for names, active, condition in [
+        if "monotone_constraints" in params and objective in ("regression_l1", "quantile", "mape"):
+            raise ImpossiblePairing(
+                f"objective {objective} takes no monotone_constraints; remove one of them"
+            )
+
+        if boosting == "goss" and samples and repeats:
+            for name in ("subsample", "subsample_freq"):
+                yield Inert(name, "does not apply to goss, which samples rows itself", is_refused=True)
+        is_linear = params.get("linear_tree", False)
+        if is_linear and objective == "regression_l1":
+            is_linear = False
+            yield Inert("linear_tree", "does not apply to objective regression_l1", is_refused=True)
+        for names, acts, condition in [
             (_DROPOUT, boosting == "dart", "boosting_type is dart"),
             (_GOSS, boosting == "goss", "boosting_type is goss"),
-            (["alpha"], params.get("objective") in ("huber", "quantile"), "objective is huber or quantile"),
-            (["linear_lambda"], params.get("linear_tree"), "linear_tree is true"),
+            (["linear_lambda"], is_linear, "linear_tree is true"),
         ]:
-            if not active:
-                yield from (
-                    Inert(name, f"has no effect unless {condition}") for name in names if name in params
-                )
+            for name in names:
+                if name in params and not acts:
+                    yield Inert(name, f"has no effect unless {condition}")
+        for name, objectives in _OBJECTIVES_OF.items():
+            if name in params and objective not in objectives:
+                yield Inert(name, f"has no effect unless objective is {' or '.join(objectives)}")
 
     def is_prefix(self, params: Mapping[str, Any]) -> bool:
         return params.get("boosting_type") != "dart"  # DART rescales its earlier trees
@@ -124,39 +170,29 @@ class LightGBM(Family):
     def estimator(self, params: Params, seed: int) -> Any:
         import lightgbm
 
-        return lightgbm.LGBMRegressor(**params, random_state=seed, n_jobs=1, verbose=-1)
+        ours = {"random_state": seed, "n_jobs": 1, "verbose": -1}
+        return lightgbm.LGBMRegressor(**ours | self.with_signs(self.applicable(params)))
+
+    def fit_revision(self, params: Params, rows: Rows) -> int:
+        is_shared = self.count_parameter not in params
+        return 1 if is_shared and was_binned_wrongly(params, rows) else 0
 
     def binning(self, params: Mapping[str, Any], rows: Rows) -> Params:
-        binning = {name: params[name] for name in _BINNING if name in params}
-        # On its own, LightGBM drops a column that cannot fill two leaves, which shifts its column sampling.
-        # Only where no column comes near that can fits with different leaf sizes share their bins.
-        leaf = params.get("min_child_samples", 20)
-        if 8 * leaf > rows.fewest_distinct_from_median or params.get("max_bin", 255) < 8:
-            return {**binning, "min_child_samples": leaf}
-        return {**binning, "feature_pre_filter": False}
+        return {name: params[name] for name in (*BINNING, *FIXED_BINNING) if name in params}
 
-    def prepare(self, rows: Rows, binning: Params, seed: int) -> Any:
+    def prepare(self, rows: Rows, binning: Params, seed: int) -> SharedBins:
+        return SharedBins(rows, {"random_state": seed, **binning})
+
+    def train(self, prepared: SharedBins, params: Params, seed: int, trees: int, watch: Watch) -> None:
         import lightgbm
 
-        settings = {**binning, "seed": seed, "num_threads": 1, "verbose": -1}
-        train = lightgbm.Dataset(
-            rows.x_train, rows.y_train, weight=rows.train_weights, params=settings
-        ).construct()
-        return (
-            settings,
-            train,
-            train.create_valid(rows.x_validation, rows.y_validation, params=settings).construct(),
-        )
-
-    def train(self, prepared: Any, params: Params, seed: int, trees: int, watch: Watch) -> None:
-        import lightgbm
-
-        settings, train, validation = prepared
-        repeatable = {"deterministic": True, "force_col_wise": True}
+        ours = {"random_state": seed, "n_jobs": 1, "verbose": -1, "metric": "None", "deterministic": True}
         # The estimator always passes num_leaves. Left out, it would follow from max_depth.
-        booster = lightgbm.Booster(
-            {"num_leaves": 31, **params, **settings, **repeatable, "metric": "None"}, train
-        )
+        settings = {**ours, "num_leaves": 31, **self.with_signs(params, prepared.rows)}
+        if not settings.get("force_row_wise"):
+            settings["force_col_wise"] = True  # or LightGBM times both layouts, for every fit
+        train, validation = prepared.datasets_for(params)
+        booster = lightgbm.Booster(settings, train)
         booster.add_valid(validation, "validation")
 
         def forecasts() -> Vector:

@@ -6,17 +6,34 @@ from typing import Any
 
 from tuner.core.fits import Matrix, Params, Rows
 from tuner.core.metrics import Vector
-from tuner.families._base import Family, ImpossiblePairing, Inert, Watch
-from tuner.families._kinds import FLAG, FRACTION, NOTHING, POSITIVE, SIGNS, TREES, number, one_of, whole
+from tuner.families._base import ImpossiblePairing, Inert, Watch
+from tuner.families._booster import Booster
+from tuner.families._kinds import (
+    ANYTHING,
+    FLAG,
+    FRACTION,
+    NOTHING,
+    POSITIVE,
+    SIGNS,
+    TREES,
+    number,
+    one_of,
+    whole,
+)
 
 _DROPOUT = ("rate_drop", "skip_drop", "one_drop")
+_OBJECTIVE_OF = {
+    "huber_slope": "reg:pseudohubererror",
+    "quantile_alpha": "reg:quantileerror",
+    "tweedie_variance_power": "reg:tweedie",
+}
+_OBJECTIVES = ("reg:squarederror", "reg:absoluteerror", *_OBJECTIVE_OF.values(), "count:poisson", "reg:gamma")
+# How the estimator reads its data.
+_READING = ("missing", "enable_categorical", "feature_types")
 
 
-class XGBoost(Family):
+class XGBoost(Booster):
     distributions = ("xgboost", "xgboost-cpu")
-    is_boosted = True
-    takes_weights = True
-    predicts_in_blocks = True
     count_parameter = "n_estimators"
     default_count = 100
     model_file = "model.ubj"
@@ -35,14 +52,14 @@ class XGBoost(Family):
         "colsample_bylevel": FRACTION.default(1),
         "colsample_bynode": FRACTION.default(1),
         "max_bin": whole(2).default(256),
-        "tree_method": one_of("hist", "approx", "exact").default("hist"),
+        "tree_method": one_of("hist", "approx", "exact", aliases={"auto": "hist"}).default("hist"),
         "grow_policy": one_of("depthwise", "lossguide").default("depthwise"),
         "num_parallel_tree": whole(1).default(1),
         "monotone_constraints": SIGNS,
-        "objective": one_of("reg:squarederror", "reg:absoluteerror", "reg:pseudohubererror").default(
-            "reg:squarederror"
-        ),
+        "objective": one_of(*_OBJECTIVES).default("reg:squarederror"),
         "huber_slope": POSITIVE.default(1),
+        "quantile_alpha": number(0, 1, above=True, below=True),
+        "tweedie_variance_power": number(1, 2, below=True),
         "booster": one_of("gbtree", "dart").default("gbtree"),
         "rate_drop": number(0, 1).default(0),
         "skip_drop": number(0, 1).default(0),
@@ -54,26 +71,49 @@ class XGBoost(Family):
         "lambda": "reg_lambda",
         "min_split_loss": "gamma",
         "num_boost_round": "n_estimators",
+        "seed": "random_state",
+        "nthread": "n_jobs",
+    }
+    signs_type = tuple
+    ignored_aliases = frozenset({"num_boost_round"})
+    fixed_parameters = {
+        **dict.fromkeys(["random_state", "n_jobs", *_READING], ANYTHING),
+        **dict.fromkeys(["base_score", "max_cat_to_onehot", "max_cat_threshold"], ANYTHING),
+        **dict.fromkeys(["scale_pos_weight", "validate_parameters", "max_cached_hist_node"], ANYTHING),
+        "interaction_constraints": ANYTHING,
+        "sampling_method": one_of("uniform"),
+        "device": one_of("cpu"),
     }
     coupled = frozenset(
-        {"tree_method", "max_bin", "max_depth", "colsample_bynode", "objective", "huber_slope", "booster"}
-    ).union(_DROPOUT)
+        {"tree_method", "max_bin", "max_depth", "colsample_bynode", "objective", "booster"}
+    ).union(_DROPOUT, _OBJECTIVE_OF)
     quick_settings = {"learning_rate": 0.08}
     starts = (
         {"learning_rate": 0.03, "max_depth": 4, "min_child_weight": 100, "subsample": 0.8, "reg_lambda": 1},
         {"learning_rate": 0.1, "max_depth": 5, "min_child_weight": 20, "subsample": 0.8, "reg_lambda": 1},
     )
 
+    def effective(self, params: Params) -> Params:
+        acting = super().effective(params)
+        if params.get("objective") == "count:poisson" and "max_delta_step" in params:
+            acting["max_delta_step"] = params["max_delta_step"]  # its default is 0.7 there, so 0 must stay
+        return acting
+
     def inert(self, params: Mapping[str, Any]) -> Iterator[Inert]:
         if params.get("tree_method") == "exact":
             if params.get("max_depth") == 0:
                 raise ImpossiblePairing("tree_method exact needs a max_depth above 0; remove one of the two")
             if params.get("colsample_bynode", 1) < 1:
-                raise ImpossiblePairing("tree_method exact has no colsample_bynode; use colsample_bylevel")
+                yield Inert("colsample_bynode", "does not apply to tree_method exact", is_refused=True)
+            if "enable_categorical" in params:
+                raise ImpossiblePairing("tree_method exact takes no categories; use hist")
             if "max_bin" in params:
                 yield Inert("max_bin", "has no effect with tree_method exact")
-        if "huber_slope" in params and params.get("objective") != "reg:pseudohubererror":
-            yield Inert("huber_slope", "has no effect unless objective is reg:pseudohubererror")
+        if params.get("objective") == "reg:quantileerror" and "quantile_alpha" not in params:
+            raise ImpossiblePairing("objective reg:quantileerror needs quantile_alpha; add it, such as [0.5]")
+        for name, objective in _OBJECTIVE_OF.items():
+            if name in params and params.get("objective") != objective:
+                yield Inert(name, f"has no effect unless objective is {objective}")
         # Later versions drop trees whichever booster is named.
         if params.get("booster") != "dart" and " 3.2." in self.version:
             yield from (
@@ -91,30 +131,34 @@ class XGBoost(Family):
     def estimator(self, params: Params, seed: int) -> Any:
         import xgboost
 
-        return xgboost.XGBRegressor(**params, random_state=seed, n_jobs=1, verbosity=0)
+        ours = {"random_state": seed, "n_jobs": 1, "verbosity": 0}
+        return xgboost.XGBRegressor(**ours | self.with_signs(self.applicable(params)))
 
     def binning(self, params: Mapping[str, Any], rows: Rows) -> Params:
-        return {"tree_method": params.get("tree_method", "hist"), "max_bin": params.get("max_bin", 256)}
+        bins = {"tree_method": params.get("tree_method", "hist"), "max_bin": params.get("max_bin", 256)}
+        return bins | {name: params[name] for name in _READING if name in params}
 
     def prepare(self, rows: Rows, binning: Params, seed: int) -> Any:
         import xgboost
 
-        if binning["tree_method"] == "hist":
-            train = xgboost.QuantileDMatrix(
-                rows.x_train, rows.y_train, weight=rows.train_weights, max_bin=binning["max_bin"], nthread=1
-            )
-        else:
-            train = None  # under approx, a matrix keeps the bins of the fit before, so each fit makes its own
-        return rows, train, xgboost.DMatrix(rows.x_validation, nthread=1)
+        estimator = self.estimator(binning, seed)
+        reading = {name: getattr(estimator, name) for name in _READING} | {"nthread": 1}
+        data = {"data": rows.x_train, "label": rows.y_train, "weight": rows.train_weights, **reading}
+        validation = xgboost.DMatrix(rows.x_validation, rows.y_validation, **reading)
+        if binning["tree_method"] != "hist":
+            # Under approx, a matrix keeps the bins of the fit before, so each fit makes its own.
+            return rows, lambda: xgboost.DMatrix(**data), validation
+        binned = xgboost.QuantileDMatrix(**data, max_bin=binning["max_bin"])
+        return rows, lambda: binned, validation
 
     def train(self, prepared: Any, params: Params, seed: int, trees: int, watch: Watch) -> None:
         import xgboost
 
-        rows, train, validation = prepared
-        if train is None:
-            train = xgboost.DMatrix(rows.x_train, rows.y_train, weight=rows.train_weights, nthread=1)
+        rows, training_matrix, validation = prepared
+        train = training_matrix()
+        settings = self.estimator(self.with_signs(params, rows), seed).get_xgb_params()
         # With both matrices in its cache, the booster applies only its new trees to each.
-        booster = xgboost.Booster(self.estimator(params, seed).get_xgb_params(), [train, validation])
+        booster = xgboost.Booster(settings, [train, validation])
         for tree in range(trees):
             booster.update(train, tree)
             if watch(lambda: booster.predict(validation)):

@@ -10,7 +10,7 @@ from typing import Any
 from tuner.core.fits import Params, Value, identity
 from tuner.errors import InputError
 from tuner.families import Family
-from tuner.families._kinds import SIGNS
+from tuner.families._kinds import SIGNS, read_signs
 from tuner.space.dimensions import Choices, Dimension
 
 # Settings of the coupled parameters that are enumerated; a space with more is treated as continuous.
@@ -45,8 +45,15 @@ class _Group:
 class Space:
     """A point gives a value to each of `axes`. A combination is a point and a tree count."""
 
-    def __init__(self, family: Family, dimensions: Mapping[str, Dimension]) -> None:
-        self.family = family
+    def __init__(
+        self,
+        family: Family,
+        dimensions: Mapping[str, Dimension],
+        strategy: str | None = None,
+        metric: str | None = None,
+    ) -> None:
+        """`strategy` and `metric` are those of a W&B sweep. They hold unless the user names others."""
+        self.family, self.strategy, self.metric = family, strategy, metric
         self.dimensions = dict(dimensions)
         # Sorted, so that the order of the lines in a file does not change a search.
         self.axes = {name: dimensions[name] for name in sorted(dimensions) if name != family.count_parameter}
@@ -54,8 +61,9 @@ class Space:
         self.counts: tuple[int, ...] = listed.values
 
         values = {name: each.extremes for name, each in self.axes.items()}
-        self._free = {name: each for name, each in values.items() if name not in family.coupled}
-        coupled = {name: each for name, each in values.items() if name in family.coupled}
+        names = family.coupled | _switched_off(family, self.axes)
+        self._free = {name: each for name, each in values.items() if name not in names}
+        coupled = {name: each for name, each in values.items() if name in names}
         few = math.prod(map(len, coupled.values())) <= MAX_COUPLED_SETTINGS
         self.is_finite = few and all(isinstance(each, Choices) for each in self.axes.values())
         if not few:
@@ -127,9 +135,9 @@ class Space:
     def check_inputs(self, inputs: int) -> None:
         """A parameter with a sign per input has that many."""
         for name, axis in self.axes.items():
-            if self.family.parameters[name] is SIGNS:
+            if self.family.parameters.get(name) is SIGNS:
                 for signs in axis.extremes:
-                    if str(signs).count(",") + 1 != inputs:
+                    if isinstance(read_signs(str(signs)), list) and str(signs).count(",") + 1 != inputs:
                         raise InputError(
                             f"parameters.{name}: {signs} needs a sign for each of the {inputs} inputs."
                         )
@@ -151,6 +159,14 @@ class Space:
         """The space as a file would give it, in one canonical spelling."""
         parameters = {name: each.document() for name, each in self.dimensions.items()}
         return {"model": self.family.name, "parameters": parameters}
+
+
+def _switched_off(family: Family, axes: Mapping[str, Dimension]) -> set[str]:
+    """The parameters that some setting of the others makes inert, as a bootstrap type does `subsample`."""
+    values = {
+        name: _ends(each) if name in family.coupled else each.extremes[:1] for name, each in axes.items()
+    }
+    return {each.name for point in _product(values) for each in family.inert(point)}
 
 
 def _ends(dimension: Dimension) -> tuple[Value, ...]:

@@ -1,6 +1,7 @@
 """Read a space file, refusing every mistake that can be seen before training."""
 
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,21 @@ from tuner.core.fits import Value, identity
 from tuner.errors import InputError, suggestion
 from tuner.families import Family, get_family
 from tuner.families._base import RESERVED, ImpossiblePairing
-from tuner.families._kinds import Kind
+from tuner.families._kinds import SIGNS, Kind
 from tuner.space.dimensions import Choices, Dimension, Interval, tidy
 from tuner.space.folding import Space
 
 MAX_VALUES = 10_000
+_LARGEST_EXPONENT = 20
 
 _DISTRIBUTIONS = ("int_uniform", "uniform", "q_uniform", "log_uniform_values", "q_log_uniform_values")
+# W&B gives the ends of these as natural logarithms.
+_OF_EXPONENTS = {"log_uniform": "log_uniform_values", "q_log_uniform": "q_log_uniform_values"}
+_DIMENSION_KEYS = ["value", "values", "min", "max", "distribution", "q"]
+# W&B's ways to search, each with our nearest strategy.
+_METHODS = {"grid": "grid", "random": "random", "bayes": "auto"}
+# These tell W&B how to launch and label a sweep's runs.
+_LAUNCH_KEYS = ["program", "command", "name", "description", "project", "entity"]
 _FORMS = "Write a list such as [1, 2], {value: 1}, {values: [1, 2]} or {min: 1, max: 2}."
 
 
@@ -36,8 +45,13 @@ def load_space(model: str | None, path: Path | None = None) -> Space:
         raise InputError(f"{path}: {error}") from error
 
 
+def wide_space(family: Family) -> Space:
+    """A booster's continuous space for any table."""
+    return load_space(family.name, SEARCH_SPACES / "wide" / f"{family.name}.yaml")
+
+
 def parse_space(document: dict[Any, Any], family: Family | None = None) -> Space:
-    _refuse_unknown_keys(document, ["model", "parameters"])
+    _refuse_unknown_keys(document, ["model", "parameters", "method", "metric", *_LAUNCH_KEYS])
     if "model" in document:
         declared = get_family(str(document["model"]))
         if family and declared is not family:
@@ -50,13 +64,16 @@ def parse_space(document: dict[Any, Any], family: Family | None = None) -> Space
         raise InputError("parameters: missing or empty. Under it, add lines such as 'learning_rate: [0.1]'.")
 
     dimensions = {}
-    for name, written in parameters.items():
+    for key, written in parameters.items():
         try:
-            dimensions[name] = _dimension(written, _kind(name, family), name == family.count_parameter)
+            name = _our_name(key, family)
+            if name in dimensions:
+                raise InputError(f"{name} is already given, under another name. Keep one.")
+            dimensions[name] = _dimension(written, family.parameters[name], name == family.count_parameter)
         except InputError as error:
-            raise InputError(f"parameters.{name}: {error}") from error
+            raise InputError(f"parameters.{key}: {error}") from error
     try:
-        return Space(family, dimensions)
+        return Space(family, dimensions, _strategy(document.get("method")), _metric(document.get("metric")))
     except ImpossiblePairing as error:
         raise InputError(f"parameters: {error}.") from error
 
@@ -67,22 +84,43 @@ def _refuse_unknown_keys(mapping: dict[Any, Any], known: list[str]) -> None:
             raise InputError(f"unknown key '{key}'. {suggestion(key, known)}")
 
 
-def _kind(name: Any, family: Family) -> Kind:
+def _strategy(method: Any) -> str | None:
+    if method is None:
+        return None
+    if str(method) not in _METHODS:
+        raise InputError(f"method: '{method}' is unknown. Choose from: {', '.join(_METHODS)}.")
+    return _METHODS[method]
+
+
+def _metric(metric: Any) -> str | None:
+    """W&B names whatever a script logs, such as val_mae. Our errors are recognised in such a name."""
+    name = metric.get("name") if isinstance(metric, dict) else metric
+    words = set(re.findall(r"[a-z0-9]+", str(name).lower()))
+    if words & {"mae", "nmae", "l1"}:
+        return "nmae"
+    if words & {"rmse", "nrmse", "mse", "l2", "r2"}:
+        return "nrmse"
+    return None
+
+
+def _our_name(key: Any, family: Family) -> str:
+    name = family.aliases.get(key, key)
     if name in family.parameters:
-        return family.parameters[name]
+        return name
     if name in RESERVED:
         raise InputError(f"remove it: {RESERVED[name]}.")
-    if name in family.aliases:
-        raise InputError(f"write it as '{family.aliases[name]}'.")
     raise InputError(f"not a tunable parameter of {family.name}. {suggestion(name, family.parameters)}")
 
 
 def _dimension(written: Any, kind: Kind, is_count: bool) -> Dimension:
+    describes_values = isinstance(written, dict) and not written.keys().isdisjoint(_DIMENSION_KEYS)
+    if kind is SIGNS and not describes_values and kind.accepts(written):
+        return _choices([written], kind)
     if isinstance(written, list):
         return _choices(written, kind)
     if not isinstance(written, dict):
         raise InputError(f"{'no values' if written is None else f'{written!r} stands alone'}. {_FORMS}")
-    _refuse_unknown_keys(written, ["value", "values", "min", "max", "distribution", "q"])
+    _refuse_unknown_keys(written, _DIMENSION_KEYS)
     keys, distribution = written.keys() - {"distribution"}, written.get("distribution")
     if keys == {"value"} and distribution in (None, "constant"):
         return _choices([written["value"]], kind)
@@ -126,11 +164,15 @@ def _range(written: dict[str, Any], kind: Kind, is_count: bool) -> Dimension:
             raise InputError(f"{key} is {value!r}. It must be a number.")
     if low >= high or step <= 0:
         raise InputError("min must be below max, and q above 0.")
+    if str(written.get("distribution")) in _OF_EXPONENTS:
+        return _range_of_exponents(written, kind, is_count)
     whole = type(_checked(low, kind)) is int and type(_checked(high, kind)) is int
     distribution = written.get("distribution", "q_uniform" if "q" in written or whole else "uniform")
     if distribution not in _DISTRIBUTIONS:
-        raise InputError(f"unknown distribution '{distribution}'. Choose from: {', '.join(_DISTRIBUTIONS)}.")
-    stepped, log = distribution.startswith(("q_", "int_")), "log" in distribution
+        known = ", ".join([*_DISTRIBUTIONS, *_OF_EXPONENTS])
+        raise InputError(f"unknown distribution '{distribution}'. Choose from: {known}.")
+    log = "log" in distribution
+    stepped = distribution.startswith(("q_", "int_")) or (whole and log)
     if "q" in written and not distribution.startswith("q_"):
         raise InputError(f"q needs the distribution q_uniform or q_log_uniform_values, not {distribution}.")
     if log and low <= 0:
@@ -154,3 +196,21 @@ def _range(written: dict[str, Any], kind: Kind, is_count: bool) -> Dimension:
     for value in interval.extremes:
         _checked(value, kind)
     return interval
+
+
+def _range_of_exponents(written: dict[str, Any], kind: Kind, is_count: bool) -> Dimension:
+    distribution = _OF_EXPONENTS[written["distribution"]]
+    explanation = (
+        f"{written['distribution']} runs from exp(min) to exp(max), as in W&B. "
+        f"If min and max are the values themselves, write {distribution}."
+    )
+    # Between 0 and 1 they are far more likely to be values than the logarithms of numbers from 1 to 2.7.
+    if (written["min"] > 0 and written["max"] <= 1) or written["max"] > _LARGEST_EXPONENT:
+        raise InputError(explanation)
+    low, high = (float(f"{math.exp(written[end]):.4g}") for end in ("min", "max"))
+    if not kind.accepts(high):  # it takes whole numbers, or the check below refuses it
+        low, high = round(low) or low, round(high)
+    try:
+        return _range(written | {"min": low, "max": high, "distribution": distribution}, kind, is_count)
+    except InputError as error:
+        raise InputError(f"{error} {explanation}") from error
