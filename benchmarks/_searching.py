@@ -1,15 +1,18 @@
-"""A real search, with its ledger and its MLflow mirror, ended before the refits that no peer makes."""
+"""A real search, with its ledger, without the refits that no peer makes."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 from tuner.core.options import SearchOptions
+from tuner.data.folds import problem_of
 from tuner.data.table import Table
+from tuner.search import engine
 from tuner.space import Space
 from tuner.store.ledger import Ledger
 from tuner.store.records import Step
-from tuner.tuning.observer import Observer
-from tuner.tuning.study import tune
+from tuner.strategies import get_strategy
+from tuner.tuning.design import budget_of
+from tuner.workers import Job
+from tuner.workers.backends import open_workers
 
 
 @dataclass(frozen=True)
@@ -19,20 +22,13 @@ class Searched:
     training_seconds: float  # summed over the workers
 
 
-class _SearchOver(Exception):
-    pass
-
-
-class _SearchOnly(Observer):
-    def stage(self, activity: str) -> None:
-        if activity.startswith("Refitting"):
-            raise _SearchOver
-
-
 def search(table: Table, space: Space, options: SearchOptions) -> Searched:
-    with suppress(_SearchOver):
-        tune(table, space, options, _SearchOnly())
-    with Ledger(options.store) as ledger:
+    problem, strategy = problem_of(table), get_strategy(options.strategy)(space, options.seed)
+    with (
+        open_workers(Job(space.family, problem, options.seed), options) as workers,
+        Ledger(options.store, create=True) as ledger,
+    ):
+        engine.search(problem, strategy, budget_of(options, table, strategy), ledger, workers)
         study = ledger.study()
         steps = ledger.steps(study.id)
         # From the first tree on: each curve also carries the binning, which a worker does only once.

@@ -13,14 +13,15 @@ import pandas as pd
 
 from tuner import load
 from tuner.core.bundled import EXPERIMENTS
-from tuner.core.fits import Job, Refit
-from tuner.data.folds import search_folds
+from tuner.core.fits import Refit
+from tuner.data.folds import problem_of
 from tuner.data.options import DataOptions
 from tuner.data.recipe import Recipe
 from tuner.data.table import Table, load_table
 from tuner.families import get_family
 from tuner.serving.card import Card, HorizonCard, MemberCard
 from tuner.serving.saved import SavedModel
+from tuner.workers import Job
 from tuner.workers.training import Trainer
 
 DAY = 144
@@ -28,10 +29,10 @@ DAY = 144
 
 def export(table: Table, model: str, trees: int, folder: Path) -> None:
     """Without a search, which would only choose the parameters."""
-    family, folds = get_family(model), search_folds(table)
+    family = get_family(model)
     assert family.count_parameter
     params = {**family.starts[0], family.count_parameter: trees}
-    trained = Trainer(Job(model, folds, 0)).refit(Refit(params, 0, folds[0].x_validation))
+    trained = Trainer(Job(family, problem_of(table))).refit(Refit(params, 0))
     member = MemberCard(
         study="benchmark",
         name=None,

@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from benchmarks._searching import Searched, search
 from benchmarks._setting import CORES, farm, print_header, print_row, small_space
 from tuner.core.options import SearchOptions
-from tuner.data.folds import search_folds
+from tuner.data.folds import problem_of
 from tuner.data.table import Table
 from tuner.space import Space
 from tuner.store.records import Step
@@ -52,7 +52,8 @@ def run_ours(table: Table, space: Space, workers: int) -> Searched:
 
 def run_theirs(table: Table, space: Space, steps: list[Step]) -> tuple[float, str]:
     """The seconds for the whole grid, and the largest relative difference from our scores."""
-    family, (rows,) = space.family, search_folds(table)
+    family, problem = space.family, problem_of(table)
+    rows = problem.rows(problem.folds[0])
     reference = family.reference({}, 0)
     estimator, fraction = (reference[1], SLOW_FRACTION) if reference else (family.estimator({}, 0), 1)
     x, y = np.vstack([rows.x_train, rows.x_validation]), np.concatenate([rows.y_train, rows.y_validation])

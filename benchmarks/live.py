@@ -5,6 +5,7 @@ import math
 import multiprocessing
 import time
 import warnings
+from collections.abc import Callable
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,12 +14,13 @@ from benchmarks._peers import Peer, Trial, UnprunedOptuna
 from benchmarks._racing import Trace, error_at, time_to
 from benchmarks._searching import search
 from benchmarks._setting import CORES, farm, print_header, print_row
-from tuner.core.fits import Job, Outcome
+from tuner.core.fits import Curve, Outcome
 from tuner.core.metrics import percent
 from tuner.core.options import SearchOptions
-from tuner.data.folds import search_folds
+from tuner.data.folds import problem_of
 from tuner.data.table import Table
 from tuner.space import Space, load_space
+from tuner.workers import Job
 from tuner.workers.training import Trainer
 
 # Each takes six minutes, so only the strongest runs live. `replay` races them all.
@@ -58,7 +60,7 @@ def run_ours(table: Table, space: Space, seed: int, seconds: float) -> Trace:
 
 
 def run_peer(kind: type[Peer], table: Table, space: Space, seed: int, seconds: float) -> Trace:
-    peer, job = kind(space, seed), Job(space.family.name, search_folds(table), seed)
+    peer, job = kind(space, seed), Job(space.family, problem_of(table), seed)
     began, context = time.perf_counter(), multiprocessing.get_context("spawn")
     pipes = [context.Pipe() for _ in range(CORES)]
     workers = [context.Process(target=_work, args=(theirs,)) for _, theirs in pipes]
@@ -90,8 +92,8 @@ def run_peer(kind: type[Peer], table: Table, space: Space, seed: int, seconds: f
 
 
 def _work(pipe: Connection) -> None:
-    def stops(trees: int, error: float, _: object) -> bool:
-        pipe.send((trees, error))
+    def stops(trees: int, curve: Callable[[], Curve]) -> bool:
+        pipe.send((trees, curve()["rmse"][-1]))
         return pipe.recv()
 
     warnings.simplefilter("ignore")

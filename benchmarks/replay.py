@@ -14,9 +14,9 @@ from benchmarks._setting import STORE, farm, print_header, print_row, small_spac
 from tuner.core.fits import identity
 from tuner.core.options import SearchOptions
 from tuner.data.table import Table
+from tuner.search.progress import Observer
 from tuner.space import Space
 from tuner.store.ledger import Ledger
-from tuner.tuning.observer import Observer
 from tuner.tuning.study import tune
 
 SEEDS = range(5)

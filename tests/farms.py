@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,9 @@ import yaml
 from scipy.signal import lfilter
 
 from tuner.core.fits import Rows
+from tuner.core.problem import Fold, Problem
+from tuner.families import get_family
+from tuner.workers import Job
 
 TUNER = [sys.executable, "-m", "tuner"]
 
@@ -24,6 +28,24 @@ def make_rows(train=1500, inputs=5, seed=0):
     x = generator.normal(size=(train + 400, inputs)).astype(np.float32)
     y = 3 * x[:, 0] + np.sin(3 * x[:, 1]) + x[:, 2] * x[:, 3] + generator.normal(size=len(x))
     return Rows(x[:train], y[:train], x[train:], y[train:])
+
+
+def problem_on(*folds, **others):
+    """A problem whose folds have these rows."""
+    parts = [(rows.x_train, rows.x_validation) for rows in folds]
+    ends = np.cumsum([0, *(len(x) for pair in parts for x in pair)])
+    spans = [slice(*pair) for pair in pairwise(ends)]
+    stack = pd.concat if isinstance(parts[0][0], pd.DataFrame) else np.concatenate
+    x = stack([x for pair in parts for x in pair])
+    y = np.concatenate([y for rows in folds for y in (rows.y_train, rows.y_validation)])
+    if folds[0].train_weights is not None:
+        weights = [each for rows in folds for each in (rows.train_weights, np.ones(len(rows.y_validation)))]
+        others["weights"] = np.concatenate(weights)
+    return Problem(x, y, tuple(map(Fold, spans[::2], spans[1::2])), folds[0].inputs, **others)
+
+
+def job_on(model, folds, seed=0, **others):
+    return Job(get_family(model), problem_on(*folds, **others), seed)
 
 
 def make_farm(slots=3000, seed=0):

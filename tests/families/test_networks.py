@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tuner.core.fits import Fit, Job, Refit, Rows, at_counts
+from tests.farms import job_on
+from tuner.core.fits import Fit, Refit, Rows, at_counts
 from tuner.core.metrics import errors
 from tuner.families import _network_keras, get_family
 from tuner.families._network_estimator import lay_out
@@ -64,12 +65,12 @@ def test_series_end_together_and_a_short_one_repeats_its_oldest_value():
 
 @pytest.mark.parametrize("model", SHAPES)
 def test_one_fit_answers_each_epoch_count_and_a_saved_model_agrees(model):
-    trainer, params = Trainer(Job(model, (ROWS,), SEED)), setting(model, learning_rate_decay=0.7)
+    trainer, params = Trainer(job_on(model, (ROWS,), SEED)), setting(model, learning_rate_decay=0.7)
     curve = at_counts(trainer.fit(Fit(params, (1, 3))).curve, (1, 3))
     alone = [fitted(model, **params, epochs=epochs).predict(ROWS.x_validation) for epochs in (1, 3)]
     assert curve["rmse"] == pytest.approx([errors(ROWS.y_validation, each).rmse for each in alone], rel=1e-6)
     assert curve["rmse"][-1] < 0.3 * ROWS.y_validation.std()
-    saved = trainer.refit(Refit(params | {"epochs": 3}, SEED, ROWS.x_validation[-7:]))
+    saved = trainer.refit(Refit(params | {"epochs": 3}, SEED, x=ROWS.x_validation[-7:]))
     assert saved.forecasts == pytest.approx(alone[-1][-7:], rel=1e-6)
 
 
@@ -128,7 +129,7 @@ def test_dropout_drops_other_units_at_each_step():
 
 
 def test_a_diverging_fit_is_the_librarys_error():
-    outcome = Trainer(Job("cnn", (ROWS,), SEED)).fit(Fit(setting("cnn", learning_rate=1e30), (100_000,)))
+    outcome = Trainer(job_on("cnn", (ROWS,), SEED)).fit(Fit(setting("cnn", learning_rate=1e30), (100_000,)))
     assert "diverged in epoch 1; lower learning_rate" in outcome.error
 
 

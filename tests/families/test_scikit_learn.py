@@ -9,9 +9,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
-from tests.farms import make_farm, make_rows
+from tests.farms import job_on, make_farm, make_rows
 from tests.store.inline import table_of, tune_inline
-from tuner.core.fits import Job, Refit, Rows
+from tuner.core.fits import Refit, Rows
 from tuner.errors import InputError
 from tuner.families import get_family
 from tuner.space import parse_space
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 
 
 def refit(model, params, rows, x, seed=0):
-    return Trainer(Job(model, (rows,), seed)).refit(Refit(params, seed, x))
+    return Trainer(job_on(model, (rows,), seed)).refit(Refit(params, seed, x=x))
 
 
 def in_units(rows):

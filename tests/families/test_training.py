@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from tests.farms import make_rows
-from tuner.core.fits import Fit, Job, Refit
+from tests.farms import job_on, make_rows
+from tuner.core.fits import Fit, Refit
+from tuner.core.problem import View
 from tuner.families import get_family
 from tuner.workers import training
 from tuner.workers.training import Trainer
@@ -33,28 +34,28 @@ def held(monkeypatch):
 @pytest.mark.parametrize(("copies", "expected"), [(9, [0, 1, 2]), (2, [0, 1, 1, 1]), (0.5, [0] * 5)])
 def test_the_larger_the_table_the_fewer_binnings_are_kept(held, monkeypatch, copies, expected):
     monkeypatch.setattr(training, "MAX_PREPARED_BYTES", int(copies * ROWS.x_train.nbytes))
-    trainer = Trainer(Job("xgboost", (ROWS,), 0))
+    trainer = Trainer(job_on("xgboost", (ROWS,), 0))
     for max_bin in (8, 16, 8, 32, 8):
         assert trainer.fit(Fit({"max_bin": max_bin}, (1,))).error is None
     assert held == expected
 
 
 def test_another_formulation_or_a_refit_frees_the_binnings(held):
-    candidates = {name: {"group": None, "depth": 1} for name in ROWS.inputs}
-    trainer = Trainer(Job("xgboost", (ROWS,), 0, candidates))
-    last, none = ({"formulation": f"{baseline}+lags1"} for baseline in ("last", "none"))
+    views = {"last": View(ROWS.inputs, "a"), "none": View(ROWS.inputs)}
+    trainer = Trainer(job_on("xgboost", (ROWS,), 0, views=views.get))
+    last, none = ({"formulation": name} for name in views)
     scores = [trainer.fit(Fit(params, (1,))).curve["rmse"][0] for params in (last, none, none)]
-    trainer.refit(Refit(none | {"n_estimators": 1}, 0, ROWS.x_validation))
+    trainer.refit(Refit(none | {"n_estimators": 1}, 0, x=ROWS.x_validation))
     scores.append(trainer.fit(Fit(none, (1,))).curve["rmse"][0])
     assert held == [0, 0, 0]
     assert scores[0] != scores[1] == scores[2] == scores[3]
 
 
 def test_a_librarys_warnings_stay_with_the_trainer(recwarn):
-    params, trainer = {"max_iter": 1}, Trainer(Job("svr", (ROWS,), 0))
+    params, trainer = {"max_iter": 1}, Trainer(job_on("svr", (ROWS,), 0))
     recwarn.clear()
     assert trainer.fit(Fit(params, (1,))).error is None
-    trainer.refit(Refit(params, 0, ROWS.x_validation))
+    trainer.refit(Refit(params, 0, x=ROWS.x_validation))
     assert not recwarn
     with pytest.warns(UserWarning, match="terminated early"):
         get_family("svr").estimator(params, 0).fit(ROWS.x_train, ROWS.y_train)

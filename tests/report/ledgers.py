@@ -57,7 +57,7 @@ def add_search(ledger, table, model="gbdt", rows=ALONE, space=SPACE, hosts=("her
     design = Design(**settings | changes)
     ledger.add_table(design.table, StoredTable(table.description, table.recipe, table.frame, table.series))
     study = ledger.add_study(design, name, provenance() | {"caveat": None, "folds": table.folds})
-    ledger.begin_search(study, Budget())
+    ledger.begin_search(study, Budget(), is_repeatable=True)
     generator = np.random.default_rng(int(digest(model, table.input_set), 16))
     winner = {count: space[count][-1]} | {key: space[key][key == others[0]] for key in others}
     reported = {role: _reported(ledger, study, table, role, winner, *each) for role, each in rows.items()}

@@ -18,6 +18,7 @@ from tests.farms import make_farm
 from tests.report.ledgers import ALONE, COMPARED, add_search, read_table
 from tests.store.inline import tune_inline
 from tuner.core.fits import CURVE
+from tuner.data.folds import problem_of
 from tuner.errors import InputError
 from tuner.report import diagnostics, statistics
 from tuner.report.diagnostics.training import inflation
@@ -351,7 +352,9 @@ def record(table, store):
     tune_inline(table, store, {"alpha": [0.001]}, "linear")
     with Ledger(store) as ledger:
         study = ledger.study()
-        importance.record_importance(ledger, study, table, ledger.reported(study.id)["tuned"])
+        importance.record_importance(
+            ledger, study, table, problem_of(table), ledger.reported(study.id)["tuned"]
+        )
         return gather(ledger, [study]), ledger.facts(study.id)["importance"]
 
 

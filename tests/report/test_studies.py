@@ -2,9 +2,7 @@
 
 import json
 import re
-from contextlib import nullcontext
 from dataclasses import replace
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -13,9 +11,7 @@ import yaml
 
 from tests.farms import make_farm
 from tests.report.ledgers import COMPARED, add_search, read_table
-from tests.store.inline import InlineWorkers
-from tuner.core.options import SearchOptions
-from tuner.data.options import DataOptions
+from tests.store.inline import study_inline
 from tuner.errors import InputError
 from tuner.report.canvas import colour
 from tuner.report.gathering import gather
@@ -25,9 +21,6 @@ from tuner.report.topics import accuracy, formulations, parameters
 from tuner.report.topics.answer import findings
 from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
-from tuner.tuning import running as comparing
-from tuner.tuning import study as tuning
-from tuner.tuning.parts import plan_parts
 
 SMALL = {"trees": [10, 20], "rate": [0.1, 0.2]}
 
@@ -36,14 +29,7 @@ def run_study(folder, name=None, report=False, **experiment):
     spaces = {"lightgbm": {"n_estimators": [20], "learning_rate": [0.05, 0.2], "num_leaves": [4]}}
     experiment = {"data": ["farm.csv"], "models": ["lightgbm"], "seeds": 1, "spaces": spaces} | experiment
     (folder / "mine.yaml").write_text(yaml.safe_dump(experiment))
-    options = SearchOptions(store=folder / "store", strategy="grid", name=name, report=report)
-    with (
-        patch.object(tuning, "open_workers", lambda job, *_, **__: nullcontext(InlineWorkers(job))),
-        patch.object(tuning, "Mirroring", lambda *_: nullcontext()),
-        patch.object(comparing, "Mirroring", lambda *_: nullcontext()),
-    ):
-        parts = plan_parts(DataOptions(experiment=folder / "mine.yaml"), options, None)
-        return comparing.run_parts(parts, options, tuning.Observer())
+    return study_inline(folder / "mine.yaml", folder / "store", name=name, report=report)
 
 
 @pytest.fixture(scope="module")

@@ -14,11 +14,13 @@ import numpy as np
 import psutil
 
 from tests.farms import TUNER, Project, wait_for
-from tuner.core.fits import Fit, Job, at_counts
-from tuner.data.folds import search_folds
+from tuner.core.fits import Fit, at_counts
+from tuner.data.folds import problem_of
 from tuner.data.options import DataOptions
 from tuner.data.table import load_table
+from tuner.families import get_family
 from tuner.store.ledger import Ledger
+from tuner.workers import Job
 from tuner.workers.on_ray.private import PRIVATE, private_home
 from tuner.workers.training import Trainer
 
@@ -142,7 +144,7 @@ def steps_of(project):
 
 def assert_exact(project, model="lightgbm"):
     """Every recorded score is that of an undisturbed fit in this process."""
-    trainer = Trainer(Job(model, search_folds(load_table(DataOptions(data=(project.data,)))), 0))
+    trainer = Trainer(Job(get_family(model), problem_of(load_table(DataOptions(data=(project.data,)))), 0))
     for step in steps_of(project):
         assert step.error is None
         reached = tuple(step.scores["trees"].tolist())

@@ -8,9 +8,9 @@ from contextlib import closing
 import psutil
 import pytest
 
-from tests.farms import make_rows, wait_for
+from tests.farms import job_on, make_rows, wait_for
 from tests.workers.machines import assert_exact, steps_of, worker_of
-from tuner.core.fits import Fit, Job
+from tuner.core.fits import Fit
 from tuner.core.options import SearchOptions
 from tuner.errors import InputError
 from tuner.workers import WorkerLost
@@ -18,7 +18,7 @@ from tuner.workers.backends import open_workers
 from tuner.workers.climbing import Climb, Paused
 from tuner.workers.local import WorkerProcess
 
-JOB = Job("lightgbm", (make_rows(),), 0)
+JOB = job_on("lightgbm", (make_rows(),), 0)
 SHORT = Fit({}, (5,))
 
 

@@ -48,7 +48,7 @@ class Options(TypedDict, total=False):
     strategy: str
     budget: str | None
     fits: Annotated[int, Field(ge=1)] | None
-    workers: Annotated[int, Field(ge=1, le=MAX_WORKERS)] | None
+    workers: Annotated[int, Field(ge=0, le=MAX_WORKERS)] | None
     parallel: Annotated[int, Field(ge=1)]
     name: Annotated[str, Field(min_length=1)] | None
     seed: Annotated[int, Field(ge=0, le=MAX_SEED)]
@@ -56,6 +56,7 @@ class Options(TypedDict, total=False):
     ray_address: str | None
     fit_limit: str | None
     report: bool
+    mlflow: bool
 
 
 @contextmanager

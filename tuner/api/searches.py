@@ -11,8 +11,8 @@ from tuner.api.arguments import Location, Options, data_options, plain, search_o
 from tuner.api.results import Result, result, studies_frame
 from tuner.core.options import DEFAULT_STORE
 from tuner.errors import InputError
+from tuner.search.progress import Observer
 from tuner.serving.forecaster import Exports, logger
-from tuner.tuning.observer import Observer
 
 
 @dataclass(frozen=True)

@@ -113,7 +113,9 @@ _SEARCH = {
     "strategy": _search("--strategy", "NAME", f"{', '.join(plugin_names('tuner.strategies'))}."),
     "budget": _search("--budget", "TIME", "A search's total time, such as 90s."),
     "fits": _search("--fits", "N", "A search's total number of fits.", min=1),
-    "workers": _search("--workers", "N", "Default: one per core.", min=1, max=MAX_WORKERS),
+    "workers": _search(
+        "--workers", "N", "Default: one per core. 0 trains in this process.", min=0, max=MAX_WORKERS
+    ),
     "parallel": _search("--parallel", "N", "Fits that auto and tpe propose ahead of their results.", min=1),
     "name": _search("--name", "NAME", "A name to find the study by."),
     "seed": _search("--seed", "N", "For the search and the models.", min=0, max=MAX_SEED),
@@ -121,6 +123,7 @@ _SEARCH = {
     "ray_address": _search("--ray-address", "ADDRESS", "A Ray cluster to join."),
     "fit_limit": _search("--fit-limit", "TIME", "End a longer fit. Default: 1h."),
     "report": _search("--report/--no-report", None, "End with a report."),
+    "mlflow": _search("--mlflow/--no-mlflow", None, "Copy the results to MLflow now."),
     "store": _STORE,
 }
 SpaceFile = Annotated[Path | None, _SEARCH["space"]]

@@ -5,9 +5,8 @@ import time
 from tuner.cli.console import Activity, notify
 from tuner.core.metrics import percent
 from tuner.report.text import counted, duration
-from tuner.search.books import Progress
+from tuner.search.progress import Observer, Progress
 from tuner.store.records import Design
-from tuner.tuning.observer import Observer
 
 
 class ProgressDisplay(Observer):

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import math
-from collections.abc import Mapping
+import pickle
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,19 +12,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tuner.core.formulations import Candidates, Posed
 from tuner.core.metrics import Metric, Vector
 
 Value = bool | int | float | str | None
 Params = dict[str, Value]
 Matrix = NDArray[np.float32]
 
+# The parameter that names a fit's view of the columns. No family ever sees it.
+VIEW = "formulation"
+CHECKPOINT_EVERY = 5
+
 # A curve has a row per scored tree count: validation errors in the target's unit, and the time so far.
-# The ledger stores these bytes, so the layout is part of its format.
+# The ledger stores these bytes, so the layout is part of its format. An objective may add columns.
 CURVE = np.dtype(
     [("trees", "<i4"), ("rmse", "<f8"), ("mae", "<f8"), ("mbe", "<f4"), ("seconds", "<f4"), ("cpu", "<f4")]
 )
 Curve = NDArray[np.void]
+
+
+def curve_type(added: Iterable[str]) -> np.dtype[np.void]:
+    return np.dtype([*CURVE.descr, *((name, "<f8") for name in added)])
+
+
+def added_columns(curve: Curve) -> tuple[str, ...]:
+    return (curve.dtype.names or ())[len(CURVE) :]
 
 
 def identity(*parts: Any) -> str:
@@ -32,10 +44,12 @@ def identity(*parts: Any) -> str:
 
 
 def digest(*parts: Any) -> str:
-    """A hash of arrays and JSON values."""
+    """A hash of arrays, data frames and JSON values."""
     hasher = hashlib.sha256()
     for part in parts:
-        if isinstance(part, np.ndarray):
+        if hasattr(part, "iloc"):  # a data frame, whose columns may hold anything
+            hasher.update(pickle.dumps([part.to_dict("list"), list(map(repr, part.dtypes))]))
+        elif isinstance(part, np.ndarray):
             hasher.update(identity(part.dtype.str, part.shape).encode())
             hasher.update(part.tobytes())
         else:
@@ -45,12 +59,12 @@ def digest(*parts: Any) -> str:
 
 def is_checkpoint(trees: int) -> bool:
     """Counts scored whether listed or not, so that a later space finds them. All would cost XGBoost 15 %."""
-    return trees <= 20 or trees % 5 == 0
+    return trees <= 20 or trees % CHECKPOINT_EVERY == 0
 
 
 @dataclass(frozen=True)
 class Rows:
-    """One fold: rows to train on, and later rows to score. The test range is never here."""
+    """A fold's rows to train on and to score, as a family gets them."""
 
     x_train: Matrix
     y_train: Vector
@@ -58,16 +72,12 @@ class Rows:
     y_validation: Vector
     inputs: tuple[str, ...] = ()  # the columns' names
     train_weights: Vector | None = None
-
-    def posed(self, posed: Posed) -> "Rows":
-        (x_train, before), (x_validation, after) = (
-            split_off(x, self.inputs, posed) for x in (self.x_train, self.x_validation)
-        )
-        return Rows(x_train, self.y_train - before, x_validation, self.y_validation - after, posed.inputs)
+    validation_weights: Vector | None = None
 
     @cached_property
     def digest(self) -> str:
-        return digest(self.x_train, self.y_train, self.x_validation, self.y_validation)
+        weights = [each for each in (self.train_weights, self.validation_weights) if each is not None]
+        return digest(self.x_train, self.y_train, self.x_validation, self.y_validation, *weights)
 
     @cached_property
     def fewest_distinct_from_median(self) -> int:
@@ -76,22 +86,9 @@ class Rows:
         return min(filter(None, varying), default=0)
 
 
-def split_off(x: Matrix, columns: tuple[str, ...], posed: Posed) -> tuple[Matrix, Vector]:
-    """A model's inputs, and the baseline that its forecasts are added to."""
-    baseline = x[:, columns.index(posed.baseline)].astype(float) if posed.baseline else np.zeros(len(x))
-    if posed.inputs == columns:
-        return x, baseline
-    return x.take([columns.index(name) for name in posed.inputs], axis=1), baseline
-
-
-@dataclass(frozen=True)
-class Job:
-    """What every worker of a search is given once. A score pools the validation rows of all `folds`."""
-
-    model: str
-    folds: tuple[Rows, ...]
-    seed: int
-    candidates: Candidates | None = None  # if so, each fit names a formulation among its parameters
+def own_params(params: Params) -> Params:
+    """Those that the family gets."""
+    return {name: value for name, value in params.items() if name != VIEW}
 
 
 def outlook(errors: Mapping[int, float], trees: int, end: int) -> float:
@@ -110,11 +107,26 @@ class StopRule:
 
     bar: float
 
+    @staticmethod
+    def looks_at(trees: int) -> bool:
+        return trees >= 20 and trees % 10 == 0
+
     def fires(self, errors: Mapping[int, float], trees: int, counts: tuple[int, ...]) -> bool:
-        if trees % 10 or trees < max(counts[0], 20):
+        if trees < counts[0] or not self.looks_at(trees):
             return False
         scored = (errors[count] for count in counts if count in errors)
         return outlook(errors, trees, counts[-1]) > min([self.bar, *scored])
+
+
+@dataclass(frozen=True)
+class Deadline:
+    """When a search's time is up. Until a fit has a score, it may still take `grace` seconds in all."""
+
+    at: float  # as time.time() tells it
+    grace: float = 0
+
+    def without_score(self, began: float) -> float:
+        return max(self.at, began + self.grace)
 
 
 @dataclass(frozen=True)
@@ -129,6 +141,7 @@ class Fit:
     counts: tuple[int, ...]
     stop: StopRule | None = None
     metric: Metric = "rmse"  # the error that `stop`, or any other watcher, sees
+    deadline: Deadline | None = None
 
     def ends_at(self, errors: Mapping[int, float], trees: int) -> bool:
         return trees >= self.counts[-1] or bool(self.stop and self.stop.fires(errors, trees, self.counts))
@@ -136,8 +149,11 @@ class Fit:
     def cut(self, curve: Curve) -> Curve | None:
         """What a fresh run would have shown, or None if `curve` does not answer this request."""
         errors: dict[int, float] = {}
-        listed = set(self.counts)
+        listed, previous = set(self.counts), 0
         for row, (trees, error) in enumerate(curve[["trees", self.metric]].tolist()):
+            if self.stop and len(listed) > 1 and trees - previous > CHECKPOINT_EVERY:
+                return None  # the rule cannot be followed on a curve without checkpoints
+            previous = trees
             if is_checkpoint(trees) or trees in listed:
                 errors[trees] = error
                 if self.ends_at(errors, trees):
@@ -150,24 +166,27 @@ class Fit:
 class Outcome:
     """What a fit gave. After the library's own `error`, the curve is what came before it."""
 
-    curve: Curve
+    curve: Curve  # pooled over the folds
     engine: str
     host: str
     error: str | None = None
+    folds: Curve | None = None  # a curve for each fold, as long as the pooled one. None if there is only one
+    is_late: bool = False  # its deadline ended it
 
 
 @dataclass(frozen=True)
 class Refit:
-    """A request to train the family's estimator on its own, and to forecast `x`, the whole table."""
+    """A request to train the family's estimator on its own, on one fold, and to forecast with it."""
 
     params: Params
     seed: int
-    x: Matrix
+    fold: int = -1
+    x: Matrix | None = None  # with all the problem's columns. By default, the rows that the fold scores
 
 
 @dataclass(frozen=True)
 class Trained:
-    """What a refit gave. `model` is the library's own file, from the last fold."""
+    """What a refit gave. `model` is the library's own file."""
 
     forecasts: Vector
     model: bytes

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypedDict
 
+from tuner.core.fits import VIEW
+from tuner.core.problem import View
 from tuner.errors import InputError, suggestion
 
 AUTO = "auto"
-# In a formulated study, the parameter that holds a formulation's name. No family ever sees it.
-FORMULATION = "formulation"
+FORMULATION = VIEW  # to the search, a formulation is a view of the table's columns
 LINEAR = "linear(T)"
 MERGED = "all the changes that helped"  # how a search describes the last formulation that it tries
 
@@ -102,20 +103,13 @@ def groups_of(candidates: Candidates) -> frozenset[str]:
     return frozenset(needs["group"] for needs in candidates.values() if needs["group"])
 
 
-@dataclass(frozen=True)
-class Posed:
-    """What a model gets of a table. It learns the target minus the column `baseline`."""
-
-    inputs: tuple[str, ...]
-    baseline: str | None
-    params: dict[str, Any]  # the family's own
-
-
-def pose(columns: Sequence[str], candidates: Candidates | None, params: Mapping[str, Any]) -> Posed:
-    """`columns` are all the table's inputs. Without candidates, a model gets them as they are."""
-    own = {name: value for name, value in params.items() if name != FORMULATION}
-    if not candidates:
-        return Posed(tuple(columns), None, own)
-    formulation = Formulation.parse(params[FORMULATION])
+def view_of(columns: Sequence[str], candidates: Candidates, name: str) -> View:
+    """`columns` are all the table's inputs."""
+    formulation = Formulation.parse(name)
     baseline = {"last": columns[0], "linear": LINEAR, "none": None}[formulation.baseline]
-    return Posed(formulation.inputs(candidates), baseline, own)
+    return View(formulation.inputs(candidates), baseline)
+
+
+def pose(columns: Sequence[str], candidates: Candidates | None, params: Mapping[str, Any]) -> View:
+    """What a model with these parameters gets of a table. Without candidates, that is every column."""
+    return view_of(columns, candidates, params[FORMULATION]) if candidates else View(tuple(columns))

@@ -1,6 +1,7 @@
 """The three error measures. Bias is actual minus forecast, so a positive one means forecasting too little."""
 
-from typing import TYPE_CHECKING, Literal, NamedTuple
+import math
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Vector = NDArray[np.floating]
-Metric = Literal["rmse", "mae"]  # what a search can minimise
+Metric = str  # the column of a curve that a search minimises: rmse, mae or one that its objective adds
 SCORE_PREFIXES = {"train": "train", "validation": "val", "test": "test"}
 
 
@@ -24,9 +25,13 @@ class Errors(NamedTuple):
         return {f"n{name}": percent(value, normaliser) for name, value in self._asdict().items()}
 
 
-def errors(actual: Vector, forecast: Vector) -> Errors:
+def errors(actual: Vector, forecast: Vector, weights: Vector | None = None) -> Errors:
     missed = np.subtract(actual, forecast, dtype=np.float64)
-    return Errors(float(np.sqrt(np.mean(missed**2))), float(np.abs(missed).mean()), float(missed.mean()))
+
+    def mean(values: Vector) -> float:
+        return float(values.mean() if weights is None else values @ weights / weights.sum())
+
+    return Errors(math.sqrt(mean(missed**2)), mean(np.abs(missed)), mean(missed))
 
 
 def scores(frame: "pd.DataFrame", normaliser: float, forecasts: Vector) -> dict[str, float]:
@@ -37,13 +42,6 @@ def scores(frame: "pd.DataFrame", normaliser: float, forecasts: Vector) -> dict[
         measures = errors(frame["target"].to_numpy()[rows], forecasts[rows]).normalised(normaliser)
         found |= {f"{prefix}_{name}": value for name, value in measures.items()}
     return found
-
-
-def pooled(one: Errors, other: Errors, share: float) -> Errors:
-    """The errors over two sets of rows, of which the first is this `share`."""
-    rest = 1 - share
-    rmse = (share * one.rmse**2 + rest * other.rmse**2) ** 0.5
-    return Errors(rmse, share * one.mae + rest * other.mae, share * one.mbe + rest * other.mbe)
 
 
 def percent(error: float, normaliser: float) -> float:

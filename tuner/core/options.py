@@ -23,4 +23,5 @@ class SearchOptions:
     ray_address: str | None = None
     fit_limit: str | None = None
     report: bool = True
+    mlflow: bool = True
     store: Path = DEFAULT_STORE

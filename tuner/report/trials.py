@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 import numpy as np
 
-from tuner.core.fits import CURVE, Curve, Value
-from tuner.core.formulations import FORMULATION
+from tuner.core.fits import CURVE, VIEW, Curve, Value, added_columns
 from tuner.store.records import Design, Step
 
 if TYPE_CHECKING:
@@ -27,25 +26,25 @@ class _Column(NamedTuple):
 
 
 def parameter_names(design: Design, steps: list[Step]) -> list[str]:
-    is_formulated = any(FORMULATION in step.points[0] for step in steps[:1])
-    return [*[FORMULATION] * is_formulated, *design.space["parameters"]]
+    own = list(design.space["parameters"])
+    return [VIEW, *own] if steps and VIEW in steps[0].points[0] else own
 
 
 def trials_frame(design: Design, steps: list[Step]) -> "pd.DataFrame":
     import pandas as pd
 
-    columns = _columns(design, parameter_names(design, steps), _as_proposed(steps))
+    columns = _columns(design, parameter_names(design, steps), _curve_type(steps), _as_proposed(steps))
     return pd.DataFrame({name: pd.Series(values).array.repeat(repeats) for name, values, repeats in columns})
 
 
 def write_trials(design: Design, steps: list[Step], file: TextIO) -> None:
     """As the csv module would, which takes twice as long since it spells every cell anew."""
-    names, steps = parameter_names(design, steps), _as_proposed(steps)
-    file.write(",".join(_cell(column.name) for column in _columns(design, names, [])) + "\n")
+    names, kind, steps = parameter_names(design, steps), _curve_type(steps), _as_proposed(steps)
+    file.write(",".join(_cell(column.name) for column in _columns(design, names, kind, [])) + "\n")
     for start in range(0, len(steps), FITS_PER_WRITE):
         cells = [
             np.array(list(map(_cell, values)), object).repeat(repeats).tolist()
-            for _, values, repeats in _columns(design, names, steps[start : start + FITS_PER_WRITE])
+            for _, values, repeats in _columns(design, names, kind, steps[start : start + FITS_PER_WRITE])
         ]
         file.write("".join([",".join(row) + "\n" for row in zip(*cells, strict=True)]))
 
@@ -55,12 +54,18 @@ def _as_proposed(steps: list[Step]) -> list[Step]:
     return sorted((step for step in steps if step.error or len(step.scores)), key=lambda step: step.number)
 
 
-def _columns(design: Design, names: list[str], steps: list[Step]) -> Iterator[_Column]:
+def _curve_type(steps: list[Step]) -> np.dtype[np.void]:
+    return next((step.scores.dtype for step in steps if len(step.scores)), CURVE)
+
+
+def _columns(
+    design: Design, names: list[str], kind: np.dtype[np.void], steps: list[Step]
+) -> Iterator[_Column]:
     points = [point for step in steps for point in step.points]
     fits = [step for step in steps for _ in step.points]
-    curves = [_blank(step.counts) if step.error else step.scores for step in fits]
+    curves = [_blank(step.counts, kind) if step.error else step.scores for step in fits]
     sizes = [len(curve) for curve in curves]
-    rows = np.frombuffer(b"".join(curve.tobytes() for curve in curves), CURVE)  # concatenate is far slower
+    rows = np.frombuffer(b"".join(curve.tobytes() for curve in curves), kind)  # concatenate is far slower
     failed = np.repeat([bool(step.error) for step in fits], sizes)
 
     def error(name: str) -> list[float | None]:
@@ -78,6 +83,8 @@ def _columns(design: Design, names: list[str], steps: list[Step]) -> Iterator[_C
     yield _Column("train_seconds", time("seconds"))
     yield _Column("val_nmae", error("mae"))
     yield _Column("val_nmbe", error("mbe"))
+    for name in added_columns(rows):
+        yield _Column(f"val_{name}", error(name))
     yield _Column("cpu_seconds", time("cpu"))
     yield _Column("fit", [step.number for step in fits], sizes)
     for name in ("reused", "engine", "host", "error"):
@@ -86,8 +93,8 @@ def _columns(design: Design, names: list[str], steps: list[Step]) -> Iterator[_C
         yield _Column("caveat", [design.caveat], len(rows))
 
 
-def _blank(counts: tuple[int, ...]) -> Curve:
-    curve = np.zeros(len(counts), CURVE)
+def _blank(counts: tuple[int, ...], kind: np.dtype[np.void]) -> Curve:
+    curve = np.zeros(len(counts), kind)
     curve["trees"] = counts
     return curve
 

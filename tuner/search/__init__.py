@@ -1,1 +1,1 @@
-"""From a strategy's proposals to the ledger's rows."""
+"""The search engine. It knows a `Problem`, and nothing of wind, files, MLflow or reports."""

@@ -2,26 +2,28 @@
 
 from collections import deque
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
 
 from tuner.core.fits import Outcome
-from tuner.search.books import Books, Pending
+from tuner.search.accounts import Accounts, Pending
 from tuner.strategies import Strategy
 from tuner.workers import WorkerLost, Workers
 
 TICK_SECONDS = 0.25
 
 
-class Search:
-    """Resuming is replaying: the same proposals come again, and the ledger answers those it has seen."""
+class Loop:
+    """Resuming is replaying: the recorded proposals come again, and the ledger answers them."""
 
-    def __init__(self, strategy: Strategy, window: int | None, books: Books, workers: Workers) -> None:
-        self._strategy, self._window, self._books, self._workers = strategy, window, books, workers
+    def __init__(self, strategy: Strategy, window: int | None, accounts: Accounts, workers: Workers) -> None:
+        self._strategy, self._window, self._accounts, self._workers = strategy, window, accounts, workers
         self._untold: deque[Pending] = deque()
         self._running: dict[Future[Outcome], Pending] = {}
 
     def run(self) -> None:
-        while not self._books.is_spent() and (proposal := self._strategy.ask()):
-            self._start(self._books.charge(proposal))
+        accounts = self._accounts
+        while not accounts.is_spent() and (proposal := self._strategy.ask(accounts.recorded_next())):
+            self._start(accounts.charge(proposal))
             self._make_room()
         while self._running:
             self._collect()
@@ -36,7 +38,7 @@ class Search:
             self._collect()
         told = self._untold.popleft()
         self._strategy.tell(told.proposal, told.curve)
-        self._books.refund(told)
+        self._accounts.refund(told)
 
     def _make_room(self) -> None:
         """Proposal n sees exactly the results up to n - window, whatever order they came in."""
@@ -49,33 +51,26 @@ class Search:
     def _start(self, pending: Pending) -> None:
         if self._window:
             self._untold.append(pending)
-        earlier = self._books.earlier.get(pending.key)
-        if earlier and earlier.error:
-            return self._books.settle(pending, None)
-        fit = pending.proposal.fit
-        for fit_id, outcome in self._books.stored(pending):
-            curve = fit.cut(outcome.curve)
-            if curve is not None or outcome.error:
-                if earlier and (curve is None or curve["trees"][-1] <= earlier.trees):
-                    return self._books.settle(pending, curve)
-                return self._books.record(pending, fit_id, curve, outcome.error)
+        if not self._accounts.answer_from_ledger(pending):
+            self._submit(pending)
+
+    def _submit(self, pending: Pending) -> None:
+        fit = replace(pending.proposal.fit, deadline=self._accounts.deadline())
         self._running[self._workers.submit(fit)] = pending
-        return None
 
     def _collect(self) -> None:
         """Record whatever ends within a tick."""
-        if self._books.out_of_time():
+        accounts = self._accounts
+        if accounts.out_of_time():
             for future in list(self._running):
                 if future.cancel():
                     self._running.pop(future).done = True
-        for future in wait(self._running, TICK_SECONDS, FIRST_COMPLETED).done:
+        wait(self._running, TICK_SECONDS, FIRST_COMPLETED)
+        for future in [each for each in self._running if each.done()]:
             pending = self._running.pop(future)
-            fit = pending.proposal.fit
             try:
-                outcome = future.result()
+                accounts.record_outcome(pending, future.result())
             except WorkerLost as lost:
-                if self._books.lose(pending, str(lost)):
-                    self._running[self._workers.submit(fit)] = pending
-            else:
-                self._books.record(pending, outcome, fit.cut(outcome.curve), outcome.error)
-        self._books.report()
+                if accounts.lose(pending, lost):
+                    self._submit(pending)
+        accounts.report()

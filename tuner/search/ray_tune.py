@@ -1,4 +1,4 @@
-"""The one exception to our own loop: Ray Tune runs `asha`, and we keep its books.
+"""The one exception to our own loop: Ray Tune runs `asha`, and we keep its accounts.
 
 Import this only once Ray runs.
 """
@@ -15,7 +15,7 @@ from ray.tune.execution import class_cache
 from ray.tune.search import Searcher
 
 from tuner.errors import InputError
-from tuner.search.books import Books, Pending
+from tuner.search.accounts import Accounts, Pending
 from tuner.strategies.asha import Asha
 from tuner.workers import WorkerLost
 from tuner.workers.climbing import Climb
@@ -33,27 +33,25 @@ SETTINGS = {
 }
 
 
-class TuneSearch:
+class TuneLoop:
     """Resuming is seeding: the strategy takes in the recorded fits, and goes on from there."""
 
-    def __init__(self, strategy: Asha, window: int | None, books: Books, workers: RayWorkers) -> None:
-        self._strategy, self._window, self._books, self._workers = strategy, window or 1, books, workers
+    def __init__(self, strategy: Asha, window: int | None, accounts: Accounts, workers: RayWorkers) -> None:
+        self._strategy, self._window, self._accounts, self._workers = strategy, window or 1, accounts, workers
         self._running: dict[str, Pending] = {}
         self._lost: deque[Pending] = deque()
-        taken = {step.number for step in books.earlier.values()}
+        taken = {step.number for step in accounts.earlier.values()}
         self._numbers = (number for number in itertools.count() if number not in taken)
 
     def run(self) -> None:
-        space = self._strategy.space
-        for step in self._books.to_restore():
-            if self._books.is_spent():
+        for step in self._accounts.to_restore():
+            if self._accounts.is_spent():
                 return
-            candidate = space.candidate_at(step.points[0] | space.family.counted(step.counts[-1]))
-            pending = self._books.charge(self._strategy.propose(candidate))
-            self._books.settle(pending, None if step.error else step.scores)
-            self._books.refund(pending)
+            pending = self._accounts.charge(self._strategy.propose(self._accounts.candidate_of(step)))
+            self._accounts.settle(pending, None if step.error else step.scores)
+            self._accounts.refund(pending)
             self._strategy.restore(pending.proposal, pending.curve)
-        if self._books.is_spent():
+        if self._accounts.is_spent():
             return
         self._workers.vacate()  # those that tried formulations would hold every CPU
         with (
@@ -90,15 +88,15 @@ class TuneSearch:
             return None
         if self._lost:
             pending = self._lost.popleft()
-        elif not self._books.is_spent() and (proposal := self._strategy.ask()):
-            pending = self._books.charge(proposal)
+        elif not self._accounts.is_spent() and (proposal := self._strategy.ask()):
+            pending = self._accounts.charge(proposal)
             pending.number = next(self._numbers)
         else:
             # A running fit may yet be lost, or stop early and leave some of the budget.
             return None if self._running else Searcher.FINISHED
         self._running[trial_id] = pending
         climb = Climb(pending.proposal.fit, self._strategy.rungs(pending.proposal.candidate))
-        return {"trial": Trial(climb, self._books.stored(pending))}
+        return {"trial": Trial(climb, self._accounts.stored(pending))}
 
     def collect(self, ended: list[Any]) -> None:
         for trial in ended:
@@ -106,14 +104,14 @@ class TuneSearch:
             try:
                 reached = self._result(trial)
             except WorkerLost as lost:
-                if self._books.lose(pending, str(lost)):
+                if self._accounts.lose(pending, lost):
                     self._lost.append(pending)
                     continue
             else:
-                self._books.record(pending, reached.fit, reached.curve, reached.error)
-            self._books.refund(pending)
+                self._accounts.record(pending, reached.fit, reached.curve, reached.error)
+            self._accounts.refund(pending)
             self._strategy.tell(pending.proposal, pending.curve)
-        self._books.report()
+        self._accounts.report()
 
     def _result(self, trial: Any) -> Reached:
         if trial.status == trial.ERROR:
@@ -134,7 +132,7 @@ class TuneSearch:
 
 
 class _Proposing(Searcher):
-    def __init__(self, search: TuneSearch) -> None:
+    def __init__(self, search: TuneLoop) -> None:
         super().__init__(metric="error", mode="min")
         self._search = search
 
@@ -151,7 +149,7 @@ class _Proposing(Searcher):
 class _Recording(tune.Callback):
     """Records between Tune's steps: within one, Tune would take a full disk for the trial's own failure."""
 
-    def __init__(self, search: TuneSearch) -> None:
+    def __init__(self, search: TuneLoop) -> None:
         self._search = search
         self._ended: list[Any] = []
 

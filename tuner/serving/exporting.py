@@ -5,16 +5,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tuner.core.fits import Job, Refit, Rows
+from tuner.core.fits import Refit
+from tuner.core.problem import Fold
 from tuner.data.durations import time_grid
-from tuner.data.folds import matrix
+from tuner.data.folds import frame_problem
 from tuner.errors import InputError
+from tuner.families import get_family
 from tuner.serving.card import Card, MemberCard
 from tuner.serving.finding import Warn, find_recorded
 from tuner.serving.forecaster import refuse_future_values
 from tuner.serving.saved import CARD, SavedModel
 from tuner.store.ledger import Ledger
 from tuner.store.provenance import provenance
+from tuner.workers import Job
 from tuner.workers.training import Trainer
 
 
@@ -52,11 +55,11 @@ def _refitted(ledger: Ledger, saved: SavedModel) -> SavedModel:
 def _on_every_row(ledger: Ledger, card: MemberCard) -> tuple[MemberCard, bytes]:
     table = ledger.table(ledger.study(card.study).design.table)
     columns, candidates = tuple(table.description["inputs"]), table.description.get("candidates")
-    x, y = matrix(table.frame, columns), table.frame["target"].to_numpy()
-    trainer = Trainer(Job(card.model, (Rows(x, y, x[:0], y[:0], columns),), card.seed, candidates))
+    problem = frame_problem(table.frame, columns, (Fold(slice(None), slice(0)),), candidates)
+    trainer = Trainer(Job(get_family(card.model), problem))
     after = time_grid(table.frame["time"].max(), 2, card.recipe.table_step)[-1].to_pydatetime()
     changes = {"seen_until": after, "versions": provenance()["versions"]}
-    return card.model_copy(update=changes), trainer.refit(Refit(card.params, card.seed, x[:1])).model
+    return card.model_copy(update=changes), trainer.refit(Refit(card.params, card.seed)).model
 
 
 def _write_whole(saved: SavedModel, out: Path) -> None:

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from tuner.core.budget import Budget
-from tuner.core.fits import CURVE, at_counts
+from tuner.core.fits import CURVE, Curve, Outcome, at_counts, curve_type
 from tuner.core.metrics import Metric
 from tuner.store.records import Design, Step, Study
 
 STEP = (
-    "position, steps.key, number, points, counts, curve, trees, steps.error, reused,"
-    " engine, host, search_seconds, recorded"
+    "position, steps.key, number, points, counts, coalesce(pooled, curve), scores, trees, steps.error,"
+    " reused, engine, host, search_seconds, recorded"
 )
 
 
@@ -34,9 +34,9 @@ def as_study(row: sqlite3.Row) -> Study:
 
 def as_step(row: sqlite3.Row, metric: Metric) -> Step:
     """Of a row with the columns in STEP. They are taken by place, which is quicker for a large study."""
-    position, key, number, points, counts, curve, trees, error, reused, *rest = row
+    position, key, number, points, counts, curve, added, trees, error, reused, *rest = row
     listed, reached = listed_and_reached(counts, trees)
-    scores = at_counts(np.frombuffer(curve or b"", CURVE), reached)
+    scores = at_counts(np.frombuffer(curve or b"", _stored_type(added)), reached)
     return Step(
         position,
         key,
@@ -50,6 +50,18 @@ def as_step(row: sqlite3.Row, metric: Metric) -> Step:
         bool(reused),
         *rest,
     )
+
+
+def as_outcome(row: sqlite3.Row) -> Outcome:
+    """Of a row of `fits`, joined with `curves`."""
+    curve: Curve = np.frombuffer(row["pooled"] or row["curve"], _stored_type(row["scores"]))
+    folds = row["folds"] and np.frombuffer(row["folds"], curve.dtype).reshape(-1, len(curve))
+    return Outcome(curve, row["engine"], row["host"], row["error"], folds)
+
+
+@lru_cache
+def _stored_type(added: str | None) -> np.dtype[np.void]:
+    return curve_type(json.loads(added)) if added else CURVE
 
 
 @lru_cache(maxsize=1024)

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,9 +16,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from tuner.core.budget import Budget
-from tuner.core.fits import CURVE, Outcome, Params, Trained
+from tuner.core.fits import CURVE, Curve, Outcome, Params, Trained, added_columns
 from tuner.errors import InputError, TunerError, suggestion
-from tuner.store.columns import STEP, as_step, as_study, bound, listed_and_reached
+from tuner.store.columns import STEP, as_outcome, as_step, as_study, bound, listed_and_reached
 from tuner.store.records import Design, Reported, Status, Step, Study, Tally
 
 if TYPE_CHECKING:
@@ -26,8 +27,11 @@ if TYPE_CHECKING:
 
     from tuner.store.blends import Blend
 
-FORMAT = 2
+FORMAT = 3
 FILE = "ledger.db"
+SCHEMA = Path(__file__).with_name("schema.sql")
+# Each is written only after the ledger has results.
+BESIDE_RESULTS = ("mlflow.db", "artifacts", "reports")
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Ledger:
         self.path = self.store / FILE
         if not create and not self.path.is_file():
             raise InputError(f"There are no results in {store}. Run a search first, or name another --store.")
+        self._refuse_emptied()
         try:
             self.store.mkdir(parents=True, exist_ok=True)
             self._db = sqlite3.connect(self.path, timeout=120)
@@ -55,8 +60,17 @@ class Ledger:
             if _is_disk_failure(error):
                 raise self._unusable(error) from error
             is_read_only = self.path.is_file() and not os.access(self.store, os.W_OK)
-            advice = " Even reading it needs a writable folder, so copy it to one." * is_read_only
+            advice = " Even reading it needs a writable folder, so copy it to one." if is_read_only else ""
             raise InputError(f"Cannot open the store {store}: {error}.{advice}") from error
+
+    def _refuse_emptied(self) -> None:
+        """SQLite would take the empty file for a new database."""
+        is_empty = self.path.is_file() and self.path.stat().st_size == 0
+        if is_empty and any((self.store / name).exists() for name in BESIDE_RESULTS):
+            raise InputError(
+                f"{self.path} is empty, though the store has held results. Restore it from a backup, or "
+                "delete it to start anew."
+            )
 
     def _format(self) -> int:
         (found,) = self._db.execute("PRAGMA user_version").fetchone()
@@ -66,21 +80,33 @@ class Ledger:
         return found
 
     def _create(self) -> None:
-        schema = Path(__file__).with_name("schema.sql").read_text()
         with self.lock("ledger"):
             self._db.execute("PRAGMA journal_mode = WAL")
-            self._db.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT}; COMMIT;")
+            self._db.executescript(f"BEGIN; {SCHEMA.read_text()} PRAGMA user_version = {FORMAT}; COMMIT;")
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        # A damaged page can also come back as wrong bytes, which then fail in whatever reads them.
+        is_damaged = isinstance(error, Exception) and not isinstance(error, TunerError) and self._is_damaged()
         self._db.close()
+        if is_damaged:
+            raise TunerError(
+                f"{self.path} is damaged. Restore it from a backup, or save what is left of it with SQLite's "
+                ".recover command."
+            ) from error
         if error and (isinstance(error, sqlite3.OperationalError) or _is_disk_failure(error)):
             raise self._unusable(error) from error
 
+    def _is_damaged(self) -> bool:
+        try:
+            return self._db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok"
+        except sqlite3.DatabaseError as error:
+            return not isinstance(error, sqlite3.OperationalError)
+
     def _unusable(self, error: BaseException) -> TunerError:
-        advice = " Make room on the disk and run the same command again." * _is_disk_failure(error)
+        advice = " Make room on the disk and run the same command again." if _is_disk_failure(error) else ""
         return TunerError(
             f"Cannot use the store {self.store}: {error}. All that was recorded is kept.{advice}"
         )
@@ -161,10 +187,17 @@ class Ledger:
                 raise InputError(f"The name '{name}' {_clash(found, design, name)}. Choose another --name.")
         return found
 
-    def begin_search(self, study: Study, budget: Budget) -> None:
-        repeatable = study.repeatable and budget.seconds is None
+    def begin_search(self, study: Study, budget: Budget, *, is_repeatable: bool) -> None:
+        repeatable = study.repeatable and is_repeatable
         with self._db:
             self._update_study(study.id, status="running", budget=asdict(budget), repeatable=repeatable)
+            # If every fit failed, the cause may have been mended since, and nothing is lost by trying again.
+            if not self._db.execute("SELECT 1 FROM steps WHERE study = ? AND trees", [study.id]).fetchone():
+                self._db.execute("DELETE FROM steps WHERE study = ?", [study.id])
+
+    def mark_unrepeatable(self, study: str) -> None:
+        with self._db:
+            self._update_study(study, repeatable=False)
 
     def set_search_seconds(self, study: str, seconds: float) -> None:
         with self._db:
@@ -208,11 +241,29 @@ class Ledger:
     # Fits, and the steps that use them
 
     def fits(self, key: str) -> list[tuple[int, Outcome]]:
-        rows = self._db.execute("SELECT * FROM fits WHERE key = ? ORDER BY id", [key])
-        return [
-            (row["id"], Outcome(np.frombuffer(row["curve"], CURVE), row["engine"], row["host"], row["error"]))
-            for row in rows
-        ]
+        query = "SELECT * FROM fits LEFT JOIN curves ON fit = id WHERE key = ? ORDER BY id"
+        return [(row["id"], as_outcome(row)) for row in self._db.execute(query, [key])]
+
+    def fold_curves(self, study: str, step: Step) -> Curve:
+        """A row for each fold, with its curve at the counts that the step scored."""
+        row = self._db.execute(
+            "SELECT fits.*, curves.* FROM steps JOIN fits ON id = steps.fit"
+            " LEFT JOIN curves USING (fit) WHERE study = ? AND steps.key = ?",
+            [study, step.key],
+        ).fetchone()
+        outcome = as_outcome(row)
+        folds = outcome.curve[None] if outcome.folds is None else outcome.folds
+        return folds[:, outcome.curve["trees"].searchsorted(step.scores["trees"])]
+
+    def _add_fit(self, key: str, params: Params, outcome: Outcome) -> int | None:
+        curve, added = outcome.curve, added_columns(outcome.curve)
+        plain = curve[list(CURVE.fields or ())].astype(CURVE)
+        about = {"engine": outcome.engine, "host": outcome.host, "error": outcome.error}
+        fit = self._insert("fits", key=key, params=params, curve=plain.tobytes(), **about)
+        if added or outcome.folds is not None:
+            folds = None if outcome.folds is None else outcome.folds.tobytes()
+            self._insert("curves", fit=fit, scores=added, pooled=curve.tobytes(), folds=folds)
+        return fit
 
     def add_step(
         self,
@@ -231,9 +282,7 @@ class Ledger:
         with self._db:
             reused = isinstance(fit, int)
             if isinstance(fit, tuple):
-                params, outcome = fit
-                about = {"engine": outcome.engine, "host": outcome.host, "error": outcome.error}
-                fit = self._insert("fits", key=key, params=params, curve=outcome.curve.tobytes(), **about)
+                fit = self._add_fit(key, *fit)
             position = self._insert(
                 "steps",
                 "REPLACE",
@@ -255,7 +304,7 @@ class Ledger:
     def steps(self, study: str, after: int = 0) -> list[Step]:
         """In the order in which they were recorded."""
         rows = self._db.execute(
-            f"SELECT {STEP} FROM steps LEFT JOIN fits ON fits.id = fit"
+            f"SELECT {STEP} FROM steps LEFT JOIN fits ON fits.id = steps.fit LEFT JOIN curves USING (fit)"
             " WHERE study = ? AND position > ? ORDER BY position",
             [study, after],
         )
@@ -294,6 +343,9 @@ class Ledger:
             self._insert("refits", "INSERT OR IGNORE", key=key, **values)
             query = "UPDATE studies SET refit_seconds = refit_seconds + ? WHERE id = ?"
             self._db.execute(query, [waited, study])
+
+    def has_refit(self, key: str) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM refits WHERE key = ?", [key]).fetchone())
 
     def refit(self, key: str | None) -> Trained | None:
         row = self._db.execute("SELECT * FROM refits WHERE key = ?", [key]).fetchone()
@@ -381,6 +433,19 @@ class Ledger:
     def facts(self, study: str) -> dict[str, dict[str, Any]]:
         rows = self._db.execute("SELECT name, value FROM facts WHERE study = ?", [study])
         return {name: json.loads(value) for name, value in rows}
+
+
+class MemoryLedger(Ledger):
+    """For a search that is to leave no file behind. No other process can see it, so it needs no locks."""
+
+    def __init__(self) -> None:
+        self.store = self.path = Path(":memory:")
+        self._db = sqlite3.connect(":memory:")
+        self._db.row_factory = sqlite3.Row
+        self._db.executescript(SCHEMA.read_text())
+
+    def lock(self, name: str) -> Any:
+        return threading.Lock()
 
 
 def _clash(holder: Study, design: Design, name: str | None) -> str:

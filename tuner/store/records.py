@@ -4,11 +4,11 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from tuner.core.budget import Budget
-from tuner.core.fits import Curve, Params, digest
-from tuner.core.formulations import FORMULATION
+from tuner.core.fits import VIEW, Curve, Params, digest
 from tuner.core.metrics import Metric
 
 Status = Literal["running", "finished", "interrupted", "failed"]
+GIVEN = "given"  # the input set of a study whose inputs the user made, so that it has no horizon
 
 
 @dataclass(frozen=True)
@@ -24,20 +24,23 @@ class Design:
     strategy: str
     seed: int
     parallel: int | None
-    table: str
-    rows: str
-    source: str
-    target: str
-    horizon_seconds: float
-    input_set: str
-    normaliser: float
+    rows: str  # the problem's digest
     metric: Metric
-    uses_future_values: bool
+    # What the rows are. A search on plain arrays has no table in the ledger.
+    table: str = ""
+    source: str = "arrays"
+    target: str = "target"
+    horizon_seconds: float = 0
+    input_set: str = GIVEN
+    normaliser: float = 100  # so that errors in percent of it are in the target's own unit
+    uses_future_values: bool = False
 
     @property
     def task(self) -> str:
         """What is forecast. Only studies of one task are ranked together, in an MLflow experiment."""
-        task = f"{self.source}: {self.target}, {_when(self.horizon_seconds)}"
+        task = f"{self.source}: {self.target}"
+        if self.input_set != GIVEN:
+            task += f", {_when(self.horizon_seconds)}"
         return f"{task} ({self.caveat})" if self.caveat else task
 
     @property
@@ -48,7 +51,7 @@ class Design:
     def combination(self, point: Params, count: int) -> Params:
         """In the order of the space's file, after the formulation if there is one."""
         params = point | ({self.count_parameter: count} if self.count_parameter else {})
-        return {name: params[name] for name in (FORMULATION, *self.space["parameters"]) if name in params}
+        return {name: params[name] for name in (VIEW, *self.space["parameters"]) if name in params}
 
     def study_id(self, name: str | None) -> str:
         """A named study is one of its own, so that no unnamed run can change it."""
@@ -169,7 +172,15 @@ def _when(horizon_seconds: float) -> str:
     return f"{minutes / size:.4g} {unit} ahead"
 
 
+def ranked(steps: list[Step]) -> list[Step]:
+    """Those with a score, the best first.
+
+    Ties go to the earlier proposal, not to the earlier result, which would depend on the workers.
+    """
+    return sorted(
+        (step for step in steps if len(step.scores)), key=lambda step: (step.best_error, step.number)
+    )
+
+
 def best_step(steps: list[Step]) -> Step | None:
-    """Ties go to the earlier proposal, not to the earlier result, which would depend on the workers."""
-    scored = (step for step in steps if len(step.scores))
-    return min(scored, key=lambda step: (step.best_error, step.number), default=None)
+    return next(iter(ranked(steps)), None)

@@ -1,4 +1,4 @@
--- The ledger, format 2. Format 1 lacks `blends`, and running this file adds it.
+-- The ledger, format 3. Earlier formats lack some of the tables, and running this file adds them.
 -- Columns that hold a list or a mapping are JSON.
 
 -- A prepared table, with all that a report needs to know about its data. The frames are Parquet.
@@ -21,6 +21,15 @@ CREATE TABLE IF NOT EXISTS fits (
     curve BLOB NOT NULL
 );
 CREATE INDEX IF NOT EXISTS fits_by_key ON fits (key);
+
+-- For a fit with several folds, or with an objective that adds the columns `scores` to its curves: the pooled
+-- curve with those columns, and the curve of each fold, one after the other.
+CREATE TABLE IF NOT EXISTS curves (
+    fit INTEGER PRIMARY KEY REFERENCES fits,
+    scores TEXT NOT NULL,
+    pooled BLOB NOT NULL,
+    folds BLOB
+);
 
 CREATE TABLE IF NOT EXISTS studies (
     id TEXT PRIMARY KEY,

@@ -9,8 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from tuner.core.fits import Curve, Fit, Params, StopRule, at_counts
-from tuner.core.formulations import FORMULATION
+from tuner.core.fits import VIEW, Curve, Fit, Params, StopRule, at_counts
 from tuner.core.metrics import Metric
 from tuner.space import Candidate, Space
 
@@ -23,15 +22,17 @@ class Proposal:
     candidate: Candidate
     stop: StopRule | None = None
     metric: Metric = "rmse"
-    formulation: str | None = None
+    view: str | None = None
 
     @property
     def fit(self) -> Fit:
-        return Fit(self.candidate.params | self._posed, self.candidate.counts, self.stop, self.metric)
+        return Fit(
+            self.candidate.params | self._view_parameter, self.candidate.counts, self.stop, self.metric
+        )
 
     @property
     def points(self) -> list[Params]:
-        return [point | self._posed for point in self.candidate.points]
+        return [point | self._view_parameter for point in self.candidate.points]
 
     def error(self, curve: Curve | None) -> float:
         """The best of the listed counts that its fit reached, or infinity if it failed."""
@@ -40,8 +41,8 @@ class Proposal:
         return float(at_counts(curve, self.candidate.counts)[self.metric].min())
 
     @property
-    def _posed(self) -> Params:
-        return {FORMULATION: self.formulation} if self.formulation else {}
+    def _view_parameter(self) -> Params:
+        return {VIEW: self.view} if self.view else {}
 
 
 class Strategy:
@@ -64,7 +65,14 @@ class Strategy:
         self.space, self.seed, self.metric = space, seed, metric
         self.generator = np.random.default_rng(seed)
         self.proposed: set[str] = set()  # the candidates' identities
+        # What it chose in a replay in place of the recorded fits: it has changed since, if there are any.
+        self.passed_over: list[Candidate] = []
         self._draws = _shuffled(space, seed) if space.is_finite else _sampled(space, seed)
+
+    @property
+    def name(self) -> str:
+        """That of its module, by which it is found."""
+        return type(self).__module__.rpartition(".")[2]
 
     def suggest(self) -> Iterable[Candidate]:
         """Fits worth running next, best first. The first new one runs, or else one drawn at random."""
@@ -73,14 +81,31 @@ class Strategy:
     def tell(self, proposal: Proposal, curve: Curve | None) -> None:
         """Results come in the order of their proposals, but some asks later. A failed fit has no curve."""
 
-    def ask(self) -> Proposal | None:
-        """The next fit, never the same twice, or None when the space is used up."""
+    def ask(self, recorded: Candidate | None = None) -> Proposal | None:
+        """The next fit, never the same twice, or None when the space is used up.
+
+        In a replay it is the `recorded` one. The strategy still chooses, so that it draws the same numbers.
+        """
+        chosen = self._choose()
+        if (
+            recorded
+            and chosen
+            and recorded.identity not in self.proposed
+            and recorded.identity != chosen.identity
+        ):
+            self.passed_over.append(chosen)
+            chosen = recorded
+        return self.propose(chosen) if chosen else None
+
+    def _choose(self) -> Candidate | None:
         if len(self.proposed) == self.space.fits:
             return None
         draws = itertools.islice(self._draws, None if self.space.is_finite else MAX_REPEATS)
-        for candidate in itertools.chain(itertools.islice(self.suggest(), MAX_REPEATS), draws):
+        for candidate in itertools.chain(
+            itertools.islice(self.suggest(), MAX_REPEATS), draws, self.passed_over
+        ):
             if candidate.identity not in self.proposed:
-                return self.propose(candidate)
+                return candidate
         return None
 
     def propose(self, candidate: Candidate) -> Proposal:

@@ -49,7 +49,7 @@ class Auto(Tpe):
         error, end = proposal.error(curve), proposal.candidate.counts[-1]
         self.bar = min(self.bar, error)
         trees = end if curve is None else int(curve["trees"][-1])
-        if curve is not None and trees < end:
+        if curve is not None and proposal.stop and trees < end and proposal.stop.looks_at(trees):
             # A slow learner that was cut short would have ended between where it was and its outlook.
             errors = dict(curve[["trees", self.metric]].tolist())
             error = min(error, (errors[trees] + outlook(errors, trees, end)) / 2)

@@ -5,10 +5,8 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from tuner.core.fits import Params
-from tuner.core.formulations import pose
+from tuner.core.fits import Params, own_params
 from tuner.core.options import MAX_SEED
-from tuner.data.folds import search_folds
 from tuner.store.records import Reported
 from tuner.tuning.parts import Part
 from tuner.tuning.refitting import Refitter, posed_as
@@ -49,10 +47,10 @@ def _time_reference(part: Part, refitter: Refitter, winner: Reported) -> None:
     if refitter.ledger.facts(study.id).get("reference_time", {}).get("refit") == winner.refit:
         return
     fact: dict[str, Any] = {"refit": winner.refit, "host": socket.gethostname()}
-    posed = pose(part.table.inputs, part.table.candidates, winner.params)
+    problem = refitter.problem
     for role, params in [
         ("default", default_setting(family, part.table.experiment)),
-        ("tuned", posed.params),
+        ("tuned", own_params(winner.params)),
     ]:
         trees: Any = params.get(family.count_parameter or "", family.default_count)
         timed = min(trees, REFERENCE_TREES)
@@ -60,7 +58,8 @@ def _time_reference(part: Part, refitter: Refitter, winner: Reported) -> None:
         if reference is None:
             return
         fact["library"], estimator = reference
-        folds, began = [rows.posed(posed) for rows in search_folds(part.table)], time.perf_counter()
+        folds = [problem.rows(fold, problem.view(winner.params)) for fold in problem.folds]
+        began = time.perf_counter()
         for rows in folds:
             estimator.fit(rows.x_train, rows.y_train)
         seconds = (time.perf_counter() - began) * trees / timed

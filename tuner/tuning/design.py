@@ -7,10 +7,13 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from tuner.core.budget import Budget, default_work, parse_seconds
-from tuner.core.fits import Job, digest
+from tuner.core.fits import digest
 from tuner.core.options import SearchOptions
+from tuner.core.problem import Problem
 from tuner.data.options import DataOptions
+from tuner.data.recipe import Recipe
 from tuner.data.table import Table
+from tuner.search.engine import design_of
 from tuner.space import Space
 from tuner.store.provenance import provenance
 from tuner.store.records import Design
@@ -41,29 +44,19 @@ def budget_of(options: SearchOptions, table: Table, strategy: Strategy) -> Budge
 
 def table_digest(table: Table) -> str:
     content = pd.util.hash_pandas_object(table.frame, index=False).to_numpy()
-    return digest(content, table.inputs, table.recipe)
+    return digest(content, table.inputs, Recipe.model_validate(table.recipe).model_dump(mode="json"))
 
 
-def design_of(table: Table, job: Job, options: SearchOptions, strategy: Strategy) -> Design:
-    """All that makes a study another one. Its hash is the study's id."""
-    space = strategy.space
-    return Design(
-        model=space.family.name,
-        model_version=space.family.version,
-        space=space.document(),
-        count_parameter=space.family.count_parameter,
-        combinations=None if table.candidates else space.combinations,
-        fits=space.fits,
-        strategy=options.strategy.lower(),
-        seed=options.seed,
-        parallel=options.parallel if strategy.learns else None,
+def table_design(table: Table, problem: Problem, strategy: Strategy, parallel: int) -> Design:
+    return design_of(
+        problem,
+        strategy,
+        parallel,
         table=table_digest(table),
-        rows=digest(*(rows.digest for rows in job.folds)),
         source=table.source,
         target=table.description["columns"]["target"],
         horizon_seconds=table.description["horizon_seconds"],
         input_set=table.input_set,
         normaliser=table.normaliser,
-        metric=strategy.metric,
         uses_future_values=table.uses_future_values,
     )

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from tuner.core.budget import default_work
-from tuner.core.fits import Fit, Job
-from tuner.core.formulations import FORMULATION, pose
-from tuner.data.folds import search_folds
+from tuner.core.fits import VIEW, Fit, Params
+from tuner.data.folds import problem_of
 from tuner.data.table import Table
 from tuner.errors import TunerError
 from tuner.space import Space
 from tuner.strategies import get_strategy
+from tuner.workers import Job
 from tuner.workers.training import Trainer
 
 SAMPLED_FITS = 200
@@ -30,18 +30,16 @@ class Estimate:
 
 
 def estimate(space: Space, table: Table, workers: int) -> Estimate:
-    space.check_rows(table.folds[-1][0])
-    family, folds = space.family, search_folds(table)
-    if table.candidates:
-        posed = pose(table.inputs, table.candidates, {FORMULATION: table.first_formulation})
-        folds = tuple(rows.posed(posed) for rows in folds)
+    family, problem = space.family, problem_of(table)
+    space.check_rows(max(problem.training_sizes))
+    view: Params = {VIEW: table.first_formulation} if table.candidates else {}
     proposals = iter(get_strategy("random")(space, 0).ask, None)
     sample = [proposal.fit for proposal in itertools.islice(proposals, SAMPLED_FITS)]
-    trainer = Trainer(Job(family.name, folds, 0))
+    trainer = Trainer(Job(family, problem))
     seconds = work = 0.0
     for fit in sample[:TIMED_FITS]:
         began = time.perf_counter()
-        outcome = trainer.fit(_shortened(fit, family.count_parameter))
+        outcome = trainer.fit(_shortened(replace(fit, params=fit.params | view), family.count_parameter))
         if outcome.error:
             continue
         if family.count_parameter is None:  # forecasting may be most of its cost

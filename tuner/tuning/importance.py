@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tuner.core.fits import Matrix, split_off
-from tuner.core.formulations import LINEAR, pose
+from tuner.core.fits import Matrix
+from tuner.core.formulations import LINEAR
 from tuner.core.metrics import errors
+from tuner.core.problem import Problem
 from tuner.data.folds import matrix
 from tuner.data.inputs.candidates import linear_forecast
 from tuner.data.recipe import Recipe
@@ -22,18 +23,18 @@ MOST_ROWS = 2000
 MOST_FORECASTS = 100_000  # over all series and shuffles
 
 
-def record_importance(ledger: Ledger, study: Study, table: Table, row: Reported) -> None:
+def record_importance(ledger: Ledger, study: Study, table: Table, problem: Problem, row: Reported) -> None:
     """Sets the fact `importance`, unless it is already of this refit."""
     if ledger.facts(study.id).get("importance", {}).get("refit") == row.refit:
         return
     trained = ledger.refit(row.refit)
     assert trained is not None
     predict = get_family(study.design.model).load(trained.model)
-    columns, posed = table.inputs, pose(table.inputs, table.candidates, row.params)
+    columns, view = table.inputs, problem.view(row.params)
     auto = Recipe.model_validate(table.recipe).auto
-    linear = auto.linear if auto and posed.baseline == LINEAR else None
+    linear = auto.linear if auto and view.baseline == LINEAR else None
     # A baseline is part of the forecast, so it follows the inputs that it is made from.
-    used = {*posed.inputs, *(linear.weights if linear else [posed.baseline])}
+    used = {*view.inputs, *(linear.weights if linear else [view.baseline])}
     groups = series_of([name for name in columns if name in used])
 
     # The saved model is the last fold's, and has trained on the validation rows of the others.
@@ -44,7 +45,7 @@ def record_importance(ledger: Ledger, study: Study, table: Table, row: Reported)
     x, orders = matrix(sample, columns), [generator.permutation(size) for _ in range(SHUFFLES)]
 
     def error(x: Matrix) -> float:
-        inputs, baseline = split_off(x, columns, posed)
+        inputs, baseline = problem.viewed(x, view)
         if linear:
             baseline = linear_forecast(linear, dict(zip(columns, x.T, strict=True))).astype(float)
         return getattr(errors(sample["target"].to_numpy(), baseline + predict(inputs)), study.design.metric)

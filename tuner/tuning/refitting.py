@@ -1,47 +1,65 @@
 """Train estimators on their own and score them on every range: the rows that a study reports."""
 
 import math
-import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 
-from tuner.core.fits import Params, Refit
-from tuner.core.formulations import FORMULATION
+from tuner.core.fits import VIEW, Matrix, Params, Refit, Trained
 from tuner.core.metrics import Vector, percent, scores
+from tuner.core.problem import Problem
 from tuner.core.references import references
 from tuner.data.folds import matrix
 from tuner.data.table import Table
 from tuner.errors import TunerError
-from tuner.search.books import MAX_ATTEMPTS
+from tuner.search.engine import refit_all
+from tuner.search.progress import Observer
 from tuner.serving.intervals.fitting import rated_intervals
 from tuner.store.ledger import Ledger
-from tuner.store.records import Reported, Study, best_step
-from tuner.workers import WorkerLost, Workers
+from tuner.store.records import Reported, Step, Study, ranked
+from tuner.workers import Workers
 
 EXACT_WITHIN = 1e-6
+LEADERS = 5  # fitted on their own if the search's scores prove inexact
 
 
+@dataclass(frozen=True)
 class Refitter:
-    def __init__(self, ledger: Ledger, study: Study, table: Table, workers: Workers) -> None:
-        self.ledger, self.study, self.table, self._workers = ledger, study, table, workers
+    ledger: Ledger
+    study: Study
+    table: Table
+    problem: Problem
+    workers: Workers
+    observer: Observer
 
     def headline(self, defaults: Params) -> list[Reported]:
         """The references, default and tuned. The winner's refit also checks its recorded score."""
         design, steps = self.study.design, self.ledger.steps(self.study.id)
-        winner = best_step(steps)
-        if winner is None:
+        if not (leaders := ranked(steps)[:LEADERS]):
             raise TunerError(f"All {len(steps)} fits failed. The first reason: {steps[0].error}")
-        params = winner.best_params(design)
-        default, tuned = self.rows(
-            {"default": (posed_as(params) | defaults, design.seed), "tuned": (params, design.seed)}
-        )
-        recorded, refitted = percent(winner.best["rmse"], design.normaliser), tuned.scores["val_nrmse"]
-        if not is_exact(recorded, refitted):
-            raise TunerError(
-                f"The winner {tuned.params} scored {recorded:.7f} % in the search but {refitted:.7f} % when "
-                f"fitted on its own, so study {self.study.id} reports no result. Its fits are kept."
+
+        def with_default(params: Params) -> list[Reported]:
+            return self.rows(
+                {"default": (posed_as(params) | defaults, design.seed), "tuned": (params, design.seed)}
             )
+
+        default, tuned = with_default(leaders[0].best_params(design))
+        recorded, refitted = percent(leaders[0].best["rmse"], design.normaliser), tuned.scores["val_nrmse"]
+        if not is_exact(recorded, refitted):
+            self.observer.notice(
+                f"The best trial scored {recorded:.7f} % in the search but {refitted:.7f} % when fitted on "
+                "its own, so this study's trials are not exact. Its winner is the best of "
+                f"{len(leaders)} leaders, each fitted on its own."
+            )
+            self.ledger.set_fact(self.study.id, "inexact", {"recorded": recorded, "refitted": refitted})
+            default, tuned = with_default(self._best_alone(leaders))
         plain = references(self.table.frame).items()
         return [*(Reported(role, about, self._scores(made)) for role, (about, made) in plain), default, tuned]
+
+    def _best_alone(self, leaders: list[Step]) -> Params:
+        design = self.study.design
+        rows = self.rows({step.key: (step.best_params(design), design.seed) for step in leaders})
+        return min(rows, key=lambda row: row.scores[f"val_n{design.metric}"]).params
 
     def rows(self, wanted: Mapping[str, tuple[Params, int]]) -> list[Reported]:
         """For each role, its parameters trained with its seed, unless the ledger has that."""
@@ -62,30 +80,39 @@ class Refitter:
         return scores(self.table.frame, self.table.normaliser, forecasts)
 
     def _train(self, settings: Mapping[str, tuple[Params, int]]) -> None:
-        missing, x = (
-            {key for key in settings if self.ledger.refit(key) is None},
-            matrix(self.table.frame, self.table.inputs),
-        )
-        for _ in range(MAX_ATTEMPTS):
-            running = {
-                key: self._workers.submit(Refit(*settings[key], x)) for key in settings if key in missing
-            }
-            for key, future in running.items():
-                began = time.perf_counter()
-                try:
-                    self.ledger.add_refit(self.study.id, key, future.result(), time.perf_counter() - began)
-                    missing.remove(key)
-                except WorkerLost as lost:
-                    reason = str(lost)
-        if missing:
-            raise TunerError(
-                f"A refit was lost {MAX_ATTEMPTS} times: {reason}. The search itself is recorded."
-            )
+        missing = {key: setting for key, setting in settings.items() if not self.ledger.has_refit(key)}
+        x = matrix(self.table.frame, self.table.inputs)
+        trained = train_alone(self.problem, list(missing.values()), x, self.workers)
+        for key, (result, waited) in zip(missing, trained, strict=True):
+            self.ledger.add_refit(self.study.id, key, result, waited)
+
+
+def train_alone(
+    problem: Problem, settings: Sequence[tuple[Params, int]], x: Matrix, workers: Workers
+) -> Iterator[tuple[Trained, float]]:
+    """For each setting and its seed, the last fold's model and the seconds that it was waited for.
+
+    That model forecasts `x`, the whole table, except that every fold forecasts the rows that it scores.
+    """
+    earlier = problem.folds[:-1]
+    tasks = [
+        Refit(params, seed, fold, x if fold == len(earlier) else None)
+        for params, seed in settings
+        for fold in range(len(problem.folds))
+    ]
+    results = refit_all(tasks, workers)
+    for _ in settings:
+        folds, waits = zip(*islice(results, len(problem.folds)), strict=True)
+        forecasts = folds[-1].forecasts.copy()
+        for fold, trained in zip(earlier, folds, strict=False):
+            forecasts[: len(problem.y)][fold.scored] = trained.forecasts
+        seconds, cpu = sum(each.seconds for each in folds), sum(each.cpu_seconds for each in folds)
+        yield replace(folds[-1], forecasts=forecasts, seconds=seconds, cpu_seconds=cpu), sum(waits)
 
 
 def posed_as(winner: Params) -> Params:
     """The winner's formulation, if it has one: what stands beside it gets the same."""
-    return {name: value for name, value in winner.items() if name == FORMULATION}
+    return {name: value for name, value in winner.items() if name == VIEW}
 
 
 def is_exact(recorded: float, refitted: float) -> bool:

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from tuner.core.fits import Job, Params, Refit
+from tuner.core.fits import Params
 from tuner.core.metrics import percent, scores
 from tuner.core.options import SearchOptions
 from tuner.data.experiment import load_experiment
-from tuner.data.folds import cut_folds, matrix
+from tuner.data.folds import frame_problem, matrix, rolling
 from tuner.data.options import DataOptions
 from tuner.data.table import load_table
 from tuner.errors import InputError
@@ -21,8 +21,9 @@ from tuner.store.ledger import Ledger
 from tuner.store.provenance import provenance
 from tuner.store.records import Study
 from tuner.tuning.design import table_digest
-from tuner.tuning.refitting import is_exact
+from tuner.tuning.refitting import is_exact, train_alone
 from tuner.tuning.settings import choose_space
+from tuner.workers import Job
 from tuner.workers.backends import open_workers
 
 
@@ -75,16 +76,12 @@ def refit_and_compare(ledger: Ledger, study: Study, trials: int, options: Search
     table = ledger.table(design.table)
     inputs, candidates = table.description["inputs"], table.description.get("candidates")
     x = matrix(table.frame, inputs)
-    job = Job(
-        design.model, cut_folds(table.frame, inputs, study.provenance["folds"]), design.seed, candidates
-    )
+    problem = frame_problem(table.frame, inputs, rolling(study.provenance["folds"]), candidates)
     checks = []
-    with open_workers(job, options) as workers:
-        running = {
-            name: workers.submit(Refit(params, design.seed, x)) for name, (params, _) in expected.items()
-        }
-        for name, (params, recorded) in expected.items():
-            found = scores(table.frame, design.normaliser, running[name].result().forecasts)
+    with open_workers(Job(get_family(design.model), problem, design.seed), options) as workers:
+        results = train_alone(problem, [(params, design.seed) for params, _ in expected.values()], x, workers)
+        for (name, (params, recorded)), (trained, _) in zip(expected.items(), results, strict=True):
+            found = scores(table.frame, design.normaliser, trained.forecasts)
             checks += [Check(name, params, score, value, found[score]) for score, value in recorded.items()]
     return checks
 

@@ -7,19 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from tuner.core.options import SearchOptions
+from tuner.data.durations import spell
+from tuner.data.recipe import Recipe
 from tuner.report.publishing import publish
 from tuner.report.summary import Summary, blend_document
 from tuner.report.text import duration
+from tuner.search.progress import Observer
 from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
 from tuner.strategies import get_strategy
-from tuner.tracking.background import Mirroring
 from tuner.tuning.blending import mix
 from tuner.tuning.comparisons import comparisons
 from tuner.tuning.estimating import estimate
-from tuner.tuning.observer import Observer
 from tuner.tuning.parts import Part
-from tuner.tuning.study import Tuned, tune
+from tuner.tuning.study import Tuned, mirroring, tune
 from tuner.workers.local import available_cores
 
 
@@ -77,7 +78,7 @@ def run_parts(parts: list[Part], search: SearchOptions, observer: Observer) -> C
             observer.stage("Writing the report")
             report = publish(ledger, everything)
         if blend or report:
-            with Mirroring(ledger.store, everything[-1].id, observer.notice):
+            with mirroring(everything[-1], search, observer):
                 observer.stage("Writing to MLflow")
         is_hidden = any(search.name in (each.id, each.name or each.id) for each in ledger.studies())
     return Compared(
@@ -100,4 +101,4 @@ def _announce_grids(parts: list[Part], workers: int, observer: Observer) -> None
 
 
 def _horizon(part: Part) -> str:
-    return str(part.table.recipe["horizon"])
+    return spell(Recipe.model_validate(part.table.recipe).horizon)

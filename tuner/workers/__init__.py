@@ -1,13 +1,29 @@
 """Fit in, result out."""
 
 from concurrent.futures import Future
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from tuner.core.fits import Fit, Refit
+from tuner.core.problem import Problem
+from tuner.families import Family
+
+
+@dataclass(frozen=True)
+class Job:
+    """What every worker of a search is given once."""
+
+    family: Family
+    problem: Problem
+    seed: int = 0
 
 
 class WorkerLost(Exception):
     """The worker died or ran out of memory. Unlike a library's own error, that says nothing about the fit."""
+
+
+class MachineFault(WorkerLost):
+    """The system refused something, such as a file. No other fit would fare better."""
 
 
 class Workers(Protocol):

@@ -1,17 +1,17 @@
 """Choose where fits run."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 
 from tuner.core.budget import parse_seconds
-from tuner.core.fits import Job
 from tuner.core.options import SearchOptions
 from tuner.errors import InputError, suggestion
-from tuner.workers import Workers
+from tuner.workers import Job, Workers
 from tuner.workers.local import LocalWorkers, available_cores
 from tuner.workers.on_ray.joined import joined_ray
 from tuner.workers.on_ray.pool import RayWorkers
 from tuner.workers.on_ray.private import private_ray
+from tuner.workers.training import InProcessWorker
 
 BACKENDS = ("local", "ray")
 DEFAULT_FIT_LIMIT = "1h"
@@ -26,6 +26,8 @@ def open_workers(
     limit = parse_seconds(options.fit_limit or DEFAULT_FIT_LIMIT)
     if options.ray_address:
         return RayWorkers(job, joined_ray(options.ray_address), options.workers, limit, notice)
+    if options.workers == 0 and backend == "local" and not needs_ray:
+        return nullcontext(InProcessWorker(job))
     size = options.workers or available_cores()
     if backend == "ray" or needs_ray:
         return RayWorkers(job, private_ray(size), size, limit, notice)

@@ -23,7 +23,7 @@ class Paused:
 
 
 def run_climb(trainer: Trainer, climb: Climb, goes_on: Callable[[Paused], bool]) -> Outcome:
-    def ends_here(trees: int, _: float, curve: Callable[[], Curve]) -> bool:
+    def ends_here(trees: int, curve: Callable[[], Curve]) -> bool:
         return trees in climb.rungs and not goes_on(Paused(trainer.outcome(climb.fit, curve())))
 
     return trainer.fit(climb.fit, ends_here)

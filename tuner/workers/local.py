@@ -19,8 +19,8 @@ from typing import Any, Self
 
 from joblib import cpu_count
 
-from tuner.core.fits import Fit, Job, Refit
-from tuner.workers import WorkerLost
+from tuner.core.fits import Fit, Refit
+from tuner.workers import Job, WorkerLost
 from tuner.workers.climbing import Climb
 
 ONE_THREAD = dict.fromkeys(
@@ -28,6 +28,8 @@ ONE_THREAD = dict.fromkeys(
 )
 # For importing and compiling, which are no part of a fit's time.
 START_SECONDS = 600
+# A fit watches its own deadline between trees. One that is so much later is ended from outside.
+OVERRUN_SECONDS = 1
 
 
 def available_cores() -> int:
@@ -64,6 +66,9 @@ class WorkerProcess:
     def run(self, task: Fit | Refit | Climb) -> Any:
         self.start()
         self._seconds_left = self._limit
+        if isinstance(task, Fit) and task.deadline:
+            now = time.time()
+            self._seconds_left = min(self._limit, task.deadline.without_score(now) - now + OVERRUN_SECONDS)
         return self.send(task)
 
     def send(self, message: object) -> Any:

@@ -10,7 +10,7 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
-from tuner.core.fits import Job
+from tuner.workers import Job
 from tuner.workers.climbing import Climb, run_climb
 from tuner.workers.training import Trainer
 

@@ -13,7 +13,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from tuner.core.formulations import DEPTHS, LINEAR, Membership, Posed
+from tuner.core.formulations import DEPTHS, LINEAR, Membership
+from tuner.core.problem import View
 from tuner.data.cleaning.combining import mean_direction
 from tuner.data.inputs.terms import build_inputs, derived, earlier
 from tuner.data.reading.sensors import FURTHER
@@ -53,7 +54,7 @@ class Auto(Settings):
         series = (name for fleet in self.fleets for name in fleet)
         return [name.removeprefix(FURTHER) for name in series if name.startswith(FURTHER)]
 
-    def only_for(self, posed: Posed) -> Self:
+    def only_for(self, posed: View) -> Self:
         """Without the turbines and the history that one model has no use for."""
         if posed.baseline == LINEAR:
             return self

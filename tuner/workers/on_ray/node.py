@@ -3,21 +3,21 @@
 import socket
 from importlib import metadata
 
-from tuner.core.fits import Job
 from tuner.errors import TunerError
-from tuner.families import get_family
+from tuner.families import Family
+from tuner.workers import Job
 from tuner.workers.local import WorkerProcess
 
 Versions = dict[str, str]
 
 
-def versions(model: str) -> Versions:
+def versions(family: Family) -> Versions:
     """All that a fit's result depends on. Ray itself compares Python's version and its own."""
-    return {name: metadata.version(name) for name in ("tuner", "numpy")} | {model: get_family(model).version}
+    return {name: metadata.version(name) for name in ("tuner", "numpy")} | {family.name: family.version}
 
 
-def check_versions(model: str, expected: Versions) -> None:
-    found = versions(model)
+def check_versions(family: Family, expected: Versions) -> None:
+    found = versions(family)
     if differences := [
         f"its {name} is {found.get(name)} and ours is {version}"
         for name, version in expected.items()
@@ -30,7 +30,7 @@ class NodeWorker(WorkerProcess):
     """A Ray actor keeps a local worker, so fits train, crash and time out as they do without Ray."""
 
     def __init__(self, job: Job, limit: float, expected: Versions) -> None:
-        check_versions(job.model, expected)
+        check_versions(job.family, expected)
         super().__init__(job, limit)
 
     def ready(self) -> str:

@@ -12,9 +12,9 @@ from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, redirect_stdout, suppress
 from typing import Any, Self
 
-from tuner.core.fits import Fit, Job, Refit
+from tuner.core.fits import Fit, Refit
 from tuner.errors import InputError, TunerError
-from tuner.workers import WorkerLost
+from tuner.workers import Job, WorkerLost
 from tuner.workers.on_ray.node import NodeWorker, check_versions, versions
 
 SURVEY_SECONDS = 1
@@ -102,7 +102,7 @@ class RayWorkers:
             return
         self._stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints its news of dead nodes
         self._ray = ray = self._stack.enter_context(self._connection)
-        self._stored_job, self._versions = ray.put(self._job), versions(self._job.model)
+        self._stored_job, self._versions = ray.put(self._job), versions(self._job.family)
         self._actor_class = ray.remote(num_cpus=1)(NodeWorker)
         self._check = ray.remote(num_cpus=0, max_retries=0)(check_versions)
 
@@ -158,7 +158,7 @@ class RayWorkers:
         check = self._check.options(label_selector={NODE_ID: node["NodeID"]})
         try:
             async with asyncio.timeout(INSPECT_SECONDS):
-                await check.remote(self._job.model, self._versions)
+                await check.remote(self._job.family, self._versions)
         except self._ray.exceptions.RayTaskError as error:
             name = f"{node['NodeManagerHostname']} ({node['NodeName']})"
             self._refused[node["NodeID"]] = f"The Ray node {name} is refused: {_last_line(error)}."

@@ -59,9 +59,9 @@ class Climbing(Trainable):
         for index, trees in enumerate((*rungs, fit.counts[-1])):
             so_far = replace(fit, counts=tuple(count for count in fit.counts if count <= trees))
             answers = (
-                Reached(number, curve, outcome.error)
+                Reached(number, curve, None)
                 for number, outcome in trial.stored
-                if (curve := so_far.cut(outcome.curve)) is not None or outcome.error
+                if (curve := so_far.cut(outcome.curve)) is not None
             )
             if reply or not (reached := next(answers, None)):
                 reply = self._worker.send(True) if reply else self._begin(Climb(fit, rungs[index:]))
