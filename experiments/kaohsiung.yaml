@@ -3,6 +3,7 @@
 # The file holds the monthly records of 2010 to 2025 from Taiwan's Central Weather Administration (CODiS).
 data: kaohsiung-monthly.csv
 columns: {target: Tx, wind_speed: none, wind_direction: none}  # so that a new file needs them only if selected
+kinds: {WS: speed, WD: direction, Precp: rainfall}  # so that impossible readings are blanked
 cleaning: {stuck: null}
 min_correlation: 0.7
 scaling: minmax

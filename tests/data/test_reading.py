@@ -6,7 +6,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from tuner.data.options import DataOptions
-from tuner.data.reading import delimited, limits
+from tuner.data.reading import limits
 from tuner.data.table import load_table
 from tuner.errors import InputError
 
@@ -216,7 +216,7 @@ FAULTS = {
     "is empty": lambda farm: "",
     "no rows of data": lambda farm: farm[:0],
     "no header": body,
-    "not UTF-8": lambda farm: text(farm).encode("utf-16"),
+    "cannot be read as text": lambda farm: bytes(range(256)),
     "Too few rows:": lambda farm: farm[:50],
     "Too few rows to tune on": lambda farm: farm[:188],
     "never changes": lambda farm: farm.assign(**{POWER: 5}),
@@ -242,15 +242,17 @@ def test_a_faulty_file_is_refused_with_the_cause(load, farm, message):
         load(FAULTS[message](farm))
 
 
-@pytest.mark.parametrize("name", ["farm.xlsx", "farm.parquet", "farm.csv.gz"])
-def test_a_damaged_file_is_refused(farm, save, name):
+@pytest.mark.parametrize("name", ["farm.xlsx", "farm.parquet", "farm.csv.gz", "farm.zip"])
+def test_a_damaged_file_is_refused(farm, tmp_path, name):
+    file = tmp_path / name
+    {".xlsx": farm.to_excel, ".parquet": farm.to_parquet}.get(file.suffix, farm.to_csv)(file)
+    file.write_bytes(file.read_bytes()[:5000])
     with pytest.raises(InputError, match="cannot be read"):
-        load_table(DataOptions(data=(save(farm, name),)))
+        load_table(DataOptions(data=(file,)))
 
 
 def test_the_size_limit_applies_once_unpacked(farm, save, monkeypatch):
     file = save(gzip.compress(text(farm).encode()), "farm.csv.gz")
-    monkeypatch.setattr(delimited, "FIRST_BYTES", 100)
     assert load_table(DataOptions(data=(file,))).description["rows_read"] == len(farm)
     monkeypatch.setattr(limits, "MAX_BYTES", file.stat().st_size + 1)
     with pytest.raises(InputError, match="once unpacked, the limit"):

@@ -30,7 +30,10 @@ _KEYS = {
     "known_lead": "known.lead",
     "known_delay": "known.delay",
     "known_timezone": "known.timezone",
-} | {key: key for key in ("timezone", "date_format", "decimal", "horizon", "capacity", "resample", "delay")}
+} | {
+    key: key
+    for key in ("timezone", "date_format", "decimal", "encoding", "horizon", "capacity", "resample", "delay")
+}
 
 
 def load_experiment(options: DataOptions) -> Experiment:

@@ -63,6 +63,7 @@ def learn(experiment: Experiment, log: Log) -> Learned:
             f"turbines: there is no turbine {listed(absent)} in the data. Remove it from the list."
         )
     _refuse_combined_directions(every_term, readings.sensors)
+    experiment = experiment.model_copy(update={"stamps": readings.inferred["stamps"]})
     grid = build_grid(readings, experiment, log)
     as_read = resample(
         farm(grid.as_read, readings.sensors, Log()), readings.sensors, experiment, grid.step, Log()
@@ -78,7 +79,10 @@ def learn(experiment: Experiment, log: Log) -> Learned:
     sensors = _alive(readings.sensors, training, log)
     _describe_target(sensors["target"], grid.step, experiment, log)
     patience = learn_patience(
-        {name: training[name] for name in sensors}, sensors, grid.step, experiment.cleaning.stuck
+        {name: training[name] for name, sensor in sensors.items() if not sensor.is_guessed},
+        sensors,
+        grid.step,
+        experiment.cleaning.stuck,
     )
     good = farm(blank_stuck(grid, sensors, patience, experiment.cleaning.stuck, log), sensors, log)
     scale = learn_scale(good[in_training], sensors["target"], grid.step, experiment, log)
@@ -93,7 +97,7 @@ def learn(experiment: Experiment, log: Log) -> Learned:
         kinds = {name: kinds.get(name) or "other" for fleet in auto.fleets for name in fleet} | kinds
     inferred: dict[str, Any] = readings.inferred | {
         "columns": settled(columns),
-        "kinds": {sensor.header: sensor.kind for sensor in sensors.values()},
+        "kinds": {sensor.header: sensor.kind for sensor in sensors.values() if not sensor.is_guessed},
         "units": {sensor.header: sensor.unit for sensor in sensors.values() if sensor.unit},
         "turbines": readings.turbines,
         "step": grid.step,

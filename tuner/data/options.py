@@ -20,6 +20,7 @@ class DataOptions:
     capacity: str | None = None
     turbine_column: str | None = None
     decimal: str | None = None
+    encoding: str | None = None
     resample: str | None = None
     delay: str | None = None
     folds: int | None = None

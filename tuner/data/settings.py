@@ -1,5 +1,6 @@
 """What an experiment file may declare."""
 
+import codecs
 import re
 import unicodedata
 import zlib
@@ -41,6 +42,14 @@ def _known_zone(name: str) -> str:
     if zone(name) is None:
         raise ValueError("name a time zone such as UTC, Europe/Paris or UTC+1")
     return name
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError("name an encoding as Python does, such as cp1252, gbk or shift_jis") from None
+    return codecs.lookup(name).name
 
 
 def _ascending(limits: tuple[float, float]) -> tuple[float, float]:
@@ -302,6 +311,7 @@ class Preparation(Settings):
     """The settings that say how to read and clean a file, wherever it is."""
 
     sheet: str | None = None
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = later_key()
     columns: Columns = Columns()
     site: str | None = later_key()  # the header that names each row's farm
     kinds: dict[str, Kind] = {}

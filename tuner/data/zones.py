@@ -4,6 +4,14 @@ import re
 from datetime import timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
+PLAIN_UTC = "Etc/UTC"  # a file that states this says only what would be assumed, so no recipe records it
+
+
+def fixed_zone(seconds: float) -> str:
+    """The name of a clock that is so far ahead of UTC."""
+    hours, minutes = divmod(round(abs(seconds) / 60), 60)
+    return f"UTC{'-' if seconds < 0 else '+'}{hours:02}:{minutes:02}" if seconds else PLAIN_UTC
+
 
 def zone(name: str) -> tzinfo | None:
     """A named zone, or a fixed offset such as UTC+1 for a logger that ignores daylight saving."""

@@ -19,6 +19,7 @@ MAX_SLOTS = 5_000_000
 MAX_SPARSE_SLOTS = 500_000  # for a grid that is over 95 % empty
 MAX_CONFLICTS = 0.2
 JITTER = timedelta(seconds=10)
+MAX_WANDER = timedelta(minutes=3)
 LONG_STRETCH = 50  # rows
 STEADY = 0.8  # the share of equal gaps that tells another step from missing rows
 
@@ -42,6 +43,10 @@ def build_grid(readings: Readings, settings: Preparation, log: Log) -> Grid:
         log.say(f"Stamps within {spell(JITTER)} of a whole minute are moved to it.")
         rows, stamps = rows.assign(time=steadied), distinct(steadied)
         step = settings.step or commonest_step(stamps)
+    if (evened := _evened(rows["time"], stamps, step, settings.step)) is not None:
+        log.say("The stamps wander around their step. They are moved forward to a regular grid, never back.")
+        rows, stamps = rows.assign(time=evened), distinct(evened)
+        step = settings.step or commonest_step(stamps)
     if not settings.step:
         _refuse_change_of_step(rows["time"], stamps, step)
     rows = _on_grid(rows, step, log)
@@ -50,7 +55,10 @@ def build_grid(readings: Readings, settings: Preparation, log: Log) -> Grid:
     codes, names = pd.factorize(rows["turbine"])
     place = slot * len(turbines) + turbines.get_indexer(names)[codes]
     values = rows[list(readings.sensors)]
-    checked = blank_bad_readings(values, readings.sensors, settings.cleaning, log)
+    row_at = np.full((len(times) + 1) * len(turbines), -1)  # slot -1 is the empty one at the end
+    row_at[place] = np.arange(len(place))
+    before = row_at[place - len(turbines)]
+    checked = blank_bad_readings(values, readings.sensors, settings.cleaning, log, before)
     checked = without_conflicts(checked, place, log, "with a row per turbine, give --turbine-column")
     speed = readings.sensors.get("wind_speed")
     factors = {"wind_speed": METRES_PER_SECOND[speed.unit]} if speed and speed.unit else {}
@@ -106,11 +114,33 @@ def _steadied(times: pd.Series) -> pd.Series | None:
     return times.mask(near, minutes) if near.any() else None
 
 
+def _evened(
+    times: pd.Series, stamps: pd.Series, step: timedelta, declared: timedelta | None
+) -> pd.Series | None:
+    """Stamps that wander by minutes, on one grid. None moves back, or its row would be known too early."""
+    if step == MONTH or _are_off_grid(stamps, step).mean() <= MAX_LOST:
+        return None
+    step = declared or stamps.diff().median().round("min")
+    if not step:
+        return None
+    phase = (times - times.min()) % step
+    usual_phase = np.angle(np.exp(2j * np.pi * (phase / step)).mean()) / (2 * np.pi) * pd.Timedelta(step)
+    late = (phase - usual_phase.round("s") + step / 2) % step - step / 2
+    near = late.abs() <= min(MAX_WANDER, 0.3 * step)
+    if near.mean() < 1 - MAX_LOST:
+        return None
+    return times.mask(near, times + (late[near].max() - late)).dt.as_unit("us")
+
+
+def _are_off_grid(times: pd.Series, step: timedelta) -> pd.Series:
+    phase = (times - times.iloc[0]) % step
+    return phase != phase.mode().iloc[0]
+
+
 def _on_grid(rows: pd.DataFrame, step: timedelta, log: Log) -> pd.DataFrame:
     if step == MONTH:
         return rows
-    phase = (rows["time"] - rows["time"].iloc[0]) % step
-    off_grid = phase != phase.mode().iloc[0]
+    off_grid = _are_off_grid(rows["time"], step)
     if off_grid.mean() > MAX_LOST:
         raise InputError(
             f"The stamps are not evenly spaced: {off_grid.sum():,} fall between the steps of {spell(step)} "

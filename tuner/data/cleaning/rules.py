@@ -1,4 +1,4 @@
-"""The cleaning rules that judge a reading or a slot by itself alone, so that none can look ahead."""
+"""The cleaning rules that judge a reading or a slot without any later one, so that none can look ahead."""
 
 import math
 from collections.abc import Mapping
@@ -12,17 +12,25 @@ from tuner.data.reading.sensors import Sensor
 from tuner.data.settings import Cleaning, LowOutput, ZeroOutput
 
 ABSOLUTE_ZERO = (-273.5, -272.9)  # what a thermometer that reads no voltage reports
+LOGGER_CODES = (-7999, -6999, -(2**31), 2**31 - 1)  # what Campbell loggers write for no number
 
 
 def blank_bad_readings(
-    values: pd.DataFrame, sensors: Mapping[str, Sensor], rules: Cleaning, log: Log
+    values: pd.DataFrame,
+    sensors: Mapping[str, Sensor],
+    rules: Cleaning,
+    log: Log,
+    before: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """The rules that need no scale. They run before turbines are combined, which would hide a code."""
+    """The rules that need no scale. They run before turbines are combined, which would hide a code.
+
+    `before` is the position of the reading that precedes each, or -1. By default it is the row above.
+    """
+    before = np.arange(len(values)) - 1 if before is None else before
     checked = {}
     for name, sensor in sensors.items():
         column = values[name]
-        # Rounded, for files in single precision.
-        is_code = np.isin(column.to_numpy().round(3), rules.missing_codes)
+        is_code = _are_codes(column.to_numpy(), before, rules.missing_codes)
         if sensor.kind == "other" and name != "target":
             is_code |= column.between(*ABSOLUTE_ZERO).to_numpy()
         column = _blanked(column, is_code, "missing_codes", f"'{sensor.header}'", log)
@@ -30,7 +38,19 @@ def blank_bad_readings(
     return pd.DataFrame(checked)
 
 
+def _are_codes(values: np.ndarray, before: np.ndarray, codes: tuple[float, ...]) -> np.ndarray:
+    """A large code that follows a like value is a value: a country's wind power does pass 9,999 MW."""
+    # Rounded, for files in single precision.
+    is_code = np.isin(values.round(3), [*codes, *LOGGER_CODES] if codes else [])
+    large = np.flatnonzero(is_code & (np.abs(values) >= 999) & (before >= 0))
+    is_like = np.abs(values[before[large]] / values[large] - 1) < 1 / 3
+    is_code[large[is_like & ~is_code[before[large]]]] = False
+    return is_code
+
+
 def _limits(sensor: Sensor, rules: Cleaning) -> tuple[float, float]:
+    if sensor.is_guessed:
+        return sensor.limits or (-math.inf, math.inf)
     factor = METRES_PER_SECOND.get(sensor.unit or "", 1)
     usual = {
         "speed": (rules.speed_range[0] / factor, rules.speed_range[1] / factor),

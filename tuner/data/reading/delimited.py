@@ -1,13 +1,13 @@
 """From delimited text to cells, beside their line numbers."""
 
 import csv
-import gzip
 import io
 import re
+from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 from statistics import median_low
 
+import charset_normalizer
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -15,19 +15,24 @@ import pyarrow.csv as arrow_csv
 
 from tuner.data.log import Log, lines, places, too_many
 from tuner.data.reading.layout import SAMPLE_ROWS, Sheet, find_layout
-from tuner.data.reading.limits import MAX_BYTES, check_size
+from tuner.data.reading.limits import check_size
 from tuner.errors import InputError
 
-FIRST_BYTES = 100_000_000  # held at once; the rest of a file is measured first
-MAX_COLUMNS = 16_384
+MAX_COLUMNS = 10_000
 MAX_RAGGED = 200_000
 SAMPLE_CHARACTERS = 2_000_000
 TAIL = 50  # the sample's last lines are data, however long the preamble
 SEPARATORS = "\t;|, "  # commas and spaces come last, as they also stand inside numbers and stamps
+# An export has too few letters to tell more encodings apart.
+ENCODINGS = ("utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp866", "koi8_r", "gb18030")
 
 
-def read_delimited(path: Path, name: str, log: Log) -> Sheet:
-    text = _text(path, name)
+def read_delimited(content: bytes, name: str, encoding: str | None, log: Log) -> Sheet:
+    text, encoding = _decoded(content, name, encoding)
+    if not encoding.startswith("utf"):
+        log.say(f"{name} is read as {encoding}; if its letters look wrong, --encoding changes that.")
+    if not text or text.isspace():
+        raise InputError(f"{name}: the file is empty.")
     separator = _separator(_first_lines(text), name)
     if separator == " ":
         text = re.sub(r"(?m)^ +| +(?= |\r?$)", "", text)
@@ -39,31 +44,47 @@ def read_delimited(path: Path, name: str, log: Log) -> Sheet:
     width = median_low([len(row) for row in rows if len(row) > 1][-TAIL:] or [1])
     layout = find_layout(rows, width, name)
     above = ends[layout.data_from - 1]
+    may_be_cut = not text.endswith(("\n", "\r", separator))
     content = text.encode()
     del text
     cells, ragged = _parse(content, sample[:above], separator, width, name)
+    if may_be_cut and _ends_in_cut_number(cells.iloc[-TAIL:, -1]):
+        log.warn(
+            f"{name}, line {cells.index[-1]}: left out, as the file seems cut off inside a number "
+            f"({cells.iloc[-1, -1]} after {cells.iloc[-2, -1]}). If it is whole, end it with a line break."
+        )
+        cells = cells.iloc[:-1]
     cells = _with_ragged(cells, ragged, len(layout.headers), separator, name, log)
     written = next(csv.reader(sample[(0, *ends)[layout.header_at] :], delimiter=separator))
-    return layout.sheet(name, cells.set_axis(places(name, cells.index)), written)
+    sheet = layout.sheet(name, cells.set_axis(places(name, cells.index)), written)
+    return replace(sheet, separator=separator, encoding=encoding)
 
 
-def _text(path: Path, name: str) -> str:
-    check_size(name, size=path.stat().st_size)
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-        content = file.read(FIRST_BYTES)
-        while file.read(2**20) and file.tell() <= MAX_BYTES:
-            pass
-        check_size(name, size=(size := file.tell()))
-        if size > len(content):
-            file.seek(0)
-            content = file.read(size)
-    # Numbers and stamps are ASCII, so a byte of another encoding cannot change a value.
-    text = content.decode("utf-8-sig", errors="replace")
-    if not text or text.isspace():
-        raise InputError(f"{name}: the file is empty.")
-    if "\0" in text[:100]:
-        raise InputError(f"{name}: not UTF-8 text (a workbook, UTF-16 or damaged?). Save it as CSV in UTF-8.")
-    return text
+def _decoded(content: bytes, name: str, encoding: str | None) -> tuple[str, str]:
+    """The text and its encoding, which is judged by the start of the file, where the words are."""
+    candidates = ["utf_8", encoding] if encoding else ["utf_8", *ENCODINGS]
+    found = charset_normalizer.from_bytes(
+        content, steps=1, chunk_size=256, threshold=10, cp_isolation=candidates, preemptive_behaviour=False
+    ).best()
+    if found is None or "\0" in str(found)[:100]:
+        raise InputError(
+            f"{name}: cannot be read as text{f' in {encoding}' if encoding else ''}. Check the file, or name "
+            "its encoding, as in --encoding shift_jis."
+        )
+    return str(found), found.encoding
+
+
+def _ends_in_cut_number(column: pd.Series) -> bool:
+    """Whether the last cell lacks digits before the decimal mark, to judge by the rows before it."""
+    cells = column.dropna().str.strip()
+    if len(cells) < 2 or pd.isna(column.iloc[-1]) or not re.fullmatch(r"-?[1-9]\d*", cells.iloc[-1]):
+        return False
+    values = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").abs()
+    if not values.iloc[-1] < values.iloc[-2] / 3:
+        return False
+    jumps = values.diff().abs()
+    have_decimals = cells.iloc[:-1].str.contains("[.,]").mean() > 0.5
+    return bool(have_decimals or jumps.iloc[-1] > jumps.iloc[:-1].max())
 
 
 def _first_lines(text: str) -> list[str]:
@@ -75,7 +96,7 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _separator(sample: list[str], name: str) -> str:
-    tail = [line for line in sample if line.strip()][-TAIL:]
+    tail = [line[:10_000] for line in sample if line.strip()][-TAIL:]
     for separator in SEPARATORS:
         divided = sum(len(_split(line, separator)) > 1 for line in tail)
         if divided > len(tail) / 2:

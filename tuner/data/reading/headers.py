@@ -12,9 +12,10 @@ from tuner.errors import InputError
 ROLE_WORDS = {
     "time": r"\b(date|time|datetime|timestamp|stamp|ts|utc|fecha|hora|datum|(uhr)?zeit(stempel)?|heure)\b",
     "target": r"power|energ|leistung|\b(production|generation|output|[kmg]wh?|p avg|potencia|potência"
-    r"|potenza|puissance|patv)\b|^p$|功率",
-    "wind_speed": r"speed|geschwindigkeit|\b(w?spd|ws|velocity|velocidade?|vitesse|m s)\b|^wind$|风速|風速",
-    "wind_direction": r"direc|direç|richtung|\b(w?dir|winddir|wd|wa avg)\b|风向|風向",
+    r"|potenza|puissance|patv)\b|^p$|功率|мощност|выработк",
+    "wind_speed": r"speed|geschwindigkeit|\b(w?spd|ws|velocity|velocidade?|vitesse|m s)\b|^wind$|风速|風速"
+    r"|скорость ветра",
+    "wind_direction": r"direc|direç|richtung|\b(w?dir|winddir|wd|wa avg)\b|风向|風向|направление ветра",
     "turbine": r"^(wind )?(turbine|wtg|wec|wea|turb|asset|device|machine)( ?(name|id|no|number))?$"
     r"|^unit (name|id)$|^alternative title$",
 }
@@ -73,12 +74,6 @@ def unit_in(text: str) -> str | None:
     return next((unit for unit, spelt in _SPEED_UNITS.items() if re.search(spelt, words(text))), None)
 
 
-def offset_in(header: str) -> str | None:
-    """The fixed clock that a header such as 'Time (UTC+01:00)' names."""
-    found = re.search(r"(?:UTC|GMT) ?[-+]\d\d?(?::?\d\d)?", header)
-    return found[0] if found else None
-
-
 def is_in_radians(header: str) -> bool:
     return bool(re.search(r"\brad(ians?)?\b", words(header)))
 
@@ -98,15 +93,9 @@ def kind_of(header: str, unit: str | None) -> Kind:
 
 
 def matching(name: str, headers: Sequence[str]) -> list[str]:
-    """The headers that a name means: itself, or else those that differ in case or an undecodable letter."""
-
-    def same(header: str) -> bool:
-        one, other = tidy(name).lower(), header.lower()
-        return len(one) == len(other) and all(
-            a == b or "\ufffd" in (a, b) for a, b in zip(one, other, strict=True)
-        )
-
-    return [header for header in headers if header == name] or [header for header in headers if same(header)]
+    """The headers that a name means: itself, or else those that differ from it in case or spacing."""
+    exact = [header for header in headers if header == name]
+    return exact or [header for header in headers if header.lower() == tidy(name).lower()]
 
 
 class MissingColumn(InputError):

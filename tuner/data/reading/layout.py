@@ -3,10 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import pandas as pd
 
-from tuner.data.reading.headers import ROLE_WORDS, spellings, suggests, tidy, unit_in
+from tuner.data.reading.headers import ROLE_WORDS, spellings, suggests, tidy, unit_in, words
+from tuner.data.zones import fixed_zone, zone
 from tuner.errors import InputError
 
 SAMPLE_ROWS = 2000
@@ -15,6 +17,8 @@ NO_VALUE = r"(?i:#?n/?a|nan|null|none|-+|)"
 DATE = r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4}"
 _NUMBER = re.compile(r"[-+]?\.?\d[-+\d\s.,:/eETZ]*")
 _NOTE = re.compile(r"[#\s]*(turbine|time ?zone)\s*:\s*(\S.*)", re.IGNORECASE)
+_TIME_OF_DAY = re.compile(r"(?i)\d\d?:\d\d.*|(hour|hr|he) ?\d\d?")
+TOA5 = "TOA5"  # the first word of a Campbell logger's file
 
 
 @dataclass(frozen=True)
@@ -23,9 +27,12 @@ class Sheet:
 
     name: str
     cells: pd.DataFrame
-    units: dict[str, str] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)  # a column of times may have its zone here
     timezone: str | None = None
     spellings: dict[str, str] = field(default_factory=dict)
+    stamps_end: bool = False  # their interval
+    separator: str | None = None
+    encoding: str = "utf_8"
 
     @property
     def headers(self) -> list[str]:
@@ -36,34 +43,74 @@ class Sheet:
 class Layout:
     headers: list[str]
     units: dict[str, str]
-    notes: dict[str, str]  # what the lines above the header say of the turbine and the time zone
-    header_at: int
+    above: list[list[str]]  # the filled cells of the rows above the header
     data_from: int
+
+    @property
+    def header_at(self) -> int:
+        return len(self.above)
 
     def sheet(self, name: str, cells: pd.DataFrame, written: Sequence[str]) -> Sheet:
         """`written` is the header's row with all its spaces."""
         cells = cells.set_axis(self.headers, axis="columns")
-        if "turbine" in self.notes and not any(suggests(header, "turbine") for header in self.headers):
-            cells = cells.assign(Turbine=self.notes["turbine"])
-        return Sheet(name, cells, self.units, self.notes.get("timezone"), spellings(written))
+        found = (_NOTE.fullmatch(" ".join(row)) for row in self.above)
+        notes = {note[1].lower().replace(" ", ""): note[2] for note in found if note}
+        if "turbine" in notes and not any(suggests(header, "turbine") for header in self.headers):
+            cells = cells.assign(Turbine=notes["turbine"])
+        timezone = notes.get("timezone") or _zone_in_block(self.above)
+        is_toa5 = any(TOA5 in row for row in self.above)
+        return Sheet(name, cells, self.units, timezone, spellings(written), stamps_end=is_toa5)
 
 
 def find_layout(rows: Sequence[Sequence[str]], width: int, name: str) -> Layout:
     """`rows` are a file's first, and `width` is the number of cells in its rows of data."""
     header_at = _header_position(rows, width, name)
-    names = [tidy(cell) for cell in rows[header_at]]
-    names[0] = names[0].lstrip("# ") or names[0]
-    headers = [header or f"column {position}" for position, header in enumerate(names, start=1)]
     data_from = header_at + 1
     while data_from < len(rows) and not any(map(_is_value, _filled(rows[data_from]))):
         data_from += 1
-    between = rows[header_at + 1 : data_from]
-    stated = [pair for row in between for pair in zip(headers, map(str.strip, row), strict=False) if pair[1]]
-    # Beside the units there may be a row of statistics or descriptions. The first real unit counts.
-    units = dict(reversed(stated)) | {header: cell for header, cell in reversed(stated) if unit_in(cell)}
-    found = (_NOTE.fullmatch(" ".join(_filled(row))) for row in rows[:header_at])
-    notes = {note[1].lower().replace(" ", ""): note[2] for note in found if note}
-    return Layout(headers, units, notes, header_at, data_from)
+    names = [tidy(cell) for cell in rows[header_at]]
+    names[0] = names[0].lstrip("# ") or names[0]
+    if len(names) == width - 1 and data_from < len(rows) and _has_row_name(rows[data_from], names):
+        names.insert(0, "")
+    headers = [header or f"column {position}" for position, header in enumerate(names, start=1)]
+    if len(hours := [header for header in headers if _TIME_OF_DAY.fullmatch(header)]) >= 24:
+        raise InputError(
+            f"{name}: has a row per day and a column per time of day, from '{hours[0]}' to '{hours[-1]}'. "
+            "Reshape it to one row per time, for example with pandas.melt."
+        )
+    above = [_filled(row) for row in rows[:header_at]]
+    units = _units_above(above, headers) | _units_below(rows[header_at + 1 : data_from], headers)
+    return Layout(headers, units, above, data_from)
+
+
+def _has_row_name(row: Sequence[str], names: list[str]) -> bool:
+    """R numbers its rows in a column without a header, so the date stands one place after its own."""
+    shifted = zip(names, row[1:], strict=False)
+    return row[0].isdigit() and any(suggests(name, "time") and re.match(DATE, cell) for name, cell in shifted)
+
+
+def _units_below(rows: Sequence[Sequence[str]], headers: list[str]) -> dict[str, str]:
+    """Beside the units there may be a row of statistics or descriptions. The first real unit counts."""
+    stated = [pair for row in rows for pair in zip(headers, map(str.strip, row), strict=False) if pair[1]]
+    return dict(reversed(stated)) | {header: cell for header, cell in reversed(stated) if unit_in(cell)}
+
+
+def _units_above(rows: list[list[str]], headers: list[str]) -> dict[str, str]:
+    """From a line such as 'Units: time in UTC, electricity in kW'."""
+    text = " ".join(cell for row in rows if row and "units:" in row[0].lower() for cell in row)
+    return {header: unit for header, unit in re.findall(r"(\w+) in ([\w/+-]+)", text) if header in headers}
+
+
+def _zone_in_block(rows: list[list[str]]) -> str | None:
+    """From a row of names over a row of values. An offset comes first: such files keep it all year."""
+    for names, values in pairwise(rows):
+        stated = dict(zip(map(words, names), values, strict=False))
+        for key, unit in (("utc offset seconds", 1), ("time zone", 3600), ("timezone", 3600)):
+            if re.fullmatch(r"[-+]?\d{1,5}(\.\d+)?", value := stated.get(key, "")):
+                return fixed_zone(float(value) * unit)
+            if zone(value):
+                return value
+    return None
 
 
 def _filled(row: Sequence[str]) -> list[str]:
@@ -76,19 +123,28 @@ def _is_value(cell: str) -> bool:
 
 def _header_position(rows: Sequence[Sequence[str]], width: int, name: str) -> int:
     """The first of the fullest rows of words: titles above it are shorter, and units come after it."""
-    ranks, data_rows = {}, 0
+    ranks: dict[int, tuple[bool, int, bool, int]] = {}
+    data_rows, has_dates_above, has_values_above = 0, False, False
     for position, row in enumerate(rows):
         filled = _filled(row)
         names = {cell for cell in filled if not _is_value(cell)}
         is_dated = any(re.match(DATE, cell) for cell in filled)
-        mostly_names = 2 * len(names) > len(filled)
-        data_rows = data_rows + 1 if is_dated or 2 * len(names) < len(filled) else 0
+        is_data = is_dated or 2 * len(names) < len(filled)
+        data_rows = data_rows + 1 if is_data else 0
         if data_rows > SETTLED_AFTER:
             break
-        if names and len(row) > 1 and not is_dated and "TOA5" not in names:  # that row describes the logger
-            roles = sum(any(suggests(cell, role) for cell in names) for role in ROLE_WORDS)
-            if mostly_names or roles:
-                ranks[position] = (abs(len(row) - width) <= 1, len(names), roles)
+        if names and len(row) > 1 and not is_dated and TOA5 not in names:
+            roles = {role for role in ROLE_WORDS if any(suggests(cell, role) for cell in names)}
+            fits = abs(len(row) - width) <= 1
+            is_plain_header = "time" in roles and not row[0].startswith("#")
+            is_repeated = any(rows[earlier] == row for earlier in ranks)
+            if fits and is_plain_header and has_values_above and not has_dates_above and not is_repeated:
+                ranks.clear()  # those rows head a block that describes the site
+            if 2 * len(names) > len(filled) or roles:
+                ranks[position] = (fits, min(len(names), width), is_plain_header, len(roles))
+                has_values_above = False
+        has_values_above |= is_data and bool(ranks)
+        has_dates_above |= is_dated and bool(ranks)
     if not ranks:
         raise InputError(f"{name}: found no header. Add a first line that names the columns.")
     return max(ranks, key=lambda position: ranks[position])

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tuner.data.log import Log, lines
+from tuner.data.log import Log, lines, too_many
 from tuner.data.reading.cells import as_text
 from tuner.data.reading.layout import NO_VALUE
 from tuner.errors import InputError
@@ -19,7 +19,9 @@ _FULL_WIDTH = {0xFEE0 + ord(character): character for character in "0123456789.,
 _GROUPING = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}
 
 
-def parse_numbers(cells: pd.DataFrame, decimal: str | None, log: Log) -> tuple[pd.DataFrame, str | None]:
+def parse_numbers(
+    cells: pd.DataFrame, decimal: str | None, log: Log, separator: str | None = None
+) -> tuple[pd.DataFrame, str | None]:
     """One file's columns as floats, and its decimal mark if it shows one. Broken cells are blanked."""
     stored = {header: _stored_numbers(column) for header, column in cells.items()}
     texts = {
@@ -27,7 +29,8 @@ def parse_numbers(cells: pd.DataFrame, decimal: str | None, log: Log) -> tuple[p
         for header, column in cells.items()
         if not pd.api.types.is_numeric_dtype(column)
     }
-    decimal = decimal or _decimal_mark(list(texts.values()))
+    columns = list(texts.values())
+    decimal = _unless_contradicted(decimal, columns) if decimal else _decimal_mark(columns, separator)
     numbers = {}
     for header, values in stored.items():
         if header in texts:
@@ -93,10 +96,22 @@ def _cast(text: pd.Series) -> np.ndarray:
     return pc.if_else(pc.equal(cells, ""), None, cells).cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
-def _decimal_mark(columns: list[pd.Series]) -> str | None:
+def _unless_contradicted(decimal: str, columns: list[pd.Series]) -> str:
+    """A file may have been saved in another country than the one that the mark was given for."""
+    if not columns:
+        return decimal
+    other = "," if decimal == "." else "."
+    text = pd.concat([column.iloc[:: max(1, len(column) // 1000)] for column in columns])
+    as_given, as_other = _is_number(text, decimal), _is_number(text, other)
+    is_contradicted = too_many((as_other & ~as_given).sum(), len(text)) and not (as_given & ~as_other).any()
+    return other if is_contradicted else decimal
+
+
+def _decimal_mark(columns: list[pd.Series], separator: str | None) -> str | None:
     """The mark under which more cells are numbers."""
     if not any(text.str.contains(",", regex=False).any() for text in columns):
-        return _mark_without_commas([text for text in columns if text.str.contains(".", regex=False).any()])
+        dotted = [text for text in columns if text.str.contains(".", regex=False).any()]
+        return _mark_without_commas(dotted, separator)
     text = pd.concat(columns)
     as_point, as_comma = _is_number(text, "."), _is_number(text, ",")
     if as_point.sum() == as_comma.sum() and (unclear := text.str.contains(",", regex=False) & as_point).any():
@@ -104,16 +119,19 @@ def _decimal_mark(columns: list[pd.Series]) -> str | None:
     return "," if as_comma.sum() > as_point.sum() else "."
 
 
-def _mark_without_commas(dotted: list[pd.Series]) -> str | None:
-    """Beside 998, 1.214 may be over a thousand, unless any other point is plainly a decimal one."""
+def _mark_without_commas(dotted: list[pd.Series], separator: str | None) -> str | None:
+    """Beside 998 or between semicolons, 1.214 may be over a thousand, unless other points rule it out."""
     if not dotted:
         return None
-    if any((text.str.contains(".", regex=False) & ~_is_number(text, ",")).any() for text in dotted):
-        return "."
+    for rows in (slice(1000), slice(None)):  # the first rows nearly always settle it
+        texts = (text.iloc[rows] for text in dotted)
+        if any((text.str.contains(".", regex=False) & ~_is_number(text, ",")).any() for text in texts):
+            return "."
     for text in dotted:
         if text.str.contains(r"\..*\.").any():
             return ","
-        if (text.str.fullmatch(r"[1-9]\d\d") & (text != "999")).any():  # 999 is a missing-value code
+        is_hundreds = text.str.fullmatch(r"[1-9]\d\d") & (text != "999")  # 999 is a missing-value code
+        if separator == ";" or is_hundreds.any():
             raise _unclear("point", text, text.str.contains(".", regex=False))
     return "."
 

@@ -8,22 +8,18 @@ import pandas as pd
 
 from tuner.data.log import Log
 from tuner.data.reading.cells import Source, as_text, read_sheets
-from tuner.data.reading.clocks import read_times
-from tuner.data.reading.headers import (
-    find_header,
-    matching,
-    offset_in,
-    tidy,
-)
+from tuner.data.reading.clocks import read_times, stated_zone, zone_in_stamps
+from tuner.data.reading.garbled import stored_names, under_stored_names
+from tuner.data.reading.headers import find_header, matching, tidy
 from tuner.data.reading.layout import Sheet
 from tuner.data.reading.numbers import parse_numbers, shared_mark
 from tuner.data.reading.roles import choose_columns, settled
 from tuner.data.reading.sensors import Sensor, header_of, sensors_of
-from tuner.data.reading.stamps import joined_stamps
+from tuner.data.reading.stamps import JOIN, joined_stamps, stamps_end
 from tuner.data.reading.status import are_abnormal, check_status
 from tuner.data.reading.turbines import choose_turbines, turbine_names
 from tuner.data.settings import FileConventions, Preparation, Status
-from tuner.data.zones import zone
+from tuner.data.zones import PLAIN_UTC
 from tuner.errors import InputError
 
 
@@ -44,28 +40,34 @@ def read_readings(
     settings: Preparation,
     further: Sequence[str],
     log: Log,
-    habits: FileConventions | None = None,
+    conventions: FileConventions | None = None,
     look_for: Callable[[Sheet, dict[str, str]], list[str]] | None = None,
 ) -> Readings:
-    """`habits` are those of the study's files, if these are later ones. `look_for` finds further columns."""
-    sheets = read_sheets(sources, settings.sheet, log)
+    """`conventions` are those of the study's files, if these are later. `look_for` finds further columns."""
+    sheets = read_sheets(sources, settings.sheet, log, settings.encoding)
+    sheets = [under_stored_names(sheet, _declared_headers(settings, further)) for sheet in sheets]
     ragged = log.counts["ragged_rows"]
     columns = choose_columns(sheets[0], settings.columns)
     log.say("Columns: " + ", ".join(f"{r.replace('_', ' ')} '{name}'" for r, name in columns.items()) + ".")
     more = look_for(sheets[0], columns) if look_for else []
     more = [header for header in more if all(header in sheet.headers for sheet in sheets)]
-    sensors = sensors_of(sheets[0], columns, [*further, *more], settings)
-    by_file = not settings.timezone or (habits and habits.states_zone)
-    stated = [
-        _stated_zone(sheet.timezone or offset_in(columns["time"]), log) if by_file else None
-        for sheet in sheets
-    ]
-    timezone = settings.timezone or next(filter(None, stated), None)
+    sensors = sensors_of(sheets[0], columns, further, more, settings, log)
     found = [choose_columns(sheet, settled(columns)) for sheet in sheets]
     stamps = [joined_stamps(sheet, each["time"]) for sheet, each in zip(sheets, found, strict=True)]
-    turbine = [turbine_names(sheet, each) for sheet, each in zip(sheets, found, strict=True)]
-    zones, off_utc = [each or timezone for each in stated], bool(habits and habits.off_utc)
-    times = read_times(stamps, turbine, settings.date_format, zones, log, dates_stay=True, off_utc=off_utc)
+    turbine = [_turbines(sheet, each, settings) for sheet, each in zip(sheets, found, strict=True)]
+    stated = [_own_zone(sheet, columns["time"], settings, conventions, log) for sheet in sheets]
+    noted = [each for each in stated if each and (each != PLAIN_UTC or settings.timezone)]
+    timezone = settings.timezone or next(iter(noted), None)
+    times = read_times(
+        stamps,
+        turbine,
+        settings.date_format,
+        [each or timezone for each in stated],
+        log,
+        dates_stay=True,
+        off_utc=bool(conventions and conventions.off_utc),
+        later=conventions is not None,
+    )
     parts, marks, rows_read = [], set(), ragged
     for sheet, written, time, names in zip(sheets, stamps, times.by_file, turbine, strict=True):
         dated = time.notna().to_numpy()
@@ -75,7 +77,7 @@ def read_readings(
             rows_read += int(written[~dated].astype(str).str.match(r"\d").sum())
             _refuse_other_header(sheet.cells[~dated], list(headers.values()))
         cells = sheet.cells[list(dict.fromkeys(headers.values()))]
-        numbers, mark = parse_numbers(cells[dated], settings.decimal, log)
+        numbers, mark = parse_numbers(cells[dated], settings.decimal, log, sheet.separator)
         part = {name: numbers[header].array for name, header in headers.items()}
         part |= {"time": time.array[dated], "turbine": names.array[dated]}
         parts.append(pd.DataFrame(part, index=numbers.index))
@@ -86,20 +88,53 @@ def read_readings(
     if status:
         status, states = _states(status, sheets, times.by_file)
         rows["abnormal"] = are_abnormal(states, status).array
-        if not habits:  # a later file may well lack a value
+        if not conventions:  # a later file may well lack a value
             check_status(states, status, log)
     inferred = {
         "date_format": times.date_format,
         "timezone": timezone,
         "decimal": shared_mark(marks),
         "status": status,
+        "stamps": _stamps(sheets[0], columns["time"], settings),
         "habits": FileConventions(
-            off_utc=times.off_utc and not times.bare, states_zone=any(stated), spellings=sheets[0].spellings
+            off_utc=times.off_utc and not times.bare, states_zone=bool(noted), spellings=sheets[0].spellings
         ),
     }
     if turbines and not (chosen := rows["turbine"].isin(turbines)).all():
         rows = rows[chosen]
     return Readings(rows, rows_read, columns, sensors, turbines, more, inferred)
+
+
+def _declared_headers(settings: Preparation, further: Sequence[str]) -> list[str]:
+    roles = settings.columns.model_dump(exclude_none=True).values()
+    status = [settings.status.column] if settings.status else []
+    return [*(header for role in roles for header in role.split(JOIN)), *further, *status]
+
+
+def _turbines(sheet: Sheet, columns: dict[str, str], settings: Preparation) -> pd.Series:
+    names = turbine_names(sheet, columns)
+    stored = stored_names(names.unique(), settings.turbines, sheet.encoding) if settings.turbines else {}
+    return names.replace(stored) if stored else names
+
+
+def _own_zone(
+    sheet: Sheet, time: str, settings: Preparation, conventions: FileConventions | None, log: Log
+) -> str | None:
+    """The zone that a file states, unless --timezone overrules it."""
+    if not settings.timezone or (conventions and conventions.states_zone) or zone_in_stamps(sheet, time):
+        return stated_zone(sheet, time, log)
+    stated = (stated_zone(sheet, time, Log()) or settings.timezone).removeprefix("Etc/")
+    if stated != settings.timezone:
+        log.warn(
+            f"{sheet.name} gives its time zone as {stated}, but is read in {settings.timezone}, as declared."
+        )
+    return None
+
+
+def _stamps(sheet: Sheet, time: str, settings: Preparation) -> str:
+    """Whether stamps start or end their interval. What a file says is recorded only where it matters."""
+    is_open = settings.resample and "stamps" not in settings.model_fields_set
+    return "end" if is_open and stamps_end(sheet, time) else settings.stamps
 
 
 def _states(status: Status, sheets: list[Sheet], times: list[pd.Series]) -> tuple[Status, pd.Series]:
@@ -123,12 +158,3 @@ def _refuse_other_header(undated: pd.DataFrame, used: list[str]) -> None:
                 f"{file}, line {line}: a second header has '{names[moved[0]]}' where the first has "
                 f"'{moved[0]}'. Save the two parts as separate files, and give both."
             )
-
-
-def _stated_zone(name: str | None, log: Log) -> str | None:
-    if name and zone(name):
-        log.say(f"A file gives its time zone as {name}.")
-        return name
-    if name:
-        log.say(f"The file's time zone, '{name}', is not one that is known; --timezone names it.")
-    return None

@@ -8,6 +8,7 @@ import pandas as pd
 from tuner.data.reading.cells import as_text
 from tuner.data.reading.headers import find_header, matching, suggests, words
 from tuner.data.reading.layout import DATE, Sheet
+from tuner.errors import InputError
 
 JOIN = " + "
 SAMPLE = 25
@@ -19,6 +20,9 @@ _PARTS = {
     "minute": "minutes?|min|mi",
     "second": "seconds?|sec|ss",
 }
+_PERIOD = r"((settlement|trading) )?(period|periodo|período|interval)( id| no| number)?|sp|isp|ptu"
+ELAPSED = r" \+ (\d+) min$"  # the time since midnight, which a clock change makes differ from the clock's
+ZONE_IN_BRACKETS = r" ?[(\[]((?:UTC|GMT|[CEW]ES?T)\b[^)\]]*)[)\]]"
 _CLOCK = r"\d\d?:\d\d"
 # Workbooks give a bare time one of these dates.
 _TIME_ALONE = rf"(?:1899-12-3\d |1900-01-0\d )?{_CLOCK}(?!.*(?:{DATE}))"
@@ -30,7 +34,7 @@ _INTERVAL_OR_OFFSET = r"(\d\d?):(\d\d)(?::00)?-(\d\d?):(\d\d)(?::00)?$"
 
 def time_candidates(sheet: Sheet, free: list[str]) -> list[str]:
     """Each way to make the time from the `free` columns; one of several columns reads 'Date + Time'."""
-    samples = {header: _sample(sheet, header) for header in free}
+    samples = {header: _sample(column) for header, column in sheet.cells.items()}
     clocks = [header for header in free if _mostly(samples[header], _TIME_ALONE)]
     dated = [header for header in free if _mostly(samples[header], DATE) and header not in clocks]
     named = [header for header in free if suggests(header, "time")]
@@ -43,10 +47,15 @@ def time_candidates(sheet: Sheet, free: list[str]) -> list[str]:
     dates = [header for header in dated if header in named] or dated
     if not dates and len(calendar) == 3:
         dates = [JOIN.join(calendar)]
+    if not dates and clocks and calendar == [parts.get("day")]:
+        dates = calendar  # numbered days, whose missing year is pointed out when they are read
     if not dates:  # spelt in digits alone, such as 20210302
         dates = [header for header in named if header not in clocks]
         dates = [header for header in dates if header not in hours] or dates
-    endings = [[clock] for clock in clocks] or [[hour for hour in hours if hour not in dates]]
+    if "year" not in parts and len(calendar) == 2 and set(dates) <= set(hours):
+        raise InputError(f"{sheet.name}: has a month and a day, but no year. Add a column 'Year'.")
+    periods = [h for h in free if re.fullmatch(_PERIOD, words(h)) and _are_periods(sheet, h)]
+    endings = [[clock] for clock in clocks] or [[hour for hour in hours if hour not in dates] or periods[:1]]
     return [JOIN.join([date, *ending]) for date in dates for ending in endings]
 
 
@@ -60,9 +69,8 @@ def joined_stamps(sheet: Sheet, name: str) -> pd.Series:
     headers = time_headers(name, sheet)
     if len(headers) == 1:
         column = sheet.cells[headers[0]]
-        return (column if pd.api.types.is_datetime64_any_dtype(column) else _starts(_whole(column))).rename(
-            name
-        )
+        is_parsed = pd.api.types.is_datetime64_any_dtype(column)
+        return (column if is_parsed else _starts(_whole(column))).rename(name)
     parts = [_starts(_whole(sheet.cells[header])) for header in headers]
     if parts[0].str.fullmatch(r"\d{4}").mean() > 0.5:
         day = parts[2].str.zfill(2) if parts[2:] else "01"
@@ -72,11 +80,41 @@ def joined_stamps(sheet: Sheet, name: str) -> pd.Series:
         if (is_serial := date.str.fullmatch(r"[3-5]\d{4}")).any():  # a spreadsheet's count of days
             days = pd.to_datetime(date.where(is_serial).astype(float), unit="D", origin="1899-12-30")
             date = date.mask(is_serial, days.dt.strftime("%Y-%m-%d"))
+    if len(clock) == 1 and _are_periods(sheet, headers[-1]):
+        return (date + " + " + _minutes_before(clock[0], headers[-1]) + " min").rename(name)
     return (date + " " + _time_of_day(clock) if clock else date).rename(name)
+
+
+def stamps_end(sheet: Sheet, name: str) -> bool:
+    """Whether the file says that its stamps end their interval, as 'Hour ending' does."""
+    return sheet.stamps_end or bool(re.search(r"\bend(ing)?\b", words(name)))
+
+
+def _are_periods(sheet: Sheet, header: str) -> bool:
+    """Whether a column numbers the parts of each day. One that passes 24 does, whatever its name."""
+    first = as_text(sheet.cells.iloc[:2000, sheet.headers.index(header)])
+    numbers = pd.to_numeric(first, errors="coerce")
+    if not 1 <= numbers.min() < numbers.max() <= 100:
+        return False
+    return bool(numbers.max() > 24 or re.fullmatch(_PERIOD, words(header)))
+
+
+def _minutes_before(periods: pd.Series, header: str) -> pd.Series:
+    """Periods are hours, half-hours or quarters, and a day may have an hour more."""
+    numbers = pd.to_numeric(periods.where(periods.str.fullmatch(r"[1-9]\d?|0[1-9]|100")))
+    if numbers.max() > 50:
+        length = 15
+    elif numbers.max() > 25 or "settlement" in words(header):
+        length = 30
+    else:
+        length = 60
+    return ((numbers - 1) * length).astype("Int64").astype(str)
 
 
 def _starts(text: pd.Series) -> pd.Series:
     """Of an interval, its start. In 00:00-01:00 an end moves with the start, and an offset does not."""
+    if text.iloc[:2000].str.contains(r"[)\]]").any():
+        text = text.str.replace(ZONE_IN_BRACKETS, "", regex=True)
     first = text.iloc[:2000].drop_duplicates()
     if first.str.count(_INTERVAL).any():
         return text.str.replace(_INTERVAL, r"\1", regex=True)
@@ -97,9 +135,8 @@ def _time_of_day(parts: list[pd.Series]) -> pd.Series:
     if len(parts) == 1 and hour.str.fullmatch(r"\d{3,4}").any():  # 930 is half past nine
         parts = [hour.str.zfill(4).str[:2], hour.str.zfill(4).str[2:]]
     hours, *rest = (part.str.zfill(2) for part in parts)
-    return (hours + ":" + (rest[0] if rest else "00") + ":" + (rest[1] if rest[1:] else "00")).where(
-        hour != ""
-    )
+    minutes, seconds = [*rest, "00", "00"][:2]
+    return (hours + ":" + minutes + ":" + seconds).where(hour != "")
 
 
 def _whole(column: pd.Series) -> pd.Series:
@@ -107,10 +144,9 @@ def _whole(column: pd.Series) -> pd.Series:
     return text if column.dtype == "str" and not text.iloc[0].endswith(".0") else text.str.removesuffix(".0")
 
 
-def _sample(sheet: Sheet, header: str) -> list[str]:
-    column = sheet.cells.iloc[:, sheet.headers.index(header)].array
-    rows = range(len(column))
-    picked = (column[row] for row in (*rows[:SAMPLE], *rows[:: max(1, len(rows) // SAMPLE)]))
+def _sample(column: pd.Series) -> list[str]:
+    rows, cells = range(len(column)), column.array
+    picked = (cells[row] for row in (*rows[:SAMPLE], *rows[:: max(1, len(rows) // SAMPLE)]))
     return [str(cell).strip(' "') for cell in picked if np.all(pd.notna(cell))]
 
 

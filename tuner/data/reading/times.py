@@ -42,16 +42,27 @@ def are_off_utc(stamps: pd.Series) -> bool:
     return bool((texts.str.contains(_OFFSET) & ~texts.str.contains(r"(?:Z|[-+]00(?::?00)?)$")).any())
 
 
-def parse_stamps(stamps: pd.Series, date_format: str | None, log: Log) -> tuple[pd.Series, str]:
-    """The stamps as dates, in UTC where they carry an offset, and the format that read them."""
+def parse_stamps(stamps: pd.Series, date_format: str | None, log: Log, later: bool) -> tuple[pd.Series, str]:
+    """The stamps as dates, in UTC where they carry an offset, and the format that read them.
+
+    For `later` files, `date_format` is the study's, and gives way to one that clearly fits better.
+    """
     if pd.api.types.is_datetime64_any_dtype(stamps):
         times, date_format = stamps, ISO
     else:
         codes, distinct = pd.factorize(stamps.astype(str).fillna(""))
         texts, days_later = _regular(pd.Series(distinct))
-        readings = {each: _read(texts, each) for each in ([date_format] if date_format else _formats(texts))}
-        date_format = _clearly_best(readings, texts)
-        times = (readings[date_format] + days_later).iloc[codes].set_axis(stamps.index)
+        formats = [date_format] if date_format else []
+        if later or not formats:
+            formats += [each for each in _formats(texts) if each != date_format]
+        readings = {each: _read(texts, each) for each in formats}
+        best = _clearly_best(readings, texts, date_format)
+        if date_format not in (None, best) and best != ISO:
+            log.warn(f"The stamps in '{stamps.name}' are read as {best}, not as the study's {date_format}.")
+        date_format = best
+        if "%" in best and not re.search("%[YyGcx]", best):
+            log.warn(f"The stamps in '{stamps.name}' have no year, so 1900 is assumed for all of them.")
+        times = (readings[best] + days_later).iloc[codes].set_axis(stamps.index)
     times = times.where(times.dt.year.between(*YEARS))
     if (lost := times.isna()).any():
         _note_unreadable(stamps, lost, date_format, log)
@@ -63,6 +74,11 @@ def parse_stamps(stamps: pd.Series, date_format: str | None, log: Log) -> tuple[
 def _note_unreadable(stamps: pd.Series, lost: pd.Series, date_format: str, log: Log) -> None:
     garbled = stamps[lost].astype(str).fillna("").loc[lambda text: text != ""]
     if too_many(len(garbled), len(stamps)) or lost.all():
+        if len(garbled) and (without_year := _format_without_year(garbled.iloc[0])):
+            raise InputError(
+                f"The stamps in '{stamps.name}' have no year, as in {garbled.iloc[0]!r}. Export them with "
+                f"the year. Or give --date-format '{without_year}', which assumes the year 1900."
+            )
         example = f"{garbled.iloc[0][:40]!r}" if len(garbled) else "the empty cells"
         raise InputError(
             f"Cannot read {example} in '{stamps.name}' as a time in the format {date_format} "
@@ -70,6 +86,17 @@ def _note_unreadable(stamps: pd.Series, lost: pd.Series, date_format: str, log: 
             "in --date-format '%d/%m/%Y %H:%M', or name another column with --time."
         )
     log.record("unreadable_time", lost)
+
+
+def _format_without_year(text: str) -> str | None:
+    """For a day and a month, or a day's number, before a time of day."""
+    found = re.fullmatch(r"(\d{1,3}|\d\d?[-/. ]\w{1,9}\.?|[A-Za-z]{3,9} \d\d?)(,? +\d\d?:\d\d.*)", text)
+    if not found:
+        return None
+    clock = (_guess_apart(f"2001-01-01{found[2]}") or "").removeprefix("%Y-%m-%d")
+    with warnings.catch_warnings(action="ignore"):
+        date = "%j" if found[1].isdigit() else guess_datetime_format(f"{found[1]} 2001", dayfirst=True)
+    return date.removesuffix(" %Y") + clock if date and clock else None
 
 
 def _sample(texts: pd.Series) -> pd.Series:
@@ -103,7 +130,7 @@ def _formats(texts: pd.Series) -> list[str]:
         full = _SHORT_YEAR.sub(r"\g<1>20\2", text)  # pandas guesses only years of four digits
         with warnings.catch_warnings(action="ignore"):
             guess = guess_datetime_format(full) or _guess_apart(full)
-        if not guess:
+        if not guess or not re.search("%[Yy]", guess):
             continue
         guess = guess if full == text else guess.replace("%Y", "%y")
         formats.add(guess)
@@ -126,8 +153,11 @@ def _guess_apart(text: str) -> str | None:
     found = re.fullmatch(r"(.+?)(,? +)\d\d?([:.])\d\d(\3\d\d)?( ?[AaPp][Mm])?", text)
     if not found or not (date := guess_datetime_format(found[1])):
         return None
-    clock = found[3].join(["%I" if found[5] else "%H", "%M", *["%S"] * bool(found[4])])
-    return date + found[2] + clock + re.sub(r"\w+", "%p", found[5] or "")
+    _, gap, mark, seconds, am_pm = found.groups("")
+    clock = ["%I" if am_pm else "%H", "%M"]
+    if seconds:
+        clock.append("%S")
+    return date + gap + mark.join(clock) + re.sub(r"\w+", "%p", am_pm)
 
 
 def _swapped(date_format: str, one: str, other: str) -> str:
@@ -164,9 +194,8 @@ def _read(texts: pd.Series, date_format: str) -> pd.Series:
 
 
 def _as_dates(distinct: pd.Series, date_format: str) -> pd.Series:
-    return pd.to_datetime(distinct, format=date_format, errors="coerce", utc=True, cache=False).dt.as_unit(
-        "us"
-    )
+    times = pd.to_datetime(distinct, format=date_format, errors="coerce", utc=True, cache=False)
+    return times.dt.as_unit("us")
 
 
 def _relatives(date_format: str) -> list[str]:
@@ -174,11 +203,15 @@ def _relatives(date_format: str) -> list[str]:
     if "%M" not in date_format:
         return []
     seconds = date_format.replace(":%S", "") if "%S" in date_format else date_format.replace("%M", "%M:%S")
-    return [seconds, *[re.sub(r"[ T,]+%[HI].*", "", date_format)] * ("%z" not in date_format)]
+    bare_date = re.sub(r"[ T,]+%[HI].*", "", date_format)
+    return [seconds] if "%z" in date_format else [seconds, bare_date]
 
 
-def _clearly_best(readings: dict[str, pd.Series], texts: pd.Series) -> str:
-    """Of the formats that read about the most stamps, the one whose series is much the most compact."""
+def _clearly_best(readings: dict[str, pd.Series], texts: pd.Series, usual: str | None) -> str:
+    """Of the formats that read about the most stamps, the one whose series is much the most compact.
+
+    The `usual` one settles a tie. It also stands for bare dates, as twelve months are twelve days swapped.
+    """
     most = max(times.count() for times in readings.values())
     if len(readings) == 1 or not most:
         return next(iter(readings))
@@ -189,6 +222,8 @@ def _clearly_best(readings: dict[str, pd.Series], texts: pd.Series) -> str:
         if times.count() >= (1 - MAX_LOST) * most
     }
     best = min(spans, key=lambda each: (spans[each], -naive[each].count()))
+    if usual in spans and (spans[usual] <= 2 * spans[best] or "%H" not in usual.replace("%I", "%H")):
+        return usual
     for rival in spans:
         differ = (naive[rival] - naive[best]).abs() > pd.Timedelta(0)
         if spans[rival] <= 2 * spans[best] and differ.any():

@@ -1,8 +1,8 @@
 """From a workbook to cells."""
 
+import io
 import re
 import zipfile
-from pathlib import Path
 
 import pandas as pd
 
@@ -11,18 +11,31 @@ from tuner.data.reading.layout import SAMPLE_ROWS, Sheet, find_layout
 from tuner.data.reading.limits import check_size
 from tuner.errors import InputError
 
-SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 MAX_CELLS = 30_000_000
 
 
-def read_workbook(path: Path, name: str, wanted: str | None, log: Log) -> list[Sheet]:
+def is_workbook(content: bytes) -> bool:
+    if content.startswith(b"PK\x03\x04"):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            return not {"[Content_Types].xml", "content.xml"}.isdisjoint(archive.namelist())
+    return content.startswith(b"\xd0\xcf\x11\xe0")  # Excel before 2007
+
+
+def read_workbook(content: bytes, name: str, wanted: str | None, log: Log) -> list[Sheet]:
     """The sheet that is named or else the longest, with any others that have the same header."""
     from python_calamine import CalamineError
 
-    _check_unpacked_size(path, name)
+    if zipfile.is_zipfile(file := io.BytesIO(content)):
+        _check_unpacked_size(file, name)
     try:
         grids = pd.read_excel(
-            path, None, header=None, dtype=object, engine="calamine", keep_default_na=False, na_values=[""]
+            io.BytesIO(content),
+            None,
+            header=None,
+            dtype=object,
+            engine="calamine",
+            keep_default_na=False,
+            na_values=[""],
         )
     except CalamineError as error:
         raise OSError(str(error)) from error
@@ -39,7 +52,7 @@ def read_workbook(path: Path, name: str, wanted: str | None, log: Log) -> list[S
         for title, grid in grids.items()
         if title == longest or (not wanted and any(headers <= set(row) for row in _first_rows(grid)))
     ]
-    log.say(f"{name}: read sheet{'s' * (len(alike) > 1)} {listed(alike)}; the key sheet names another.")
+    log.say(f"{name}: read the rows of {listed(alike)}; the key sheet names another sheet.")
     return [_sheet(grids[title], f"{name}, sheet {title}") for title in alike]
 
 
@@ -54,12 +67,9 @@ def _sheet(grid: pd.DataFrame, name: str) -> Sheet:
     return layout.sheet(name, cells.set_axis(places(name, cells.index + 1)), rows[layout.header_at])
 
 
-def _check_unpacked_size(path: Path, name: str) -> None:
+def _check_unpacked_size(workbook: io.BytesIO, name: str) -> None:
     """One stray cell far from the rest would make the reader hold every cell in between."""
-    check_size(name, size=path.stat().st_size)
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as archive:
+    with zipfile.ZipFile(workbook) as archive:
         check_size(name, size=sum(member.file_size for member in archive.infolist()))
         for member in archive.namelist():
             with archive.open(member) as file:

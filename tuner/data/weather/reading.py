@@ -11,22 +11,22 @@ from tuner.data.cleaning.rules import blank_bad_readings
 from tuner.data.durations import MONTH, spell
 from tuner.data.log import Log, listed
 from tuner.data.reading.cells import Source, as_text, read_sheets
-from tuner.data.reading.clocks import NO_OFFSET, Times, read_times
-from tuner.data.reading.headers import find_header, matching, offset_in
+from tuner.data.reading.clocks import NO_OFFSET, Times, read_times, stated_zone, zone_in_stamps
+from tuner.data.reading.garbled import under_stored_names
+from tuner.data.reading.headers import find_header, matching
 from tuner.data.reading.layout import Sheet
 from tuner.data.reading.numbers import parse_numbers, shared_mark
 from tuner.data.reading.sensors import Sensor
-from tuner.data.reading.stamps import joined_stamps
+from tuner.data.reading.stamps import JOIN, joined_stamps
 from tuner.data.settings import FileConventions, Known, KnownFiles, Preparation, WeatherModel
 from tuner.data.weather.columns import COMPASS, choose_columns, find_known, holds_compass_points, site_names
 from tuner.data.weather.runs import WeatherRuns
-from tuner.data.zones import zone
 from tuner.errors import InputError
 
 
 def discover_weather(declared: KnownFiles, settings: Preparation, log: Log) -> list[WeatherRuns]:
     """A study's own files. What `declared` leaves open is worked out for each model."""
-    sheets = read_sheets(declared.data, None, log)
+    sheets = read_sheets(declared.data, None, log, settings.encoding)
     every_header = list(dict.fromkeys(header for sheet in sheets for header in sheet.headers))
     for key, names in (("columns", declared.columns), ("directions", declared.directions or ())):
         for name in names:
@@ -35,7 +35,7 @@ def discover_weather(declared: KnownFiles, settings: Preparation, log: Log) -> l
     while sheets:
         known = choose_columns(sheets[0], declared, settings.site, log)
         own, sheets = _of_model(sheets, known)
-        weather.append(runs := _read(own, WeatherModel(known=known), settings, log))
+        weather.append(runs := _read(own, WeatherModel(known=known), settings, log, later=False))
         _describe(runs.known, log)
     return weather
 
@@ -44,10 +44,12 @@ def read_weather(
     sources: Sequence[Source], models: Sequence[WeatherModel], settings: Preparation, log: Log
 ) -> list[WeatherRuns]:
     """Later files, for the models that a study had. A model without a file has no runs."""
-    sheets, weather = read_sheets(sources, None, log), []
+    sheets, weather = read_sheets(sources, None, log, settings.encoding), []
     for model in models:
+        stored = [*model.known.columns, *f"{model.known.time}{JOIN}{model.known.issued}".split(JOIN)]
+        sheets = [under_stored_names(sheet, stored) for sheet in sheets]
         own, sheets = _of_model(sheets, model.known)
-        weather.append(_read(own, model, settings, log) if own else _no_runs(model))
+        weather.append(_read(own, model, settings, log, later=True) if own else _no_runs(model))
     for sheet in sheets:
         nearest = min(models, key=lambda model: len(_lacking(sheet, model.known)))
         find_known(_lacking(sheet, nearest.known), sheet)
@@ -73,16 +75,18 @@ def _no_runs(model: WeatherModel) -> WeatherRuns:
     return WeatherRuns(model, keys, pd.DataFrame(columns=list(model.known.columns), dtype=float))
 
 
-def _read(sheets: list[Sheet], model: WeatherModel, settings: Preparation, log: Log) -> WeatherRuns:
+def _read(
+    sheets: list[Sheet], model: WeatherModel, settings: Preparation, log: Log, *, later: bool
+) -> WeatherRuns:
     known = model.known
     assert known.time
     assert known.issued
     sites = [site_names(sheet, known.site) for sheet in sheets]
-    times = _times(sheets, known.time, known.date_format, sites, model, settings, log)
+    times = _times(sheets, known.time, known.date_format, sites, model, settings, log, later)
     issues = None
     keys = pd.DataFrame({"site": pd.concat(sites), "time": pd.concat(times.by_file)})
     if known.has_runs:
-        issues = _times(sheets, known.issued, known.issued_format, sites, model, settings, log)
+        issues = _times(sheets, known.issued, known.issued_format, sites, model, settings, log, later)
     keys.insert(1, "issued", pd.concat(issues.by_file) if issues else keys["time"] - known.lead)
     parsed = [_numbers(sheet, known, log) for sheet in sheets]
     dated = keys.notna().all(axis="columns").to_numpy()
@@ -123,7 +127,7 @@ def _numbers(sheet: Sheet, known: Known, log: Log) -> tuple[pd.DataFrame, str | 
     for header in known.directions or ():
         if holds_compass_points(cells[header]):
             cells[header] = as_text(cells[header]).str.upper().map(COMPASS).astype(float)
-    return parse_numbers(cells, known.decimal, log)
+    return parse_numbers(cells, known.decimal, log, sheet.separator)
 
 
 def _times(
@@ -134,12 +138,15 @@ def _times(
     model: WeatherModel,
     settings: Preparation,
     log: Log,
+    later: bool,
 ) -> Times:
     stamps = [joined_stamps(sheet, name) for sheet in sheets]
-    stated = [sheet.timezone or offset_in(name) for sheet in sheets]
-    zones = [model.known.timezone or (each if each and zone(each) else None) for each in stated]
-    own, off_utc = Log(log.counts), model.conventions.off_utc
-    times = read_times(stamps, sites, date_format, zones, own, dates_stay=False, off_utc=off_utc)
+    zones = [
+        zone_in_stamps(sheet, name) or model.known.timezone or stated_zone(sheet, name, log)
+        for sheet in sheets
+    ]
+    own, off_utc = Log(log.counts, warnings=log.warnings), model.conventions.off_utc
+    times = read_times(stamps, sites, date_format, zones, own, dates_stay=False, off_utc=off_utc, later=later)
     # A wrong zone would let values be used before they were issued, so the data's own is not assumed.
     if times.bare and settings.timezone not in (None, "UTC"):
         raise InputError(
