@@ -75,6 +75,7 @@ def test_a_search_broken_in_every_way_equals_an_unbroken_one(project, undisturbe
 def test_rival_searches_share_a_store_while_the_ui_reads_and_a_twin_trains_nothing(project, undisturbed):
     project.space("lightgbm", **SPACE)
     rival = ("--strategy", "random", "--fits", 10, "--seed", 1, "--workers", 1)
+    project.store.mkdir()
     with serving(project, "ui") as (port, _), ExitStack() as stack:
         searches = [
             stack.enter_context(ending(project.start(*project.tune_arguments(*options))))

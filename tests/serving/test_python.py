@@ -20,6 +20,7 @@ from tests.serving.exports import DIRECTION, POWER, SPEED, ZONE, make_weather, t
 from tuner.api.arguments import Options
 from tuner.core.options import SearchOptions
 from tuner.data.options import DataOptions
+from tuner.serving.saved import SavedModel
 from tuner.store.ledger import Ledger
 from tuner.tracking.connection import import_mlflow, sqlite_uri
 from tuner.tracking.logged_model import log_model
@@ -133,8 +134,9 @@ def test_a_model_is_logged_quietly_and_takes_headers_as_they_were_written(tmp_pa
     request.addfinalizer(lambda: mlflow.set_tracking_uri(None))
     mlflow.set_tracking_uri(sqlite_uri(tmp_path / "mlflow.db"))
     experiment = mlflow.create_experiment("logged", (tmp_path / "artifacts").as_uri())
-    with Ledger(tmp_path / "store") as ledger, mlflow.start_run(experiment_id=experiment) as run:
-        log_model(ledger, summary.study, summary.reported["tuned"])
+    run = (api := mlflow.MlflowClient()).create_run(experiment)
+    with Ledger(tmp_path / "store") as ledger:
+        log_model(api, run.info.run_id, SavedModel.of_study(ledger, summary.study, summary.reported["tuned"]))
     assert not [each for each in recwarn if "input example" in str(each.message)]
     model = mlflow.pyfunc.load_model(f"runs:/{run.info.run_id}/model")
     assert set(model.metadata.signature.inputs.input_names()) >= {"T1  power", "T2 power"}

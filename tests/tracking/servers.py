@@ -19,10 +19,10 @@ def free_port():
         return unused.getsockname()[1]
 
 
-def request(port, path, body=None, **headers):
+def request(port, path, body=None, method="POST", **headers):
     with closing(HTTPConnection("127.0.0.1", port, timeout=120)) as server:
         headers["Content-Type"] = "application/json"
-        server.request("POST" if body else "GET", path, body and json.dumps(body), headers)
+        server.request(method if body else "GET", path, body and json.dumps(body), headers)
         response = server.getresponse()
         return response.status, response.read().decode()
 
@@ -61,10 +61,10 @@ def ending(process):
 
 
 @contextmanager
-def serving(project, command):
+def serving(project, *command):
     """`tuner ui` or `tuner dashboard`. Gives its port and its link, and checks how it behaves."""
     port = free_port()
-    with ending(project.start(command, "--store", project.store, "--port", port)) as process:
+    with ending(project.start(*command, "--store", project.store, "--port", port)) as process:
         line = next((line for line in process.stderr if not line.startswith("Starting ")), "")
         assert f"http://127.0.0.1:{port}/" in line, line
         yield port, next(word for word in line.split() if word.startswith("http"))
@@ -75,12 +75,12 @@ def serving(project, command):
         wait_for(lambda: not survivors(process))
 
 
-def column_headings(link):
-    """Of MLflow's table of runs, in a browser that may load nothing from elsewhere."""
+@contextmanager
+def browsing(port):
+    """A page of a browser that may load nothing from elsewhere."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), timeout=300_000)
-        page = browser.new_page(viewport={"width": 1800, "height": 800})
-        page.route(lambda url: not url.startswith(link.partition("#")[0]), lambda route: route.abort())
-        page.goto(link, timeout=300_000)
-        page.get_by_role("columnheader", name="val_nrmse").first.wait_for(timeout=300_000)
-        return [text.strip() for text in page.get_by_role("columnheader").all_inner_texts()]
+        page = browser.new_page(viewport={"width": 1400, "height": 800}, base_url=f"http://127.0.0.1:{port}")
+        page.set_default_timeout(300_000)
+        page.route(lambda url: f"http://127.0.0.1:{port}/" not in url, lambda route: route.abort())
+        yield page

@@ -1,47 +1,23 @@
 """The store's own MLflow database follows the ledger, whatever happens to either."""
 
-import json
 import shutil
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 from functools import partialmethod
+from importlib import metadata
 
 import pytest
 
-from tests.farms import make_farm
 from tests.store.inline import table_of, tune_inline
-from tests.tracking.servers import column_headings, request, serving
+from tests.tracking.mirrors import add_report, counted, mirrored
 from tuner.store.ledger import Ledger
-from tuner.tracking import connection
+from tuner.tracking import connection, database
 from tuner.tracking.client import Client
-from tuner.tracking.copying import Mirror, catch_up
-from tuner.tracking.dashboard import optuna_storage
+from tuner.tracking.copying import Mirror
 from tuner.tracking.runs import blend_run, step_run
 
-
-def mirrored(store):
-    """A client, and the runs by role, after catching up."""
-    with Ledger(store) as ledger:
-        client = Client(ledger)
-        catch_up(ledger, client)
-        roles = {}
-        for run in client.find(client.experiment(ledger.study().design.task)):
-            roles.setdefault(run.data.tags["tuner.role"], []).append(run)
-        return client, roles
-
-
-def counted(roles):
-    assert {run.info.status for runs in roles.values() for run in runs} == {"FINISHED"}
-    return {role: len(runs) for role, runs in roles.items()}
-
-
 WHOLE = {"study": 1, "fit": 3, "default": 1, "tuned": 1}
-
-
-def add_report(store, text):
-    (store / "reports/first").mkdir(parents=True, exist_ok=True)
-    (store / "reports/first/report.html").write_text(text)
-    with Ledger(store) as ledger:
-        ledger.set_fact(ledger.study().id, "report", {"folder": "reports/first", "written": text})
 
 
 def test_a_deleted_database_is_rebuilt_even_beside_its_old_log(recorded):
@@ -70,9 +46,9 @@ def test_a_request_that_arrives_late_leaves_no_duplicate(recorded):
         client, study = Client(ledger), ledger.study()
         answers = iter([True, True, False])
         Mirror(ledger, client, study, lambda: next(answers)).update()
-        experiment = client.experiment(study.design.task)
+        experiment = client.experiment(study)
         (parent,) = client.find(experiment, "tags.`tuner.role` = 'study'")
-        client.create(experiment, step_run(study.design, ledger.steps(study.id)[0]), parent.info.run_id)
+        client.create(experiment, step_run(study, ledger.steps(study.id)[0]), parent.info.run_id)
     roles = mirrored(recorded.store)[1]
     assert counted(roles) == WHOLE
     assert all("val_nrmse" in run.data.metrics for run in roles["fit"])
@@ -82,9 +58,9 @@ def test_a_fit_that_grew_while_its_run_was_half_written_has_one_run(recorded):
     with Ledger(recorded.store) as ledger:
         client, study = Client(ledger), ledger.study()
         Mirror(ledger, client, study, lambda: False).update()
-        experiment, step = client.experiment(study.design.task), ledger.steps(study.id)[0]
+        experiment, step = client.experiment(study), ledger.steps(study.id)[0]
         (parent,) = client.find(experiment)
-        client.create(experiment, step_run(study.design, step), parent.info.run_id)
+        client.create(experiment, step_run(study, step), parent.info.run_id)
         same = {name: getattr(step, name) for name in ("number", "points", "counts", "trees", "error")}
         ledger.add_step(study.id, step.key, ledger.fits(step.key)[0][0], **same, search_seconds=1)
     assert counted(mirrored(recorded.store)[1]) == WHOLE
@@ -104,20 +80,12 @@ def test_what_was_deleted_comes_back_once_even_from_a_server_with_short_pages(re
         assert counted(mirrored(recorded.store)[1]) == WHOLE
 
 
-def test_a_header_too_long_for_an_experiments_name_is_mirrored(project):
-    header = "power " + "of the farm's " * 40 + "meter"
-    make_farm().rename(columns={"power": header}).to_csv(project.data, index=False)
-    tune_inline(table_of(project.data), project.store, {"alpha": [1]}, "linear")
-    (study,) = mirrored(project.store)[1]["study"]
-    assert study.data.params["target"] == header
-
-
 def test_a_blend_and_the_intervals_have_their_scores_even_after_a_kill(blended):
     with Ledger(blended.store) as ledger:
         client, (blend,) = Client(ledger), ledger.blends()
         (mixture,), studies = blend.mixtures, {study.id: study for study in ledger.studies()}
         rated = [ledger.intervals(each, ledger.reported(each)["tuned"])["scores"] for each in studies]
-        client.create(client.experiment(ledger.study().design.task), blend_run(blend, mixture, studies))
+        client.create(client.experiment(ledger.study()), blend_run(blend, mixture, studies))
     roles = mirrored(blended.store)[1]
     (run,) = roles["blend"]
     assert (counted(roles)["study"], mirrored(blended.store)[0].runs_created) == (2, 0)
@@ -143,15 +111,6 @@ def test_intervals_that_come_later_reach_the_winners_run(recorded):
     assert after.data.metrics == before.data.metrics | {"test_coverage": 79}
 
 
-def test_the_dashboard_has_each_fits_formulation(blended):
-    with Ledger(blended.store) as ledger:
-        steps = ledger.steps((study := ledger.study()).id)
-    trials = optuna_storage(study, steps).get_all_trials(0)
-    assert {each.params["formulation"] for each in trials} == {
-        each.points[0]["formulation"] for each in steps
-    }
-
-
 def test_a_server_keeps_stores_apart_and_gets_only_the_studies_meant_for_it(project, monkeypatch):
     table, space = table_of(project.data), {"n_estimators": [5], "learning_rate": [0.1]}
     with Ledger(project.folder / "shared", create=True) as ledger:
@@ -161,7 +120,7 @@ def test_a_server_keeps_stores_apart_and_gets_only_the_studies_meant_for_it(proj
         tune_inline(table, store, space, name="private")
         study = tune_inline(table, store, space).summary.study
         with Ledger(store) as ledger:
-            ledger.set_fact(study.id, connection.server_fact(), {})
+            ledger.set_fact(study.id, connection.server_fact(store), {})
         roles = mirrored(store)[1]
     assert counted(roles) == {"study": 2, "fit": 2, "default": 2, "tuned": 2}
     assert {run.data.tags["tuner.study"] for run in roles["study"]} == {study.id}
@@ -184,43 +143,74 @@ def test_a_model_takes_no_file_from_the_working_folder(recorded, monkeypatch):
     assert not any(b"a-token" in path.read_bytes() for path in model.parent.rglob("*") if path.is_file())
 
 
-def test_a_copied_store_leaves_the_original_alone_and_works_without_it(recorded):
-    add_report(recorded.store, "original")
-    mirrored(recorded.store)
-    original = recorded.store
-    recorded.store = shutil.copytree(original, recorded.folder / "50% moved, é #1?")
-    add_report(recorded.store, "of the copy")
-    # Neither the user's files nor their settings for another server may reach this one.
-    (recorded.folder / "uvicorn.py").write_text("raise SystemExit")
-    recorded.environment["MLFLOW_ARTIFACTS_ONLY"] = "true"
-    with serving(recorded, "ui") as (port, link):
-        assert [path.read_text() for path in original.glob("artifacts/**/report.html")] == ["original"]
-        shutil.rmtree(original)
-        search = {"experiment_ids": [link.split("/")[-2]]}
-        runs = json.loads(request(port, "/ajax-api/2.0/mlflow/runs/search", search)[1])["runs"]
-        ids = {run["info"]["run_name"]: run["info"]["run_id"] for run in runs}
-        assert len(runs) == 6
-        report = request(port, f"/get-artifact?path=report/report.html&run_uuid={ids['first']}")
-        assert report == (200, "of the copy")
-        assert {"val_nrmse", "train_seconds"} <= set(column_headings(link))
-    assert len(recorded.trials()) == 6
-    model = recorded.mlflow().pyfunc.load_model(f"runs:/{ids['lightgbm tuned']}/model")
+def test_every_run_says_which_study_model_and_set_it_is(blended):
+    with Ledger(blended.store) as ledger:
+        studies = {study.id: study for study in ledger.studies()}
+    roles = mirrored(blended.store)[1]
+    (blend,) = roles.pop("blend")
+    runs = [run for group in roles.values() for run in group]
+    assert len({run.info.run_name for run in runs}) == len(runs)
+    for run in runs:
+        study = studies[run.data.tags["tuner.study"]]
+        assert run.info.run_name.startswith(f"{study.design.model} set {study.design.input_set} ")
+        assert run.info.run_name.endswith(f"({study.name})")
+    members = {blend.data.params[f"member_{number}.name"] for number in (1, 2)}
+    assert members == {run.info.run_name for run in roles["study"]}
+
+
+def zero_a_page(content):
+    return content[:40960] + bytes(4096) + content[45056:]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda content: b"no database" * 99, lambda content: b"", zero_a_page, lambda content: content[:50_000]],
+)
+def test_a_damaged_database_or_template_is_replaced(tmp_path, monkeypatch, damage):
+    with Ledger(tmp_path / "whole", create=True) as ledger:
+        Client(ledger)
+    with closing(sqlite3.connect(tmp_path / "whole/mlflow.db")) as whole:
+        whole.execute("PRAGMA wal_checkpoint")
+    content = (tmp_path / "whole/mlflow.db").read_bytes()
+
+    def build(uri):
+        """In place of MLflow's own building of its tables, which takes seconds."""
+        connection.sqlite_file(uri).write_bytes(content)
+
+    monkeypatch.setattr(database, "_build_tables", build)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    template = tmp_path / f"tuner/mlflow-{metadata.version('mlflow')}.db"
+    template.parent.mkdir()
+    notices = []
+    with Ledger(tmp_path / "store", create=True) as ledger:
+        for path in (template, ledger.store / "mlflow.db"):
+            path.write_bytes(damage(content))
+        assert Client(ledger, notices.append).api.create_experiment("usable")
+    (aside,) = ledger.store.glob("damaged-*")
+    assert (aside.read_bytes(), template.read_bytes()) == (damage(content), content)
+    assert [aside.name in notice for notice in notices] == [True]
+
+
+def test_a_store_may_lie_in_a_folder_of_any_name(recorded):
+    """SQLAlchemy before 2.1 took the address's escapes for part of the path."""
+    store = recorded.store.rename(recorded.folder / "Éole (2024) 50% #1?")
+    assert counted(mirrored(store)[1]) == WHOLE
+    assert list(recorded.folder.rglob("mlflow.db")) == [store / "mlflow.db"]
+    with closing(sqlite3.connect(store / "mlflow.db")) as inside:
+        assert inside.execute("SELECT count(*) FROM runs").fetchone() == (6,)
+
+
+def test_a_store_that_an_earlier_release_mirrored_keeps_its_runs_and_gets_none_twice(recorded):
+    """Its children had other names and no tag of their study, and its experiments longer names."""
+    client, before = mirrored(recorded.store)
+    for run in (*before["fit"], *before["default"], *before["tuned"]):
+        client.api.delete_tag(run.info.run_id, "tuner.study")
+        client.api.update_run(run.info.run_id, name="lightgbm")
+    client.api.set_tag(before["study"][0].info.run_id, "tuner.mirrored", "partly")
+    client, after = mirrored(recorded.store)
+    assert (counted(after), client.runs_created) == (WHOLE, 0)
+
     with Ledger(recorded.store) as ledger:
-        study = ledger.study()
-        expected = ledger.refit(ledger.reported(study.id)["tuned"].refit).forecasts
-        table = ledger.table(study.design.table)
-    measured = table.series[["target", "wind_speed", "wind_direction"]].reset_index()
-    export = measured.rename(columns=table.description["columns"])
-    forecasts = model.predict(export).set_index("time")["forecast"]
-    assert forecasts[table.frame["time"]].to_numpy() == pytest.approx(expected)
-
-
-def test_the_dashboard_shows_each_fit_and_only_to_this_machine(recorded):
-    best = recorded.trials().groupby("learning_rate")["val_nrmse"].min()
-    with serving(recorded, "dashboard") as (port, link):
-        assert request(port, link.partition(str(port))[2])[0] == 200
-        trials = json.loads(request(port, "/api/studies/0")[1])["trials"]
-        assert sorted(trial["values"][0] for trial in trials) == pytest.approx(sorted(best))
-        assert [point["step"] for point in trials[0]["intermediate_values"]] == [2, 4]
-        assert request(port, "/api/studies/0", Host="another.invalid")[0] == 400
-        assert "is not free" in recorded.run("ui", "--store", recorded.store, "--port", port, status=2)[1]
+        existing = client.api.create_experiment(long := "name " * 80)
+        ledger.set_fact(ledger.study().id, connection.server_fact(ledger.store), {"experiment_name": long})
+        assert Client(ledger).experiment(ledger.study()) == existing

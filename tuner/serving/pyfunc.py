@@ -1,6 +1,7 @@
 """What `mlflow.pyfunc.load_model` calls for a model that tuner logged."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -8,6 +9,13 @@ from tuner.serving.forecaster import Forecaster
 from tuner.serving.saved import SavedModel
 
 KNOWN = "known."  # before the headers of inputs known in advance
+
+
+class Forecasts(pd.DataFrame):
+    """MLflow's server writes its JSON from `to_dict`, and JSON has null where pandas has NaN."""
+
+    def to_dict(self, *arguments: Any, **options: Any) -> Any:
+        return self.astype(object).where(self.notna(), None).to_dict(*arguments, **options)
 
 
 class ServedModel:
@@ -18,9 +26,9 @@ class ServedModel:
         """MLflow passes one frame, so inputs known in advance are further rows under headers of their own."""
         is_known = rows.columns.str.startswith(KNOWN)
         if not is_known.any():
-            return self._forecaster.predict(rows)
+            return Forecasts(self._forecaster.predict(rows))
         known = rows.loc[:, is_known].rename(columns=lambda header: header.removeprefix(KNOWN))
-        return self._forecaster.predict(_unstacked(rows.loc[:, ~is_known]), _unstacked(known))
+        return Forecasts(self._forecaster.predict(_unstacked(rows.loc[:, ~is_known]), _unstacked(known)))
 
 
 def _unstacked(part: pd.DataFrame) -> pd.DataFrame:

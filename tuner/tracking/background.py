@@ -79,9 +79,10 @@ class Mirroring:
     def __enter__(self) -> Self:
         from tuner.store.ledger import Ledger
 
-        if server := connection.server_fact():
-            with Ledger(self._store) as ledger:
-                ledger.set_fact(self._study, server, {})
+        fact, experiment = connection.server_fact(self._store), connection.named_experiment(self._store)
+        with Ledger(self._store) as ledger:
+            if experiment or fact not in ledger.facts(self._study):  # a study keeps the one that it was given
+                ledger.set_fact(self._study, fact, experiment)
         self._process = _process_for(self._store)
         self._tell(json.dumps([str(self._store), self._study]))
         self._relay = threading.Thread(target=self._relay_notices, daemon=True)
@@ -117,7 +118,7 @@ class Mirroring:
 
     def _relay_notices(self) -> None:
         for line in self._process.stdout or ():
-            if (said := line.decode().strip()) == DONE:
+            if (said := json.loads(line)) == DONE:
                 self._has_answered = True
                 return
             self._notice(said)

@@ -1,6 +1,5 @@
 """Where MLflow's store is, and how to use MLflow without it contacting anyone."""
 
-import hashlib
 import logging
 import os
 from pathlib import Path
@@ -10,7 +9,7 @@ from urllib.parse import quote, unquote
 from tuner.errors import TunerError
 
 DATABASE = "mlflow.db"  # in the store
-LONGEST_EXPERIMENT_NAME = 500
+ARTIFACTS = "artifacts"  # in the store
 
 # These must be set before MLflow is imported, in every process.
 PRIVATE = {
@@ -26,38 +25,47 @@ PRIVATE = {
 FRESH_CONNECTIONS = {"MLFLOW_SQLALCHEMYSTORE_POOL_RECYCLE": "10"}
 
 
-def named_server() -> str | None:
-    """May hold a password, so it is never shown or recorded."""
-    return os.environ.get("MLFLOW_TRACKING_URI") or None
+def named_server(store: Path) -> str | None:
+    """May hold a password, so it is never shown or recorded.
+
+    After `mlflow.set_tracking_uri`, the variable may name the store's own database, which is no server.
+    """
+    uri = os.environ.get("MLFLOW_TRACKING_URI")
+    if not uri or sqlite_file(uri) == (store / DATABASE).resolve():
+        return None
+    return uri
 
 
-def is_named(database: Path) -> bool:
-    """Whether MLFLOW_TRACKING_URI leads to this file, as it does after `mlflow.set_tracking_uri`."""
-    scheme, _, path = (named_server() or "").partition("?")[0].partition(":///")
-    return scheme == "sqlite" and Path(unquote(path)).resolve() == database.resolve()
-
-
-def server_fact() -> str | None:
-    """The name of the fact that marks a study as meant for the named server."""
+def server_fact(store: Path) -> str:
+    """The name of the fact that marks a study as meant for the named server, or for the store's own copy."""
     from tuner.core.fits import digest
 
-    uri = named_server()
-    return uri and f"server {digest(uri.rpartition('@')[2].partition('?')[0].rstrip('/'))}"
+    if uri := named_server(store):
+        return f"server {digest(uri.rpartition('@')[2].partition('?')[0].rstrip('/'))}"
+    return "server none"
 
 
-def experiment_name(task: str) -> str:
-    """MLflow refuses a longer one, and a task holds the user's header."""
-    if len(task) <= LONGEST_EXPERIMENT_NAME:
-        return task
-    return f"{task[:100]}...{task[-100:]} {hashlib.sha256(task.encode()).hexdigest()[:10]}"
+def named_experiment(store: Path) -> dict[str, str]:
+    """The experiment that the user chose with MLflow's own variables, as the value of a `server_fact`."""
+    if name := os.environ.get("MLFLOW_EXPERIMENT_NAME"):
+        return {"experiment_name": name}
+    # An id means nothing outside the server that gave it.
+    if (experiment := os.environ.get("MLFLOW_EXPERIMENT_ID")) and named_server(store):
+        return {"experiment_id": experiment}
+    return {}
 
 
 def sqlite_uri(path: Path) -> str:
-    return f"sqlite:///{quote(str(path), safe='/ ')}"
+    return f"sqlite:///{quote(path.as_posix(), safe='/ :')}"
+
+
+def sqlite_file(uri: str) -> Path | None:
+    scheme, _, path = uri.partition("?")[0].partition(":///")
+    return Path(unquote(path)).resolve() if scheme == "sqlite" else None
 
 
 def artifact_root(store: Path) -> str:
-    return (store / "artifacts").as_uri()
+    return (store / ARTIFACTS).as_uri()
 
 
 def import_mlflow() -> Any:
@@ -69,11 +77,17 @@ def import_mlflow() -> Any:
     return mlflow
 
 
-def explain(error: Exception) -> str:
+class Refused(Exception):
+    """The server answered, and will not do what was asked. The message is ours, so it holds no secret."""
+
+
+def explain(error: Exception, store: Path) -> str:
     """Why the mirror failed. A server's messages can quote credentials, so only their code is given."""
+    if isinstance(error, Refused):
+        return str(error)
     if isinstance(error, TunerError):  # the ledger's, which the search itself reports
         return "the store cannot be used"
-    if named_server():
+    if named_server(store):
         code = getattr(error, "error_code", type(error).__name__)
         answer = "did not answer" if code == "INTERNAL_ERROR" else f"could not be used ({code})"
         return f"the server in MLFLOW_TRACKING_URI {answer}"

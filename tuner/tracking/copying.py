@@ -5,7 +5,7 @@ The mirror keeps no state of its own. It finds its place from the tags of the ru
 write can be repeated, so it may be killed at any moment.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -14,13 +14,16 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from tuner.core.fits import digest
+from tuner.serving.saved import SavedModel
+from tuner.store.blends import Blend, Mixture
 from tuner.store.ledger import Ledger
 from tuner.store.records import Reported, Study
-from tuner.tracking import connection
 from tuner.tracking.client import Client, is_active, milliseconds
-from tuner.tracking.runs import Run, blend_run, reported_run, step_run, study_run
+from tuner.tracking.logged_model import log_model
+from tuner.tracking.runs import blend_run, reported_run, step_run, study_run
 
 _ENDED = {"finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED", "running": "KILLED"}
+MIRRORED = "tuner.mirrored"  # a digest of all that a run was last brought up to date with
 _IS_FIT = "tags.`tuner.role` = 'fit'"
 
 
@@ -29,11 +32,8 @@ def mirror_lock(ledger: Ledger, study: str) -> FileLock:
 
 
 def catch_up(ledger: Ledger, client: Client, should_go_on: Callable[[], bool] = lambda: True) -> None:
-    """Mirror what earlier commands left undone. A server gets only the studies that were run with it."""
-    server = connection.server_fact()
-    studies = {
-        each.id: each for each in ledger.studies() if server is None or server in ledger.facts(each.id)
-    }
+    """Mirror what earlier commands left undone."""
+    studies = {study.id: study for study in ledger.studies() if client.takes(study)}
     for study in reversed(studies.values()):  # the latest is the one that the user waits for
         if should_go_on():
             with suppress(Timeout), mirror_lock(ledger, study.id).acquire(blocking=False):
@@ -42,23 +42,30 @@ def catch_up(ledger: Ledger, client: Client, should_go_on: Callable[[], bool] = 
         if should_go_on() and studies.keys() >= set(blend.studies):
             with suppress(Timeout), mirror_lock(ledger, blend.id).acquire(blocking=False):
                 for mixture in blend.mixtures:
-                    experiment = client.experiment(studies[mixture.studies[0]].design.task)
-                    _add_blend(client, experiment, blend_run(blend, mixture, studies))
+                    _add_blend(ledger, client, blend, mixture, studies)
 
 
-def _add_blend(client: Client, experiment: str, run: Run) -> None:
-    found = _find(client, experiment, "tuner.blend", run)
-    if not found or found.info.status != "FINISHED":
-        client.complete(found.info.run_id if found else client.create(experiment, run), run)
+def _add_blend(
+    ledger: Ledger, client: Client, blend: Blend, mixture: Mixture, studies: Mapping[str, Study]
+) -> None:
+    """The run of one horizon, with that horizon's model and page of the report."""
+    first, run = studies[mixture.studies[0]], blend_run(blend, mixture, studies)
+    experiment, report = client.experiment(first), ledger.facts(first.id).get("report")
+    found = client.find_again(experiment, run, "tuner.blend")
+    if found and found.data.tags.get(MIRRORED) == digest(report):
+        return
+    run_id = found.info.run_id if found else client.create(experiment, run)
+    log_model(
+        client.api, run_id, SavedModel.of_blend(ledger, blend.model_copy(update={"mixtures": (mixture,)}))
+    )
+    _log_report(client, run_id, ledger, report)
+    client.complete(run_id, run)
+    client.api.set_tag(run_id, MIRRORED, digest(report))
 
 
-def _find(client: Client, experiment: str, tag: str, run: Run) -> Any:
-    """By its start too: on a shared server, another store may hold a study or a blend with the same id."""
-    conditions = f"tags.`{tag}` = '{run.tags[tag]}'", f"attributes.start_time = {milliseconds(run.started)}"
-    found = client.only(client.find(experiment, *conditions, deleted_too=True))
-    if found and not is_active(found):  # a new run in its place would have its children copied twice
-        client.api.restore_run(found.info.run_id)
-    return found
+def _log_report(client: Client, run_id: str, ledger: Ledger, report: dict[str, Any] | None) -> None:
+    if report and (folder := ledger.store / report["folder"]).is_dir():
+        client.api.log_artifacts(run_id, str(folder), "report")
 
 
 class Mirror:
@@ -69,12 +76,11 @@ class Mirror:
     ) -> None:
         self._ledger, self._client, self._api = ledger, client, client.api
         self._study, self._should_go_on = study, should_go_on
-        # One experiment per task, since only its runs can be ranked together.
-        self._experiment = client.experiment(study.design.task)
-        found = _find(client, self._experiment, "tuner.study", run := study_run(study, {}))
+        self._experiment, run = client.experiment(study), study_run(study, {})
+        found = client.find_again(self._experiment, run, "tuner.role", "tuner.study")
         self._parent = found.info.run_id if found else client.create(self._experiment, run)
         # A run that was deleted may have lost its children too.
-        self._mirrored = found and is_active(found) and found.data.tags.get("tuner.mirrored")
+        self._mirrored = found and is_active(found) and found.data.tags.get(MIRRORED)
         self._is_child = f"tags.`mlflow.parentRunId` = '{self._parent}'"
         self._is_open = False
 
@@ -92,7 +98,7 @@ class Mirror:
         elif study.status != "running" or self._ledger.is_abandoned(study):
             self._add_reported(study, reported)
             self._close(study, reported, report)
-            self._api.set_tag(self._parent, "tuner.mirrored", state)
+            self._api.set_tag(self._parent, MIRRORED, state)
             self._mirrored, self._is_open = state, False
 
     def _reported(self) -> dict[str, Reported]:
@@ -106,7 +112,7 @@ class Mirror:
         return self._client.find(self._experiment, self._is_child, *conditions)
 
     def _open(self, study: Study) -> None:
-        self._api.set_tag(self._parent, "tuner.mirrored", "partly")
+        self._api.set_tag(self._parent, MIRRORED, "partly")
         self._api.update_run(self._parent, status="RUNNING")
         self._client.log(self._parent, study_run(study, {}))
         self._api.log_dict(self._parent, study.design.space, "space.yaml")
@@ -124,7 +130,7 @@ class Mirror:
         for step in self._ledger.steps(self._study.id, after=self._position):
             if not self._should_go_on():
                 return False
-            run = step_run(self._study.design, step)
+            run = step_run(self._study, step)
             self._client.complete(self._client.create(self._experiment, run, self._parent), run)
             self._position = step.position
         return True
@@ -135,7 +141,7 @@ class Mirror:
             kept = self._client.only(self._children(f"tags.`tuner.position` = '{position}'"))
             step = self._ledger.steps(self._study.id, after=int(position) - 1)[0]
             if step.position == int(position):
-                self._client.complete(kept.info.run_id, step_run(self._study.design, step))
+                self._client.complete(kept.info.run_id, step_run(self._study, step))
             else:  # a longer run of its fit has taken the step's place
                 self._api.delete_run(kept.info.run_id)
 
@@ -158,23 +164,13 @@ class Mirror:
                 continue
             run_id = found.info.run_id if found else self._client.create(self._experiment, run, self._parent)
             if role == "tuned":
-                self._client.log(run_id, run)  # first, since logging the model ends the run
-                self._log_model(study, reported[role], run_id)
+                log_model(self._api, run_id, SavedModel.of_study(self._ledger, study, reported[role]))
             self._client.complete(run_id, run)
-
-    def _log_model(self, study: Study, row: Reported, run_id: str) -> None:
-        from tuner.tracking.logged_model import log_model
-
-        for unfinished in self._api.search_logged_models([self._experiment], f"source_run_id = '{run_id}'"):
-            self._api.delete_logged_model(unfinished.model_id)
-        with self._client.inside(run_id):
-            log_model(self._ledger, study, row)
 
     def _close(self, study: Study, reported: dict[str, Reported], report: dict[str, Any] | None) -> None:
         self._finish_interrupted_steps()
         self._client.log(self._parent, study_run(study, reported))
-        if report and (folder := self._ledger.store / report["folder"]).is_dir():
-            self._api.log_artifacts(self._parent, str(folder), "report")
+        _log_report(self._client, self._parent, self._ledger, report)
         ended = study.finished if study.status == "finished" else None
         self._api.set_terminated(self._parent, _ENDED[study.status], ended and milliseconds(ended))
         self._client.analyze()

@@ -1,28 +1,26 @@
-"""Show a study in optuna-dashboard, on loopback. Optuna's state is rebuilt from the ledger, in memory."""
+"""Show studies in optuna-dashboard. Optuna's state is rebuilt from the ledger, in memory."""
 
-import logging
-import socket
+import json
+import re
 import warnings
 from datetime import datetime
-from socketserver import BaseServer
+from pathlib import Path
 from typing import Any, Self
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState
 from werkzeug import Request, Response
-from werkzeug.exceptions import SecurityError
-from werkzeug.sansio.utils import host_is_trusted
-from werkzeug.serving import make_server
 
 from tuner.core.formulations import FORMULATION
 from tuner.core.metrics import percent
 from tuner.errors import TunerError
+from tuner.store.ledger import Ledger
 from tuner.store.records import Design, Step, Study
-from tuner.tracking.loopback import HOST
+from tuner.tracking.runs import ranking_metrics
 
-# Whatever the page asks for, the browser stays on our own address.
-_OWN_ADDRESS_ONLY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:"
+NOTE = "dashboard:"  # how optuna-dashboard's keys begin, and so the names of the facts that keep them
+_TRIAL_OF_NOTE = re.compile(rf"(?<=^{NOTE})\w+(?=:note)")
 
 
 class _Trial(FrozenTrial):
@@ -31,26 +29,60 @@ class _Trial(FrozenTrial):
         return self
 
 
-def optuna_storage(study: Study, steps: list[Step]) -> optuna.storages.BaseStorage:
-    """A trial per fit, at its best tree count, with the other counts as intermediate values."""
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    design, storage = study.design, optuna.storages.InMemoryStorage()
-    shown = optuna.create_study(storage=storage, study_name=study.title, direction="minimize")
-    shown.set_user_attr("task", design.task)
-    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
-        shown.set_metric_names([f"val_n{design.metric}"])
-    steps = sorted(steps, key=lambda step: step.number)
+class LedgerStorage(optuna.storages.InMemoryStorage):
+    """A trial per fit, at its best tree count, with the other counts as intermediate values.
+
+    The dashboard keeps notes as attributes of a study, with a trial's id in their keys. Ids change as studies
+    grow, so the ledger has the fit's key in that place.
+    """
+
+    def __init__(self, ledger: Ledger, studies: list[Study]) -> None:
+        super().__init__()
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        self._store: Path = ledger.store
+        self._ledger_ids = [study.id for study in studies]
+        self._fit_keys: dict[str, str] = {}  # by trial id
+        for number, study in enumerate(studies):
+            shown = optuna.create_study(storage=self, study_name=study.title, direction="minimize")
+            shown.set_user_attr("task", study.design.task)
+            with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+                shown.set_metric_names([ranking_metrics(study.design)[0]])
+            steps = sorted(ledger.steps(study.id), key=lambda step: step.number)
+            ids = {
+                step.key: str(self.create_new_trial(number, trial))
+                for step, trial in zip(steps, _trials(study.design, steps), strict=True)
+            }
+            self._fit_keys |= {trial: key for key, trial in ids.items()}
+            for name, fact in ledger.facts(study.id).items():
+                if name.startswith(NOTE):
+                    super().set_study_system_attr(number, _renamed(name, ids), fact["value"])
+
+    def set_study_system_attr(self, study_id: int, key: str, value: Any) -> None:
+        if key.startswith(NOTE):
+            with Ledger(self._store) as ledger:
+                ledger.set_fact(self._ledger_ids[study_id], _renamed(key, self._fit_keys), {"value": value})
+        super().set_study_system_attr(study_id, key, value)
+
+
+def _renamed(key: str, names: dict[str, str]) -> str:
+    return _TRIAL_OF_NOTE.sub(lambda trial: names[trial[0]], key)
+
+
+def _trials(design: Design, steps: list[Step]) -> list[FrozenTrial]:
+    """A parameter that never varied is only an attribute: the dashboard would give it an importance."""
     settings = [step.best_params(design) if len(step.scores) else step.points[0] for step in steps]
-    distributions = {
-        name: _distribution(written, [each[name] for each in settings if name in each])
-        for name, written in design.space["parameters"].items()
+    written = dict(design.space["parameters"])
+    written[FORMULATION] = {
+        "values": [setting[FORMULATION] for setting in settings if FORMULATION in setting]
     }
-    if formulations := [each[FORMULATION] for each in settings if FORMULATION in each]:
-        distributions[FORMULATION] = _distribution({"values": formulations}, [])
-    for step, params in zip(steps, settings, strict=True):
-        trial = _trial(design, step, params, {name: distributions[name] for name in params})
-        storage.create_new_trial(0, trial)
-    return storage
+    distributions = {}
+    for name, dimension in written.items():
+        tried = [setting[name] for setting in settings if name in setting]
+        if any(value != tried[0] for value in tried):
+            distributions[name] = _distribution(dimension, tried)
+    return [
+        _trial(design, step, setting, distributions) for step, setting in zip(steps, settings, strict=True)
+    ]
 
 
 def _distribution(written: dict[str, Any], tried: list[Any]) -> BaseDistribution:
@@ -63,10 +95,13 @@ def _distribution(written: dict[str, Any], tried: list[Any]) -> BaseDistribution
 
 
 def _trial(
-    design: Design, step: Step, params: dict[str, Any], distributions: dict[str, BaseDistribution]
+    design: Design, step: Step, setting: dict[str, Any], distributions: dict[str, BaseDistribution]
 ) -> FrozenTrial:
     errors = zip(step.scores["trees"].tolist(), step.scores[design.metric].tolist(), strict=True)
     curve = {trees: percent(error, design.normaliser) for trees, error in errors}
+    params = {name: value for name, value in setting.items() if name in distributions}
+    constants = {name: value for name, value in setting.items() if name not in distributions}
+    about = {"fit": step.number, "reused": step.reused, "host": step.host, "error": step.error}
     return _Trial(
         number=-1,  # this and the id are the storage's to give
         trial_id=-1,
@@ -75,33 +110,25 @@ def _trial(
         datetime_start=datetime.fromtimestamp(step.recorded - step.seconds),
         datetime_complete=datetime.fromtimestamp(step.recorded),
         params=params,
-        distributions=distributions,
+        distributions={name: distributions[name] for name in params},
         intermediate_values=curve,
-        user_attrs={"fit": step.number, "reused": step.reused, "host": step.host, "error": step.error},
+        user_attrs=about | constants,
         system_attrs={},
     )
 
 
-def dashboard_app(study: Study, steps: list[Step]) -> Any:
+def dashboard_app(ledger: Ledger, studies: list[Study]) -> Any:
     try:
         import optuna_dashboard
     except ImportError as error:
         raise TunerError("optuna-dashboard is not installed. Install tuner's 'dashboard' extra.") from error
-    dashboard = optuna_dashboard.wsgi(optuna_storage(study, steps))
+    dashboard = optuna_dashboard.wsgi(LedgerStorage(ledger, studies))
 
     @Request.application
-    def guarded(request: Request) -> Response:
-        # Or any web page could point its own host name at this port and read the study.
-        if not host_is_trusted(request.host, [HOST, "localhost"]):
-            raise SecurityError
-        response = Response.from_app(dashboard, request.environ)
-        response.headers["Content-Security-Policy"] = _OWN_ADDRESS_ONLY
-        return response
+    def only_notes_change(request: Request) -> Response:
+        if request.method in ("GET", "HEAD") or request.path.endswith("/note"):
+            return Response.from_app(dashboard, request.environ)
+        reason = "This page shows tuner's ledger, so only notes can be changed here."
+        return Response(json.dumps({"reason": reason}), 403, mimetype="application/json")
 
-    return guarded
-
-
-def serve(app: Any, listener: socket.socket) -> None:
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    with make_server(HOST, 0, app, threaded=True, fd=listener.fileno()) as server:
-        BaseServer.serve_forever(server)  # werkzeug's own would hide Ctrl-C from the exit status
+    return only_notes_change

@@ -1,4 +1,4 @@
-"""The mirror's own side of `background`. Each line that it prints, but DONE, is a notice for the user."""
+"""The mirror's own side of `background`. Each line that it prints is JSON: DONE, or a notice for the user."""
 
 import json
 import os
@@ -64,14 +64,15 @@ def _persist(store: Path, study: str, driver: _Driver) -> None:
         client, was_searching = None, not driver.done.is_set()
         try:
             with Ledger(store) as ledger:
-                client = Client(ledger)
+                client = Client(ledger, _say)
                 return _follow(ledger, client, study, driver)
         except Exception as error:
-            cause = connection.explain(error)
+            cause = connection.explain(error, store)
         got_somewhere = client and client.runs_created
         if not driver.is_waiting() or not (was_searching or got_somewhere):
             return _say(
-                f"MLflow is behind the ledger: {cause}. Nothing is lost: the same command catches it up."
+                f"MLflow is behind the ledger: {cause}. Nothing is lost: once that is put right, the same "
+                "command catches it up."
             )
         if failures == 0 and not driver.done.is_set():
             _say(f"MLflow has to wait: {cause}. The search goes on.")
@@ -81,7 +82,7 @@ def _persist(store: Path, study: str, driver: _Driver) -> None:
 
 def _say(notice: str) -> None:
     with suppress(BrokenPipeError):
-        print(notice, file=sys.__stdout__, flush=True)
+        print(json.dumps(notice), file=sys.__stdout__, flush=True)
 
 
 def main() -> None:

@@ -24,9 +24,14 @@ class Run:
     failed: bool = False
 
 
+def ranking_metrics(design: Design) -> tuple[str, str]:
+    """The names of the error that the search minimised, and of the same error on the test range."""
+    return f"val_n{design.metric}", f"test_n{design.metric}"
+
+
 def study_run(study: Study, reported: dict[str, Reported]) -> Run:
     design, provenance = study.design, study.provenance
-    tags = _tags(design, study=study.id, role="study")
+    tags = _tags(study, role="study")
     tags |= {f"version.{name}": version for name, version in provenance["versions"].items()}
     tags |= {f"hardware.{name}": str(value) for name, value in provenance["hardware"].items()}
     if provenance["git_commit"]:
@@ -49,16 +54,16 @@ def study_run(study: Study, reported: dict[str, Reported]) -> Run:
         for role in reported.keys() & {*REFERENCES, "default"}:
             metrics |= {f"{role}/{name}": reported[role].scores[name] for name in ("val_nrmse", "test_nrmse")}
     changing = {"tuner.repeatable": str(study.repeatable).lower()}
-    return Run(
-        study.title, study.created, study.finished or study.created, tags, params, _once(metrics), changing
-    )
+    ended = study.finished or study.created
+    return Run(_name(study), study.created, ended, tags, params, _once(metrics), changing)
 
 
-def step_run(design: Design, step: Step) -> Run:
+def step_run(study: Study, step: Step) -> Run:
     """MLflow's table shows a metric's last step, so the best count has plain names and the curve its own."""
-    tags = _tags(design, role="fit", position=f"{step.position:012d}", reused=str(step.reused).lower())
+    design = study.design
+    tags = _tags(study, role="fit", position=f"{step.position:012d}", reused=str(step.reused).lower())
     tags |= {"tuner.engine": step.engine or "", "tuner.host": step.host or ""}
-    name = f"{design.model} fit {step.number}"
+    name = _name(study, f"fit {step.number}")
     if step.error:
         tags["tuner.error"] = step.error[:1000]
         return Run(
@@ -81,10 +86,10 @@ def step_run(design: Design, step: Step) -> Run:
 
 def reported_run(study: Study, row: Reported) -> Run:
     design, ended = study.design, study.finished or study.created
-    tags = _tags(design, role=row.role, refit=row.refit or "", engine=row.engine or "", host=row.host or "")
+    tags = _tags(study, role=row.role, refit=row.refit or "", engine=row.engine or "", host=row.host or "")
     started = ended - (row.train_seconds or 0)
     return Run(
-        f"{design.model} {row.role}",
+        _name(study, row.role),
         started,
         ended,
         tags,
@@ -97,21 +102,25 @@ def blend_run(blend: Blend, mixture: Mixture, studies: Mapping[str, Study]) -> R
     """At one horizon. `studies` are by id."""
     own = [studies[study] for study in mixture.studies]
     params = {"model": "blend", **_task(own[0].design), "normaliser": own[0].design.normaliser}
-    for number, member in enumerate(sorted(mixture.members, key=lambda each: -each.weight), 1):
-        about = {"study": member.study, "weight": member.weight, **_params(studies[member.study].design)}
+    members = sorted(mixture.members, key=lambda member: -member.weight)
+    for number, member in enumerate(members, 1):
+        study = studies[member.study]
+        about = {"study": study.id, "name": _name(study), "weight": member.weight, **_params(study.design)}
         params |= {f"member_{number}.{name}": value for name, value in about.items()}
+    shares = [f"- {member.weight:.0%} of {_name(studies[member.study], 'tuned')}" for member in members]
     cost = {
         "train_seconds": mixture.train_seconds,
         "cpu_seconds": sum(member.row.cpu_seconds or 0 for member in mixture.members),
         "search_seconds": mixture.search_seconds,
     }
     return Run(
-        f"blend {blend.name or blend.id}",
+        f"blend ({blend.name or blend.id})",
         min(study.created for study in own),
         max(study.finished or study.created for study in own),
         {"tuner.model": "blend", "tuner.role": "blend", "tuner.blend": blend.id},
         params,
         _once(mixture.scores | cost),
+        {"mlflow.note.content": "\n".join(shares)},
     )
 
 
@@ -119,8 +128,16 @@ def _task(design: Design) -> dict[str, Any]:
     return {"data": design.source, "target": design.target, "horizon_seconds": design.horizon_seconds}
 
 
-def _tags(design: Design, **tags: str) -> dict[str, str]:
-    return {f"tuner.{name}": value for name, value in {"model": design.model, **tags}.items()}
+def _name(study: Study, *what: str) -> str:
+    """Such as "lightgbm set 1 tuned (mine)". MLflow's table cuts off the end of a long name."""
+    return " ".join(
+        [study.design.model, f"set {study.design.input_set}", *what, f"({study.name or study.id})"]
+    )
+
+
+def _tags(study: Study, **tags: str) -> dict[str, str]:
+    common = {"model": study.design.model, "study": study.id}
+    return {f"tuner.{name}": value for name, value in (common | tags).items()}
 
 
 def _params(design: Design) -> dict[str, Any]:

@@ -16,16 +16,18 @@ def dashboard(
 ) -> None:
     """Browse a study's fits in optuna-dashboard."""
     from tuner.store.ledger import Ledger
-    from tuner.tracking.loopback import HOST, listen
+    from tuner.tracking.loopback import HOST, listen, serving, wait_for_interrupt
 
     with listen(port) as listener:
         with working("Starting optuna-dashboard"), Ledger(store) as ledger:
-            found = ledger.study(study)
-            from tuner.tracking.dashboard import dashboard_app, serve
+            studies = [ledger.study(study)]
+            from tuner.tracking.dashboard import dashboard_app
 
-            app = dashboard_app(found, ledger.steps(found.id))
-        notify(f"The study is at http://{HOST}:{port}/dashboard/studies/0 (Ctrl-C stops it).")
-        serve(app, listener)
+            app = dashboard_app(ledger, studies)
+        page = "dashboard/studies/0" if len(studies) == 1 else "dashboard"
+        with serving(app, listener):
+            notify(f"The dashboard is at http://{HOST}:{port}/{page} (Ctrl-C stops it).")
+            wait_for_interrupt()
 
 
 PLUGIN = dashboard

@@ -14,17 +14,23 @@ def ui(
     port: Annotated[int, typer.Option(metavar="N", min=1, max=65_535, help="On this machine only.")] = 5000,
 ) -> None:
     """Browse the store's runs in MLflow."""
+    from tuner.store.ledger import Ledger
+    from tuner.tracking.loopback import HOST, listen, serving, wait_for_interrupt
     from tuner.tracking.ui import Viewer
 
-    with Viewer(store, port) as viewer:
+    # An empty folder, such as a new checkout's, can be watched while its first search runs.
+    is_empty = store.is_dir() and not any(store.glob("[!.]*"))
+    with listen(port) as listener, Ledger(store, create=is_empty) as ledger:
         with working("Starting MLflow"):
-            link = viewer.start()
-        notify(f"MLflow is at {link} (Ctrl-C stops it).")
-        if viewer.is_behind:
-            with working("Copying the runs that it lacks") as activity:
-                viewer.copy_the_rest(lambda runs: setattr(activity, "details", f"{runs:,} more so far"))
-            notify("The runs are copied.")
-        viewer.wait()
+            viewer = Viewer(ledger, notify)
+            app, page = viewer.app(), viewer.first_page()
+        with serving(app, listener):
+            notify(f"MLflow is at http://{HOST}:{port}/{page} (Ctrl-C stops it).")
+            if viewer.is_behind:
+                with working("Copying the runs that it lacks") as activity:
+                    viewer.copy_the_rest(lambda runs: setattr(activity, "details", f"{runs:,} so far"))
+                notify("The runs are copied.")
+            wait_for_interrupt()
 
 
 PLUGIN = ui
