@@ -37,7 +37,7 @@ def steps_of(problem, ledger, strategy="grid", budget=None, parameters=SPACE, **
     chosen = get_strategy(strategy)(space, 0, problem.objective.metric)
     vars(chosen).update(attributes)
     search(problem, chosen, budget or Budget(), ledger, InProcessWorker(Job(LIGHTGBM, problem)))
-    return ledger.steps(ledger.study().id)
+    return sorted(ledger.steps(ledger.study().id), key=lambda step: step.number)
 
 
 def pinball(actual, forecast, weights):
