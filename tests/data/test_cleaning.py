@@ -64,7 +64,9 @@ def test_further_columns_are_cleaned_by_their_kind(load, farm):
     farm = farm.assign(Temp=farm[SPEED], Rain=farm[SPEED], Pitch=farm[SPEED], Pressure=1000)
     farm.loc[10, ["Temp", "Rain", "Pitch"]] = [-273.2, -9.8, 400]
     terms = ", ".join(f"{{column: {name}}}" for name in ("Temp", "Rain", "Pitch", "Pressure"))
-    table = load(farm, f"sets: {{1: [{terms}]}}\ncleaning: {{ranges: {{Pitch: [-5, 95]}}}}")
+    table = load(
+        farm, f"kinds: {{Rain: rainfall}}\nsets: {{1: [{terms}]}}\ncleaning: {{ranges: {{Pitch: [-5, 95]}}}}"
+    )
     assert [blanks(table, f"column:{name}") for name in ("Temp", "Rain", "Pitch")] == [[10]] * 3
     assert "'Pressure' never changes in the train range." in table.notices
 

@@ -39,6 +39,7 @@ class Options(TypedDict, total=False):
     capacity: str | float | None
     turbine_column: str | None
     decimal: str | None
+    encoding: str | None
     resample: str | None
     delay: str | None
     folds: int | None

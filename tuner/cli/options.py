@@ -100,6 +100,7 @@ _DATA = {
     "capacity": _data("--capacity", "NUMBER", "In the target's unit, or as 8MW."),
     "turbine_column": _data("--turbine-column", "COLUMN", "The turbines' names."),
     "decimal": _data("--decimal", "MARK", "A point or a comma."),
+    "encoding": _data("--encoding", "NAME", "Of text files, such as cp1252."),
     "resample": _data("--resample", "TIME", "A longer step, such as 1h."),
     "delay": _data("--delay", "TIME", "How late the data arrives."),
     "folds": _data("--folds", "N", "Rolling-origin validation folds."),

@@ -83,7 +83,7 @@ def read_readings(
         parts.append(pd.DataFrame(part, index=numbers.index))
         marks.add(mark)
     rows = pd.concat(parts) if len(parts) > 1 else parts[0]
-    turbines = choose_turbines(rows, columns, settings.turbines, log)
+    turbines = choose_turbines(rows, columns, settings.turbines, log, later=conventions is not None)
     rows["abnormal"], status = False, settings.status
     if status:
         status, states = _states(status, sheets, times.by_file)

@@ -22,7 +22,7 @@ def turbine_names(sheet: Sheet, columns: dict[str, str]) -> pd.Series:
 
 
 def choose_turbines(
-    rows: pd.DataFrame, columns: dict[str, str], wanted: tuple[str, ...], log: Log
+    rows: pd.DataFrame, columns: dict[str, str], wanted: tuple[str, ...], log: Log, *, later: bool
 ) -> tuple[str, ...]:
     if "turbine" not in columns:
         if wanted:
@@ -43,6 +43,11 @@ def choose_turbines(
         turbines = [name for name in present if not _TOTAL.fullmatch(name)] or present
         if totals := [name for name in present if name not in turbines]:
             log.say(f"The rows of {listed(totals)} are left out, as that is no turbine.")
+    others = [name for name in present if name not in turbines and not _TOTAL.fullmatch(name)]
+    if later and others:
+        # A model of one turbine is usually given the whole farm's export.
+        tell = log.warn if len(turbines) > 1 else log.say
+        tell(f"The rows of {listed(others)} are left out, as the model does not know those turbines.")
     if absent := [name for name in turbines if name not in present]:
         # A few absent turbines leave the farm's total missing, which the steps after this one report.
         message = f"there is no turbine {listed(absent)} in the data. It has: {listed(present)}."
