@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import GradientBoostingRegressor
-from sklearn.metrics import root_mean_squared_error
+from sklearn.metrics import mean_pinball_loss, root_mean_squared_error
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tuner.exact import ExactGradientBoostingRegressor
@@ -64,9 +64,6 @@ def test_a_shared_generator_is_left_as_scikit_learn_leaves_it(subsample):
 @pytest.mark.parametrize(
     "parameters",
     [
-        {"loss": "huber"},
-        {"loss": "absolute_error", "init": "zero"},
-        {"loss": "quantile", "alpha": 0.2, "subsample": 0.5},
         {"max_leaf_nodes": 6, "max_depth": None},
         {"ccp_alpha": 0.1},
         {"min_impurity_decrease": 0.3},
@@ -80,9 +77,46 @@ def test_other_settings_are_trained_by_scikit_learn(parameters):
     assert assert_same_model(WITHOUT_TIES | parameters).engine_ == "scikit-learn"
 
 
-def test_sample_weights_are_trained_by_scikit_learn():
-    weights = np.random.default_rng(0).random(len(Y_TRAIN))
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"subsample": 0.8},
+        {"loss": "huber", "subsample": 0.8},
+        {"loss": "absolute_error"},
+        {"loss": "quantile", "alpha": 0.25, "subsample": 0.8},
+    ],
+    ids=str,
+)
+def test_losses_and_weights_give_scikit_learns_model_while_no_splits_tie(parameters, weighted):
+    # Signs of residuals tie readily, so the leaves are large here. test_splits.py covers the ties.
+    large_leaves = WITHOUT_TIES | {"min_samples_leaf": 60, "max_depth": 2}
+    weights = np.maximum(np.random.default_rng(0).normal(1, 1, len(Y_TRAIN)), 0) if weighted else None
+    assert assert_same_model(large_leaves | parameters, sample_weight=weights).engine_ == "exact"
+
+
+def test_a_row_without_weight_has_no_effect_however_wild_it_is():
+    weights = np.arange(len(Y_TRAIN)) % 7
+    wild, tame = (
+        ExactGradientBoostingRegressor(**WITHOUT_TIES).fit(X_TRAIN, y, weights).predict(X)
+        for y in (np.where(weights, Y_TRAIN, 1e30), Y_TRAIN)
+    )
+    np.testing.assert_array_equal(wild, tame)
+
+
+def test_negative_weights_are_trained_by_scikit_learn():
+    weights = np.r_[-0.1, np.ones(len(Y_TRAIN) - 1)]
     assert assert_same_model(WITHOUT_TIES, sample_weight=weights).engine_ == "scikit-learn"
+
+
+def test_with_tied_signs_the_pinball_loss_is_within_scikit_learns_spread():
+    def losses(estimator):
+        settings = {"loss": "quantile", "n_estimators": 25, "max_depth": 5, "subsample": 0.8}
+        models = (estimator(random_state=seed, **settings).fit(X_TRAIN, Y_TRAIN) for seed in range(6))
+        return [mean_pinball_loss(Y_TEST, model.predict(X_TEST), alpha=0.9) for model in models]
+
+    theirs = losses(GradientBoostingRegressor)
+    assert min(theirs) < np.mean(losses(ExactGradientBoostingRegressor)) < max(theirs)
 
 
 @pytest.mark.parametrize(
@@ -111,11 +145,6 @@ def test_the_parameters_and_their_defaults_are_scikit_learns():
     assert ExactGradientBoostingRegressor().get_params() == GradientBoostingRegressor().get_params()
 
 
-@parametrize_with_checks(
-    [ExactGradientBoostingRegressor(n_estimators=20)],
-    expected_failed_checks=lambda _: {
-        "check_sample_weight_equivalence_on_dense_data": "scikit-learn trains these, and fails it too"
-    },
-)
+@parametrize_with_checks([ExactGradientBoostingRegressor(n_estimators=20)])
 def test_estimator_checks(estimator, check):
     check(estimator)

@@ -31,9 +31,17 @@ def package(tmp_path):
     return copy
 
 
-def predict(package, home):
+# Files may be created but not filled, as on a full disk.
+FULL_DISK = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+sys.stderr = sys.stdout
+"""
+
+
+def predict(package, home, prelude=""):
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("NUMBA", "XDG"))}
-    command, environment["HOME"] = [sys.executable, "-c", PREDICT], str(home)
+    command, environment["HOME"] = [sys.executable, "-c", prelude + PREDICT], str(home)
     return subprocess.check_output(command, cwd=package.parents[1], env=environment, text=True).strip()
 
 
@@ -42,6 +50,12 @@ def test_the_cache_is_used_until_any_source_file_changes(package, tmp_path):
     with (package / "splitting.py").open("a") as file:
         file.write("# changed\n")
     assert predict(package, tmp_path) == "compiled"
+
+
+def test_a_full_disk_under_the_cache_is_named_and_stops_nothing(package, tmp_path):
+    output = predict(package, tmp_path, FULL_DISK)
+    assert f"could not be saved in {package / '__pycache__'}" in output
+    assert output.endswith("compiled")
 
 
 def test_a_read_only_package_caches_in_the_users_home_or_does_without(package, tmp_path):

@@ -10,7 +10,7 @@ from tuner.exact import Columns, ExactGradientBoostingRegressor, growing, sampli
 
 X, Y = make_friedman1(600, 12, noise=1.0, random_state=0)
 X = X.astype(np.float32)
-both_engines = pytest.mark.parametrize("loss", ["squared_error", "huber"])
+both_engines = pytest.mark.parametrize("leaves", [None, 6])
 
 
 def model(**parameters):
@@ -19,18 +19,20 @@ def model(**parameters):
 
 
 @both_engines
-def test_a_short_fit_is_the_start_of_a_long_one(loss):
-    stages = list(model(loss=loss).fit(X, Y).staged_predict(X))
-    np.testing.assert_array_equal(model(loss=loss, n_estimators=3).fit(X, Y).predict(X), stages[2])
+def test_a_short_fit_is_the_start_of_a_long_one(leaves):
+    stages = list(model(max_leaf_nodes=leaves).fit(X, Y).staged_predict(X))
+    np.testing.assert_array_equal(
+        model(max_leaf_nodes=leaves, n_estimators=3).fit(X, Y).predict(X), stages[2]
+    )
 
 
 @both_engines
-def test_shared_columns_give_the_same_model_and_stay_unchanged(loss):
+def test_shared_columns_give_the_same_model_and_stay_unchanged(leaves):
     columns = Columns(X)
     before = pickle.dumps(columns)
     model(max_depth=None).fit_columns(columns, -Y)
-    shared = model(loss=loss).fit_columns(columns, Y)
-    np.testing.assert_array_equal(shared.predict(X), model(loss=loss).fit(X, Y).predict(X))
+    shared = model(max_leaf_nodes=leaves).fit_columns(columns, Y)
+    np.testing.assert_array_equal(shared.predict(X), model(max_leaf_nodes=leaves).fit(X, Y).predict(X))
     assert pickle.dumps(columns) == before
 
 
@@ -40,8 +42,8 @@ def test_the_seed_decides_which_features_are_drawn():
 
 
 @both_engines
-def test_on_tree_follows_the_fit_and_stops_it(loss):
-    estimator, running = model(loss=loss), []
+def test_on_tree_follows_the_fit_and_stops_it(leaves):
+    estimator, running = model(max_leaf_nodes=leaves), []
 
     def on_tree(tree):
         running.append(running[-1].copy() if running else np.full(len(X), estimator.baseline_))
@@ -55,9 +57,9 @@ def test_on_tree_follows_the_fit_and_stops_it(loss):
 
 
 @both_engines
-def test_a_saved_or_pickled_model_is_the_same_model(loss, tmp_path):
+def test_a_saved_or_pickled_model_is_the_same_model(leaves, tmp_path):
     frame = pd.DataFrame(X).add_prefix("input ")
-    fitted = model(loss=loss, max_depth=np.int64(4)).fit(frame, Y)
+    fitted = model(max_leaf_nodes=leaves, max_depth=np.int64(4)).fit(frame, Y)
     fitted.save(tmp_path / "model.bin")
     assert [path.name for path in tmp_path.iterdir()] == ["model.bin"]
     for copy in (
@@ -127,12 +129,14 @@ def test_add_to_refuses_arrays_that_do_not_fit(n, inputs):
 
 def test_nothing_is_compiled_after_warming_up():
     warm_up()
+    warm_up(weighted=True)
     kernels = (growing.grow_tree, sampling.draw_bag, tree.add_output)
     compiled = [kernel.signatures for kernel in kernels]
-    assert len(compiled[0]) == 1
+    assert len(compiled[0]) == 2
     frozen = np.asfortranarray(X)
     frozen.flags.writeable = False
     columns = pickle.loads(pickle.dumps(Columns(frozen)))
     model(max_depth=None, learning_rate=1).fit_columns(columns, frozen[:, 0]).predict(frozen)
     model(min_samples_leaf=np.int32(2)).fit(X[:, :1], np.c_[Y, Y][:, 0]).predict(X[:1, :1])
+    model(loss="quantile", alpha=np.float32(0.5)).fit(X, Y, np.c_[Y, Y][:, 0] > 10)
     assert [kernel.signatures for kernel in kernels] == compiled

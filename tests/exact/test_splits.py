@@ -1,7 +1,13 @@
-"""Every node of every tree is held against a plain search over all splits."""
+"""Every node of every tree is held against a plain search over all splits, and scikit-learn's losses.
+
+Where splits tie, any of them passes. So this holds the engine to scikit-learn's algorithm even where the
+two models part ways.
+"""
 
 import numpy as np
 import pytest
+from sklearn._loss import AbsoluteError, HalfSquaredError, HuberLoss, PinballLoss
+from sklearn.ensemble._gb import set_huber_delta
 from sklearn.ensemble._gradient_boosting import _random_sample_mask
 
 from tuner.exact import ExactGradientBoostingRegressor
@@ -26,50 +32,94 @@ TARGETS = {
     "tiny": lambda rng, signal: 3e-8 * (signal + rng.normal(size=len(signal))),
     "far from zero": lambda rng, signal: 1e9 + signal + rng.normal(size=len(signal)),
 }
+WEIGHTS = {
+    "none": lambda rng, n: None,
+    "uneven": lambda rng, n: rng.lognormal(sigma=2, size=n),
+    "counts with zeros": lambda rng, n: np.r_[1, rng.integers(0, 4, n - 1)].astype(float),
+    "fading": lambda rng, n: 1e-30 * np.geomspace(1e-4, 1, n),
+}
+LOSSES = {
+    "squared_error": lambda alpha: HalfSquaredError(),
+    "absolute_error": lambda alpha: AbsoluteError(),
+    "quantile": lambda alpha: PinballLoss(quantile=alpha),
+    "huber": lambda alpha: HuberLoss(quantile=alpha),
+}
 
 
-def all_splits(X, residuals, min_leaf):
+def all_splits(X, gradients, weights, min_leaf):
     """The decrease in squared error of every allowed split, by feature and threshold."""
-    n, deviations, gains = len(X), residuals - residuals.mean(), {}
-    deviations -= deviations.mean()
+    deviations, gains = gradients - np.average(gradients, weights=weights), {}
+    deviations -= np.average(deviations, weights=weights)
+    weights = weights / weights.mean()
     for feature, column in enumerate(X.T):
         order = np.argsort(column)
-        values, sums = column[order], np.cumsum(deviations[order])
-        k = np.arange(min_leaf, n - min_leaf + 1)
+        values, sums = column[order], np.cumsum((weights * deviations)[order])
+        left, right = np.cumsum(weights[order]), np.cumsum(weights[order][::-1])[::-1]
+        k = np.arange(min_leaf, len(X) - min_leaf + 1)
         k = k[values[k] > values[k - 1] + np.float32(1e-7)]
         thresholds = values[k - 1].astype(float) / 2 + values[k].astype(float) / 2
-        for threshold, gain in zip(thresholds, sums[k - 1] ** 2 * n / (k * (n - k)), strict=True):
+        for threshold, gain in zip(
+            thresholds, sums[k - 1] ** 2 * len(X) / (left[k - 1] * right[k]), strict=True
+        ):
             gains[feature, threshold] = gain
     return gains
 
 
-def check_node(model, nodes, index, depth, X, residuals, tolerance):
-    node = nodes[index]
-    assert node["value"] == pytest.approx(model.learning_rate * residuals.mean(), abs=tolerance)
-    may_split = depth != model.max_depth and len(X) >= model.min_samples_split
-    is_pure = (residuals - residuals[0]).var() <= np.finfo(float).eps
-    gains = all_splits(X, residuals, model.min_samples_leaf) if may_split and not is_pure else {}
-    if not gains:
-        assert node["left"] == index
-        return
-    if model.max_features:  # which were drawn is not recorded, but the winner was among them
-        gains = {split: gain for split, gain in gains.items() if split[0] == node["feature"]}
-    chosen = gains[node["feature"], node["threshold"]]
-    assert np.sqrt(chosen) == pytest.approx(np.sqrt(max(gains.values())), rel=1e-10, abs=tolerance)
-    goes_left = X[:, node["feature"]].astype(float) <= node["threshold"]
-    for child, rows in enumerate([goes_left, ~goes_left], start=node["left"]):
-        check_node(model, nodes, child, depth + 1, X[rows], residuals[rows], tolerance)
+def check_tree(model, nodes, loss, X, residuals, gradients, weights, bag):
+    tolerance = 1e-13 * np.abs(gradients).max()
+    waiting = [(0, 0, np.flatnonzero(bag & (weights > 0)))]
+    while waiting:
+        index, depth, rows = waiting.pop()
+        node, gains = nodes[index], {}
+        may_split = depth != model.max_depth and len(rows) >= model.min_samples_split
+        variance = np.cov(gradients[rows] - gradients[rows[0]], aweights=weights[rows], ddof=0)
+        if may_split and variance > np.finfo(float).eps:
+            gains = all_splits(X[rows], gradients[rows], weights[rows], model.min_samples_leaf)
+        if not gains:
+            assert node["left"] == index
+            value = model.learning_rate * loss.fit_intercept_only(residuals[rows], weights[rows])
+            assert node["value"] == pytest.approx(value, abs=1e-13 * np.abs(residuals).max())
+            continue
+        if model.max_features:  # which were drawn is not recorded, but the winner was among them
+            gains = {split: gain for split, gain in gains.items() if split[0] == node["feature"]}
+        chosen = gains[node["feature"], node["threshold"]]
+        assert np.sqrt(chosen) == pytest.approx(np.sqrt(max(gains.values())), rel=1e-10, abs=tolerance)
+        goes_left = X[rows, node["feature"]].astype(float) <= node["threshold"]
+        waiting.append((node["left"], depth + 1, rows[goes_left]))
+        waiting.append((node["left"] + 1, depth + 1, rows[~goes_left]))
 
 
-def check_model(model, X, y):
-    model.fit(X, y)
+def check_model(model, X, y, weights=None):
+    model.fit(X, y, weights)
+    weights, loss = np.ones(len(y)) if weights is None else weights, LOSSES[model.loss](model.alpha)
     predictions, generator = np.full(len(y), model.baseline_), np.random.RandomState(model.random_state)
     for tree in model.trees_:
-        residuals = y - predictions
+        if model.loss == "huber":
+            set_huber_delta(loss, y, predictions, weights)
         bag = _random_sample_mask(len(y), int(model.subsample * len(y)), generator)
         generator.randint(0, 2**31 - 1)
-        check_node(model, tree.nodes, 0, 0, X[bag], residuals[bag], 1e-13 * np.abs(residuals).max())
+        check_tree(model, tree.nodes, loss, X, y - predictions, -loss.gradient(y, predictions), weights, bag)
         tree.add_to(predictions, X)
+
+
+@pytest.mark.parametrize("weights", WEIGHTS)
+@pytest.mark.parametrize("loss", LOSSES)
+def test_every_split_and_leaf_is_a_best_one_for_any_loss_and_weights(loss, weights):
+    rng = np.random.default_rng([list(LOSSES).index(loss), list(WEIGHTS).index(weights)])
+    for n_rows, max_depth, subsample in [(1, 3, 1), (2, 3, 1), (60, None, 1), (400, 5, 0.7), (2500, 4, 0.8)]:
+        X = COLUMNS[rng.choice(list(COLUMNS))](rng, n_rows).astype(np.float32)
+        y = TARGETS[rng.choice(list(TARGETS))](rng, X[:, 1].astype(float) / (np.abs(X[:, 1]).max() or 1))
+        model = ExactGradientBoostingRegressor(
+            loss=loss,
+            alpha=rng.choice([0.07, 0.5, 0.9]),
+            n_estimators=2,
+            learning_rate=0.7,
+            max_depth=max_depth,
+            subsample=subsample,
+            min_samples_leaf=int(rng.choice([1, 1, 3, 20])),
+            random_state=0,
+        )
+        check_model(model, X, y, WEIGHTS[weights](rng, n_rows))
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -98,7 +148,7 @@ def test_histograms_handed_down_the_tree_stay_right_when_rows_and_features_are_s
     model = ExactGradientBoostingRegressor(
         n_estimators=3, max_depth=7, subsample=0.6, max_features=max_features, random_state=0
     )
-    check_model(model, X, y.astype(float))
+    check_model(model, X, y.astype(float), WEIGHTS["uneven" if max_features == 2 else "none"](rng, len(y)))
 
 
 def test_small_nodes_of_a_large_table_split_best(monkeypatch):

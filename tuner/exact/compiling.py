@@ -1,6 +1,7 @@
 """How this package's loops are compiled and cached."""
 
 import hashlib
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -19,6 +21,20 @@ _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.g
 _SOURCE_DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
 
 
+class _OptionalCache(FunctionCache):
+    """numba's cache, except that a full disk costs only the time to compile again."""
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except OSError as error:
+            warnings.warn(
+                f"The compiled engine could not be saved in {self.cache_path} ({error.strerror}), so the "
+                "next run compiles it again. Free space there, or set NUMBA_CACHE_DIR to another folder.",
+                stacklevel=1,
+            )
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk."""
     # numba's cache watches only the kernel's own file. It names its entries after the function,
@@ -27,7 +43,7 @@ def kernel(function: Function) -> Function:
     compiled = numba.njit(function, nogil=True, **_OPTIONS)
     # Raised when neither the package's folder nor the user's cache is writable. Each process then compiles.
     with suppress(RuntimeError):
-        compiled.enable_caching()
+        compiled._cache = _OptionalCache(function)
     return compiled
 
 

@@ -13,13 +13,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.utils import check_array, check_random_state, column_or_1d
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from tuner.exact import storage
 from tuner.exact.boosting import LARGEST_TARGET, boost
 from tuner.exact.columns import Columns
 from tuner.exact.compiling import Array
 from tuner.exact.growing import Rules
+from tuner.exact.losses import best_constant, make_loss
 from tuner.exact.tree import Tree
 
 OnTree = Callable[[Tree], bool]
@@ -27,7 +28,6 @@ OnTree = Callable[[Tree], bool]
 EXACT, SCIKIT_LEARN = "exact", "scikit-learn"
 # Any other value of one of these hands the training to scikit-learn.
 _ENGINE_NEEDS = {
-    "loss": "squared_error",
     "min_weight_fraction_leaf": 0,
     "min_impurity_decrease": 0,
     "max_leaf_nodes": None,
@@ -45,7 +45,7 @@ class ExactGradientBoostingRegressor(RegressorMixin, BaseEstimator):
     Attributes:
         baseline_: The prediction before the first tree.
         trees_: The fitted trees.
-        engine_: What trained them: `engine`, or "scikit-learn" if sample weights were given.
+        engine_: What trained them: `engine`, or "scikit-learn" if a sample weight was negative.
     """
 
     _parameter_constraints = GradientBoostingRegressor._parameter_constraints
@@ -106,19 +106,19 @@ class ExactGradientBoostingRegressor(RegressorMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         self._check_parameters()
         matrix, target = validate_data(self, X, y, dtype=np.float32, y_numeric=True)
-        target = _check_target(target, len(matrix))
-        if self.engine == EXACT and sample_weight is None:
-            return self._train_exactly(Columns(matrix), target, None)
-        return self._train_with_scikit_learn(matrix, target, sample_weight, None)
+        return self._train(Columns(matrix), target, sample_weight, None)
 
-    def fit_columns(self, columns: Columns, y: ArrayLike, on_tree: OnTree | None = None) -> Self:
-        """`fit` on inputs already sorted. `on_tree` sees each new tree, and stops the fit with True."""
+    def fit_columns(
+        self,
+        columns: Columns,
+        y: ArrayLike,
+        on_tree: OnTree | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Fit on inputs that are already sorted. `on_tree` gets each tree, and stops the fit with True."""
         self._check_parameters()
         validate_data(self, columns.matrix, skip_check_array=True)
-        target = _check_target(y, columns.n_rows)
-        if self.engine == EXACT:
-            return self._train_exactly(columns, target, on_tree)
-        return self._train_with_scikit_learn(columns.matrix, target, None, on_tree)
+        return self._train(columns, y, sample_weight, on_tree)
 
     def predict(self, X: ArrayLike) -> Array:
         *_, predictions = self._running_predictions(X)
@@ -179,18 +179,31 @@ class ExactGradientBoostingRegressor(RegressorMixin, BaseEstimator):
                 "warm_start=True is not supported. Fit the largest n_estimators once and use staged_predict."
             )
 
-    def _train_exactly(self, columns: Columns, y: Array, on_tree: OnTree | None) -> Self:
+    def _train(
+        self, columns: Columns, y: ArrayLike, sample_weight: ArrayLike | None, on_tree: OnTree | None
+    ) -> Self:
+        target, weights = _check_target(y, columns.n_rows), None
+        if sample_weight is not None:
+            weights = _check_sample_weight(sample_weight, columns.matrix, dtype=np.float64)
+        if self.engine == EXACT and (weights is None or weights.min() >= 0):
+            return self._train_exactly(columns, target, weights, on_tree)
+        return self._train_with_scikit_learn(columns.matrix, target, weights, on_tree)
+
+    def _train_exactly(
+        self, columns: Columns, y: Array, weights: Array | None, on_tree: OnTree | None
+    ) -> Self:
         self.engine_, self.trees_ = EXACT, list[Tree]()
-        self.baseline_ = 0.0 if self.init == "zero" else float(y.mean())
+        self.baseline_ = 0.0 if self.init == "zero" else best_constant(self.loss, self.alpha, y, weights)
+        loss = make_loss(self.loss, self.alpha, y, weights)
         generator = check_random_state(self.random_state)
-        with closing(boost(columns, y, self.baseline_, self._rules(columns), generator)) as trees:
+        with closing(boost(columns, loss, self.baseline_, self._rules(columns), generator)) as trees:
             for tree in islice(trees, self.n_estimators):
                 if self._keep(tree, on_tree):
                     break
         return self
 
     def _train_with_scikit_learn(
-        self, X: Array, y: Array, sample_weight: ArrayLike | None, on_tree: OnTree | None
+        self, X: Array, y: Array, weights: Array | None, on_tree: OnTree | None
     ) -> Self:
         def monitor(stage: int, model: Any, _: Any) -> bool:
             self.baseline_ = 0.0 if self.init == "zero" else float(model.init_.constant_.item())
@@ -200,7 +213,7 @@ class ExactGradientBoostingRegressor(RegressorMixin, BaseEstimator):
         self.engine_, self.trees_ = SCIKIT_LEARN, []
         # scikit-learn 1.11 drops `criterion`, so it is passed on only if it was set.
         parameters = {name: value for name, value in self.get_params().items() if value != "deprecated"}
-        GradientBoostingRegressor(**parameters).fit(X, y, sample_weight, monitor)
+        GradientBoostingRegressor(**parameters).fit(X, y, weights, monitor)
         return self
 
     def _keep(self, tree: Tree, on_tree: OnTree | None) -> bool:
@@ -254,7 +267,10 @@ def _check_target(y: ArrayLike, n_rows: int) -> Array:
     return np.ascontiguousarray(target)
 
 
-def warm_up() -> None:
-    """Load every kernel from the cache, or compile it, so that no later fit or prediction waits for that."""
-    X, y = [[0.0], [1.0]], [0.0, 1.0]
-    ExactGradientBoostingRegressor(n_estimators=1, random_state=0).fit(X, y).predict(X)
+def warm_up(weighted: bool = False) -> None:
+    """Load the kernels from the cache, or compile them, so that no later fit or prediction waits for that.
+
+    Fits with sample weights have a kernel of their own, which `weighted` loads instead.
+    """
+    X, y, weights = [[0.0], [1.0]], [0.0, 1.0], [1.0, 2.0] if weighted else None
+    ExactGradientBoostingRegressor(n_estimators=1, random_state=0).fit(X, y, weights).predict(X)

@@ -7,16 +7,17 @@ import numpy as np
 from tuner.exact import histogram
 from tuner.exact.columns import TIE, Layout
 from tuner.exact.compiling import Array, kernel, step
-from tuner.exact.histogram import NOT_HELD, SUM, Histograms, Scale
+from tuner.exact.histogram import NOT_HELD, SUM, Histograms, Scale, Weights, weight_of
+from tuner.exact.losses import SQUARED_ERROR, Loss, fill_gradients, leaf_value
 from tuner.exact.members import Members, divide, fill_root, list_sampled, settle
 from tuner.exact.sampling import draw_feature
-from tuner.exact.splitting import NO_GAIN, SORTED_DIRECTLY, Node, Split, Workspace, best_split
+from tuner.exact.splitting import NO_GAIN, SORTED_DIRECTLY, Node, Split, Workspace, best_split, no_split
 
 # scikit-learn leaves a node alone when its variance is at most this, whatever the target's scale.
 _PURE = float(np.finfo(np.float64).eps)
 
-# A waiting node: its index in the tree, depth, sum of residuals, and start and stop in `Growth.rows`.
-WAITING_FIELDS = 5
+# A waiting node: its index in the tree, depth, weight, sum of gradients, and start and stop in `Growth.rows`.
+WAITING_FIELDS = 6
 
 
 class Rules(NamedTuple):
@@ -36,7 +37,8 @@ class Growth(NamedTuple):
     """
 
     predictions: Array  # [row]
-    rows: Array  # the subsample, node by node; not kept up for two sibling leaves
+    gradients: Array  # [row]
+    rows: Array  # the subsample, node by node; two sibling leaves are listed only if their values need it
     waiting: Array  # [level, field]
     histograms: Histograms
     members: Members
@@ -46,70 +48,102 @@ class Growth(NamedTuple):
 
 
 @kernel
-def grow_tree(layout: Layout, y: Array, rules: Rules, work: Workspace, growth: Growth) -> tuple[int, int]:
-    """Fit the residuals of the subsample that `draw_bag` chose. Return the tree's node count and depth."""
-    scale = histogram.fill_cells(y, growth.predictions, work.cells)
+def grow_tree(
+    layout: Layout, loss: Loss, weights: Weights | None, rules: Rules, work: Workspace, growth: Growth
+) -> tuple[int, int]:
+    """Fit the gradients of the subsample in `work.bag`. Return the tree's node count and depth."""
+    limit = fill_gradients(loss, growth.predictions, growth.gradients)
+    scale = histogram.fill_cells(growth.gradients, weights, work.cells)
+    # A plain mean is at hand in the sums. Any other leaf value is worked out from the leaf's rows.
+    leaves_need_rows = loss.kind != SQUARED_ERROR or weights is not None
     waiting, members = growth.waiting, growth.members
-    fill_root(members, len(y))
-    list_sampled(members, 0, growth.rows)
-    _store(waiting[0], (0, 0, _sum(work.cells, growth.rows), 0, rules.n_in_bag))
-    _forget(growth.histograms.stops[0])
+    fill_root(members, len(loss.y))
+    n_sampled = list_sampled(members, 0, growth.rows)
+    root_weight, root_total = _totals(work.cells, weights, growth.rows[:n_sampled])
+    _store(waiting[0], (0, 0, root_weight, root_total, 0, n_sampled))
+    _forget(growth.histograms, weights, 0)
     level, n_nodes, deepest = 0, 1, 0
     while level >= 0:
-        index, depth, total, start, stop = waiting[level]
+        index, depth, weight, total, start, stop = waiting[level]
         rows = growth.rows[start:stop]
-        split = _search(layout, rules, work, growth, scale, level)
+        split = _search(layout, weights, rules, work, growth, scale, level)
         record = growth.nodes[index]
-        record.feature, record.value = split.feature, total / len(rows) * scale.unit * rules.learning_rate
+        record.feature, record.value = split.feature, total / weight * scale.unit * rules.learning_rate
         if split.gain == NO_GAIN:
+            if leaves_need_rows:
+                record.value = leaf_value(loss, growth.predictions, rows, limit) * rules.learning_rate
             record.left, record.threshold, record.gain = index, np.inf, 0.0
             settle(members, level, record.value, growth.predictions)
             level, deepest = level - 1, max(deepest, depth)
             continue
         record.left, record.threshold = n_nodes, split.threshold
-        record.gain = split.gain * len(rows) / rules.n_in_bag * scale.unit * scale.unit
+        record.gain = split.gain * weight / root_weight * scale.unit * scale.unit
 
-        left, right = (n_nodes, depth + 1, split.left_sum), (n_nodes + 1, depth + 1, total - split.left_sum)
-        left_is_larger = 2 * split.left_count > len(rows)
-        n_larger = max(split.left_count, len(rows) - split.left_count)
+        n_left, left_weight, left_total = split.left
+        left = (n_nodes, depth + 1, left_weight, left_total)
+        right = (n_nodes + 1, depth + 1, weight - left_weight, total - left_total)
+        left_is_larger = 2 * n_left > len(rows)
+        n_larger = max(n_left, len(rows) - n_left)
         larger, smaller = (left, right) if left_is_larger else (right, left)
         _store(waiting[level], (*larger, start, start + n_larger))
         _store(waiting[level + 1], (*smaller, start + n_larger, stop))
         divide(members, level, layout.values[split.feature], split.threshold, left_is_larger)
-        if _may_split(rules, depth + 1, n_larger):
+        if leaves_need_rows or _may_split(rules, depth + 1, n_larger):
             list_sampled(members, level, rows)
             list_sampled(members, level + 1, rows[n_larger:])
-            _forget(growth.histograms.stops[level + 1])
+            _forget(growth.histograms, weights, level + 1)
         level, n_nodes = level + 1, n_nodes + 2
     return n_nodes, deepest
 
 
 @step
-def _search(layout: Layout, rules: Rules, work: Workspace, growth: Growth, scale: Scale, level: int) -> Split:
+def _search(
+    layout: Layout,
+    weights: Weights | None,
+    rules: Rules,
+    work: Workspace,
+    growth: Growth,
+    scale: Scale,
+    level: int,
+) -> Split:
     """The best split of the node that waits on `level`, with a gain of NO_GAIN if it is to be a leaf."""
-    _, depth, total, start, stop = growth.waiting[level]
+    _, depth, weight, total, start, stop = growth.waiting[level]
     rows, histograms = growth.rows[start:stop], growth.histograms
-    if not _may_split(rules, depth, len(rows)) or _is_pure(work.cells, rows, total, scale.unit):
-        return Split(NO_GAIN, 0, 0.0, 0, 0)
+    if not _may_split(rules, depth, len(rows)):
+        return no_split(NO_GAIN)
+    if weights is None:
+        is_pure = _is_pure(work.cells, rows, total, scale.unit)
+    else:
+        is_pure = _is_pure_with_weights(growth.gradients, weights, rows, weight)
+    if is_pure:
+        return no_split(NO_GAIN)
     features = growth.features[: _choose_features(layout.values, rows, rules.max_features, growth)]
     if len(rows) > SORTED_DIRECTLY:
         histogram.update(histograms, level, features, layout.offsets, work.cells, growth.rows, start, stop)
-    node = Node(rows, growth.members.masks[level], total / len(rows), rules.min_leaf, histograms.bins[level])
-    return best_split(layout, work, scale, node, features)
+        if weights is not None:
+            histogram.update(
+                weights.histograms, level, features, layout.offsets, weights.cells, growth.rows, start, stop
+            )
+    masks = growth.members.masks[level]
+    node = Node(rows, masks, level, weight, total / weight, rules.min_leaf, histograms.bins[level])
+    return best_split(layout, work, weights, scale, node, features)
 
 
 @step
-def _sum(cells: Array, rows: Array) -> int:
-    total = 0
+def _totals(cells: Array, weights: Weights | None, rows: Array) -> tuple[int, int]:
+    weight = total = 0
     for i in range(len(rows)):
+        weight += weight_of(weights, rows[i])
         total += cells[2 * rows[i] + SUM]
-    return total
+    return weight, total
 
 
 @step
-def _forget(stops: Array) -> None:
-    for feature in range(len(stops)):
-        stops[feature] = NOT_HELD
+def _forget(histograms: Histograms, weights: Weights | None, level: int) -> None:
+    for feature in range(histograms.stops.shape[1]):
+        histograms.stops[level, feature] = NOT_HELD
+        if weights is not None:
+            weights.histograms.stops[level, feature] = NOT_HELD
 
 
 @step
@@ -125,13 +159,27 @@ def _may_split(rules: Rules, depth: int, n_rows: int) -> bool:
 
 @step
 def _is_pure(cells: Array, rows: Array, total: int, unit: float) -> bool:
-    # Taking off the mean's whole part in integers gives equal residuals a spread of exactly zero.
+    # Taking off the mean's whole part in integers gives equal gradients a spread of exactly zero.
     whole, remainder = divmod(total, len(rows))
     spread = 0.0
     for row in rows:
         deviation = (cells[2 * row + SUM] - whole - remainder / len(rows)) * unit
         spread += deviation * deviation
         if spread > _PURE * len(rows):
+            return False
+    return True
+
+
+@step
+def _is_pure_with_weights(gradients: Array, weights: Weights, rows: Array, node_weight: int) -> bool:
+    # Welford's running variance, which is exactly zero for equal gradients.
+    mean, seen, spread = gradients[rows[0]], 0, 0.0
+    for row in rows:
+        weight, deviation = weight_of(weights, row), gradients[row] - mean
+        share = weight / (seen + weight)
+        spread += deviation * deviation * share * (seen / node_weight)
+        mean, seen = mean + deviation * share, seen + weight
+        if spread > _PURE:
             return False
     return True
 

@@ -1,8 +1,8 @@
-"""Turn residuals into integer cells and add them up per bin, for the features that a node draws.
+"""Turn gradients into integer cells and add them up per bin, for the features that a node draws.
 
-A cell is two int64: the residual in fixed point, and a tally that packs its square, rounded up, above
-a row count of one. Integer sums are exact in any order, so a child's histogram is exactly its parent's
-minus its sibling's, and equal splits have equal gains.
+A cell is two int64: the weighted gradient in fixed point, and a tally that packs its weighted square,
+rounded up, above a row count of one. Integer sums are exact in any order, so a child's histogram is exactly
+its parent's minus its sibling's, and equal splits have equal gains.
 """
 
 import math
@@ -13,7 +13,7 @@ import numpy as np
 from tuner.exact.compiling import Array, bits, from_bits, reduction, step
 from tuner.exact.simd import add_pair
 
-SUM, TALLY = 0, 1
+SUM, TALLY, WEIGHT = 0, 1, 2
 _SUM_BITS = 61
 _SQUARE_BITS = 40
 # The cells of this many rows stay in cache from one feature to the next.
@@ -33,37 +33,60 @@ class Histograms(NamedTuple):
     batch: Array  # scratch space for features
 
 
+class Weights(NamedTuple):
+    """The rows' weights in fixed point. They get cells and histograms of their own, laid out like the others.
+
+    A fit without weights passes None instead, for which numba compiles a version that counts rows.
+    """
+
+    cells: Array  # [2 * row]
+    histograms: Histograms
+    lightest: float  # the lowest weight but zero
+
+
 class Scale(NamedTuple):
     """How to read one tree's cells."""
 
-    unit: float  # the residual that a sum of 1 stands for
+    unit: float  # the gradient that a sum of 1 stands for, at a weight of 1
     square_unit: float  # the squared units that a tally's square of 1 stands for
     count_bits: int  # how many of a tally's low bits hold the count
 
 
+def fixed_point(weights: Array) -> Array:
+    """Weights as integers whose sum cannot overflow. Only zero becomes zero."""
+    return np.ceil(np.ldexp(weights, _SUM_BITS - math.frexp(weights.sum())[1])).astype(np.int64)
+
+
+@step
+def weight_of(weights: Weights | None, row: int) -> int:
+    return 1 if weights is None else weights.cells[2 * row]
+
+
 @reduction
-def _magnitudes(y: Array, predictions: Array) -> tuple[float, float]:
+def _magnitudes(gradients: Array, weights: Weights | None) -> tuple[float, float]:
     total, largest = 0.0, 0
-    for row in range(len(y)):
-        size = abs(y[row] - predictions[row])
-        total += size
+    for row in range(len(gradients)):
+        weight = weight_of(weights, row)
+        size = abs(gradients[row]) if weight else 0.0
+        total += size * weight
         largest = max(largest, bits(size))
     return total, from_bits(largest)
 
 
 @step
-def fill_cells(y: Array, predictions: Array, cells: Array) -> Scale:
+def fill_cells(gradients: Array, weights: Weights | None, cells: Array) -> Scale:
     """Write each row's cell, on a scale at which no sum over rows can overflow."""
-    total, largest = _magnitudes(y, predictions)
+    total, largest = _magnitudes(gradients, weights)
     per_unit = math.ldexp(1.0, min(_SUM_BITS - math.frexp(total)[1], 1000))
-    count_bits = math.frexp(float(len(y)))[1]
+    count_bits = math.frexp(float(len(gradients)))[1]
     all_squares = max((total * per_unit) * (largest * per_unit), 1.0)
     per_square_unit = math.ldexp(1.0, min(_SQUARE_BITS, _SUM_BITS - count_bits)) / all_squares
-    for row in range(len(y)):
-        residual = np.rint((y[row] - predictions[row]) * per_unit)
+    for row in range(len(gradients)):
+        weight = weight_of(weights, row)
+        gradient = np.rint(gradients[row] * weight * per_unit)
         # One unit rounds up, and a second outweighs every floating-point error in a ceiling.
-        square = np.int64(residual * residual * per_square_unit) + 2
-        cells[2 * row + SUM] = np.int64(residual)
+        square = np.int64(gradient * gradient / max(weight, 1) * per_square_unit) + 2
+        cells[2 * row + SUM] = np.int64(gradient)
         cells[2 * row + TALLY] = (square << count_bits) + 1
     return Scale(1 / per_unit, 1 / per_square_unit, count_bits)
 
@@ -128,11 +151,11 @@ def _add(
 ) -> None:
     for i in range(len(rows)):
         row = rows[i]
-        residual, tally = cells[2 * row + SUM], cells[2 * row + TALLY]
+        gradient, tally = cells[2 * row + SUM], cells[2 * row + TALLY]
         if sign < 0:
-            residual, tally = -residual, -tally
+            gradient, tally = -gradient, -tally
         for feature in features:
-            add_pair(bins[feature], offsets[feature, row], residual, tally)
+            add_pair(bins[feature], offsets[feature, row], gradient, tally)
 
 
 @step
@@ -150,8 +173,8 @@ def _subtract(bins: Array, part: Array) -> None:
 @step
 def accumulate(bins: Array, below: Array) -> None:
     """Write `below[SUM or TALLY, edge]`, the total of the bins below each edge but the first."""
-    residual = tally = 0
+    gradient = tally = 0
     for b in range(len(bins) // 2):
-        residual += bins[2 * b + SUM]
+        gradient += bins[2 * b + SUM]
         tally += bins[2 * b + TALLY]
-        below[SUM, b + 1], below[TALLY, b + 1] = residual, tally
+        below[SUM, b + 1], below[TALLY, b + 1] = gradient, tally

@@ -56,8 +56,8 @@ def divide(members: Members, level: int, values: Array, threshold: float, left_s
 
 
 @step
-def list_sampled(members: Members, level: int, rows: Array) -> None:
-    """Write the node's rows that are in the subsample to `rows`, in rising order."""
+def list_sampled(members: Members, level: int, rows: Array) -> int:
+    """Write the node's rows that are in the subsample to `rows`, in rising order, and count them."""
     count = np.uint64(0)
     for group in members.groups[level, : members.counts[level]]:
         mask = members.masks[level, group] & members.bag[group]
@@ -71,6 +71,7 @@ def list_sampled(members: Members, level: int, rows: Array) -> None:
         while mask:
             rows[count] = group * _WIDTH + lowest_one(mask)
             count, mask = count + _ONE, mask & (mask - _ONE)
+    return int(np.int64(count))
 
 
 @step

@@ -2,7 +2,7 @@
 
 With n rows in the node, k of them on the left, and D the left rows' summed deviation from the node's
 mean, a split lowers the squared error by n * D**2 / (k * (n - k)). A "gain" here leaves out the factor n.
-docs/architecture.md proves the bound.
+With sample weights, n and k are sums of weights. docs/architecture.md proves the bound.
 """
 
 import math
@@ -12,7 +12,7 @@ import numpy as np
 
 from tuner.exact.columns import TIE, Layout
 from tuner.exact.compiling import Array, bits, from_bits, step
-from tuner.exact.histogram import SUM, TALLY, Scale, accumulate
+from tuner.exact.histogram import SUM, TALLY, WEIGHT, Scale, Weights, accumulate, weight_of
 from tuner.exact.members import is_sampled
 from tuner.exact.simd import WIDTH, above, count_ones
 
@@ -24,17 +24,26 @@ NO_GAIN = -1.0
 class Node(NamedTuple):
     rows: Array
     masks: Array  # [group]: see `Members`
+    level: int
+    weight: int
     mean: float
     min_leaf: int
     bins: Array  # [feature, 2 * bin + SUM or TALLY], not filled for a node that is sorted directly
+
+
+class Side(NamedTuple):
+    """The totals of the rows on one side of a split."""
+
+    n_rows: int
+    weight: int
+    gradient: int
 
 
 class Split(NamedTuple):
     gain: float
     feature: int
     threshold: float
-    left_count: int
-    left_sum: int
+    left: Side
 
 
 class Workspace(NamedTuple):
@@ -45,7 +54,7 @@ class Workspace(NamedTuple):
     gathered: Array  # room for all rows, twice, and one more
     keys: Array  # the values of rows being sorted
     ties: Array  # [place]: how many of those rows have claimed it
-    below: Array  # [feature, SUM or TALLY, edge]: the node's totals below each edge
+    below: Array  # [feature, SUM, TALLY, WEIGHT or its unused pair, edge]: the node's totals below each edge
     edge_gains: Array  # [bin]
     ceilings: Array  # [feature, bin]
     peaks: Array  # [feature]: its highest ceiling
@@ -53,14 +62,22 @@ class Workspace(NamedTuple):
 
 
 @step
-def best_split(layout: Layout, work: Workspace, scale: Scale, node: Node, features: Array) -> Split:
+def no_split(gain: float) -> Split:
+    """What a search starts from: only a higher gain replaces it."""
+    return Split(gain, 0, 0.0, Side(0, 0, 0))
+
+
+@step
+def best_split(
+    layout: Layout, work: Workspace, weights: Weights | None, scale: Scale, node: Node, features: Array
+) -> Split:
     """The best split on any of `features`. Its gain is NO_GAIN if none is allowed."""
-    best = Split(NO_GAIN, 0, 0.0, 0, 0)
+    best = no_split(NO_GAIN)
     if len(node.rows) <= SORTED_DIRECTLY:
         rows = work.gathered[: len(node.rows)]
         for feature in features:
             _sort(node.rows, layout.values[feature], work, rows)
-            best = _scan(layout.values, work.cells, node, feature, rows, 0, 0, best)
+            best = _scan(layout.values, work.cells, weights, node, feature, rows, Side(0, 0, 0), best)
         return best
 
     # The best split at a bin's edge is the floor that a bin's ceiling must pass.
@@ -68,32 +85,43 @@ def best_split(layout: Layout, work: Workspace, scale: Scale, node: Node, featur
     floor, edge_feature, edge = NO_GAIN, 0, 0
     for feature in features:
         accumulate(node.bins[feature], work.below[feature])
-        sums, tallies = work.below[feature, SUM], work.below[feature, TALLY]
+        if weights is not None:
+            accumulate(weights.histograms.bins[node.level, feature], work.below[feature, WEIGHT:])
+        tallies = work.below[feature, TALLY]
         start = _first_edge_with(tallies, count_mask, node.min_leaf) - 1
         stop = _first_edge_with(tallies, count_mask, len(node.rows) - node.min_leaf + 1)
         gains, ceilings = work.edge_gains[start:stop], work.ceilings[feature, start:stop]
         divisible = layout.divisible[feature, start:]
-        gain, peak = _bound(node, scale, sums[start:], tallies[start:], divisible, gains, ceilings)
+        gain, peak = _bound(node, weights, scale, work.below[feature], start, divisible, gains, ceilings)
         work.peaks[feature], work.spans[feature, 0], work.spans[feature, 1] = peak, start, stop
         if gain > floor:
             floor, edge_feature, edge = gain, feature, start + 1
             while work.edge_gains[edge - 1] < gain:
                 edge += 1
 
-    best = Split(floor, 0, 0.0, 0, 0)
+    best = no_split(floor)
     for feature in features:
         if work.peaks[feature] <= best.gain:
             continue
         ceilings, below = work.ceilings[feature], work.below[feature]
         for b in range(work.spans[feature, 0], work.spans[feature, 1]):
             if ceilings[np.uint64(b)] > best.gain:
-                before = below[TALLY, b] & count_mask
-                rows = work.gathered[: (below[TALLY, b + 1] & count_mask) - before]
+                before = _left_of(below, weights, count_mask, b)
+                rows = work.gathered[: (below[TALLY, b + 1] & count_mask) - before.n_rows]
                 _gather(layout, work, node, feature, b, rows)
-                best = _scan(layout.values, work.cells, node, feature, rows, before, below[SUM, b], best)
+                best = _scan(layout.values, work.cells, weights, node, feature, rows, before, best)
     if best.gain > floor or floor == NO_GAIN:
         return best
-    return _split_at_edge(layout, work, node, count_mask, edge_feature, edge, floor)
+    threshold = _threshold_at_edge(layout, work, node, count_mask, edge_feature, edge)
+    return Split(
+        floor, edge_feature, threshold, _left_of(work.below[edge_feature], weights, count_mask, edge)
+    )
+
+
+@step
+def _left_of(below: Array, weights: Weights | None, count_mask: int, edge: int) -> Side:
+    n_rows = below[TALLY, edge] & count_mask
+    return Side(n_rows, n_rows if weights is None else below[WEIGHT, edge], below[SUM, edge])
 
 
 @step
@@ -109,24 +137,44 @@ def _first_edge_with(tallies: Array, count_mask: int, count: int) -> int:
 
 @step
 def _bound(
-    node: Node, scale: Scale, sums: Array, tallies: Array, divisible: Array, gains: Array, ceilings: Array
+    node: Node,
+    weights: Weights | None,
+    scale: Scale,
+    below: Array,
+    start: int,
+    divisible: Array,
+    gains: Array,
+    ceilings: Array,
 ) -> tuple[float, float]:
     """Write each bin's gain at its upper edge and a ceiling on those inside. Return the highest of each."""
     n, mean, count_mask = float(len(node.rows)), node.mean, (1 << scale.count_bits) - 1
     fewest, most = float(node.min_leaf), n - node.min_leaf
+    sums, tallies, sums_of_weights = below[SUM][start:], below[TALLY][start:], below[WEIGHT][start:]
     best_gain = peak = bits(NO_GAIN)
     for b in range(len(ceilings)):
         before, after = float(tallies[b] & count_mask), float(tallies[b + 1] & count_mask)
-        sum_before, sum_after = float(sums[b]), float(sums[b + 1])
-        entering, leaving = sum_before - before * mean, sum_after - after * mean
-        gain = leaving * leaving / (after * (n - after))
-
-        count = after - before
-        squares = ((tallies[b + 1] - tallies[b]) >> scale.count_bits) * scale.square_unit
-        spread = squares - mean * (2 * (sum_after - sum_before) - count * mean)
-        reach = (abs(entering + leaving) + math.sqrt(count * spread)) / 2
         first, last = max(before + 1, fewest), min(after - 1, most)
-        ceiling = reach * reach / min(first * (n - first), last * (n - last))
+        # The weight below, in and above the bin, and the least product of two sides' weights inside it.
+        if weights is None:
+            under, inside, over = before, after - before, n - after
+            least = min(first * (n - first), last * (n - last))
+        else:
+            under, over = float(sums_of_weights[b]), float(node.weight - sums_of_weights[b + 1])
+            inside = float(sums_of_weights[b + 1] - sums_of_weights[b])
+            head, tail = weights.lightest * (first - before), weights.lightest * (after - last)
+            least = min(
+                (under + head) * (over + max(inside - head, tail)),
+                (under + max(inside - tail, head)) * (over + tail),
+            )
+
+        sum_before, sum_after = float(sums[b]), float(sums[b + 1])
+        entering, leaving = sum_before - under * mean, sum_after - (under + inside) * mean
+        gain = leaving * leaving / ((under + inside) * over)
+
+        squares = ((tallies[b + 1] - tallies[b]) >> scale.count_bits) * scale.square_unit
+        spread = squares - mean * (2 * (sum_after - sum_before) - inside * mean)
+        reach = (abs(entering + leaving) + math.sqrt(inside * spread)) / 2
+        ceiling = reach * reach / least
 
         has_inside = (first <= last) & divisible[b]
         gains[b] = gain = gain if (fewest <= after) & (after <= most) else NO_GAIN
@@ -172,26 +220,34 @@ def _sort(rows: Array, values: Array, work: Workspace, target: Array) -> None:
 
 @step
 def _scan(
-    values: Array, cells: Array, node: Node, feature: int, rows: Array, count: int, total: int, best: Split
+    values: Array,
+    cells: Array,
+    weights: Weights | None,
+    node: Node,
+    feature: int,
+    rows: Array,
+    before: Side,
+    best: Split,
 ) -> Split:
-    """Try every split between sorted `rows`, which have `count` rows summing to `total` on their left."""
-    n = len(node.rows)
-    for i in range(min(len(rows) - 1, n - node.min_leaf - count)):
+    """Try every split between sorted `rows`, which have the rows of `before` on their left."""
+    count, weight, total = before
+    for i in range(min(len(rows) - 1, len(node.rows) - node.min_leaf - count)):
         count += 1
+        weight += weight_of(weights, rows[i])
         total += cells[2 * rows[i] + SUM]
-        deviation = total - count * node.mean
-        gain = deviation * deviation / (count * (n - count))
+        deviation = total - weight * node.mean
+        gain = deviation * deviation / (float(weight) * (node.weight - weight))
         if gain > best.gain and count >= node.min_leaf:
             low, high = values[feature, rows[i]], values[feature, rows[i + 1]]
             if high > low + TIE:
-                best = Split(gain, feature, _midpoint(low, high), count, total)
+                best = Split(gain, feature, _midpoint(low, high), Side(count, weight, total))
     return best
 
 
 @step
-def _split_at_edge(
-    layout: Layout, work: Workspace, node: Node, count_mask: int, feature: int, edge: int, gain: float
-) -> Split:
+def _threshold_at_edge(
+    layout: Layout, work: Workspace, node: Node, count_mask: int, feature: int, edge: int
+) -> float:
     """Place the threshold between the node's own values on each side of a bin's edge."""
     tallies, values = work.below[feature, TALLY], layout.values[feature]
     # Of edges with equal gains the lowest was kept, so only the bins above it can be empty.
@@ -203,9 +259,7 @@ def _split_at_edge(
     low = values[rows[-1]]
     rows = work.gathered[: (tallies[upper + 1] - tallies[upper]) & count_mask]
     _gather(layout, work, node, feature, upper, rows)
-    high = values[rows[0]]
-    left_sum = work.below[feature, SUM, edge]
-    return Split(gain, feature, _midpoint(low, high), tallies[edge] & count_mask, left_sum)
+    return _midpoint(low, values[rows[0]])
 
 
 @step
