@@ -34,6 +34,7 @@ UNLIKE_SCIKIT_LEARN: dict[str, Settings] = {
     "Tied splits": {"max_depth": 7, "min_samples_leaf": 1, "subsample": 0.5},
     "Both": {"max_depth": 7, "min_samples_leaf": 1, "subsample": 0.4, "max_features": 0.35},
 }
+LOSSES = ["squared_error", "absolute_error", "quantile", "huber"]
 SLOWEST_SHOWN = 6
 
 
@@ -43,14 +44,18 @@ def milliseconds(job: Callable[[], object], trees: int) -> float:
     return 1000 * (time.process_time() - start) / trees
 
 
-def time_engine(columns: Columns, y: Vector, settings: Settings, trees: int) -> float:
+def time_engine(
+    columns: Columns, y: Vector, settings: Settings, trees: int, weights: Vector | None = None
+) -> float:
     model = ExactGradientBoostingRegressor(n_estimators=trees, random_state=0, **settings)
-    return milliseconds(lambda: model.fit_columns(columns, y), trees)
+    return milliseconds(lambda: model.fit_columns(columns, y, sample_weight=weights), trees)
 
 
-def time_scikit_learn(X: Matrix, y: Vector, settings: Settings, trees: int) -> float:
+def time_scikit_learn(
+    X: Matrix, y: Vector, settings: Settings, trees: int, weights: Vector | None = None
+) -> float:
     model = GradientBoostingRegressor(n_estimators=trees, random_state=0, **settings)
-    return milliseconds(lambda: model.fit(X, y), trees)
+    return milliseconds(lambda: model.fit(X, y, weights), trees)
 
 
 def time_xgboost(X: Matrix, y: Vector, settings: Settings, trees: int) -> float:
@@ -97,6 +102,24 @@ def winner(rows: Rows, trees: int, first: int) -> None:
         f"After {first} trees the validation forecasts differ from scikit-learn's by at most "
         f"{np.abs(engine - reference).max() / np.ptp(y):.0e} of the target's range."
     )
+
+
+def losses(rows: Rows, row_counts: Sequence[int], trees: int, first: int) -> None:
+    print(
+        f"\nTimes as fast as scikit-learn, by loss, on the farm's last training rows: the engine over {trees} "
+        f"trees, scikit-learn over its first {first}. The weights rise evenly from 0.1 to 1.\n"
+    )
+    print_header("Rows", "Settings", "Weights", *LOSSES)
+    cases = itertools.product(row_counts, {"defaults": {}, "winner": WINNER}.items(), ["no", "yes"])
+    for n_rows, (name, settings), weighted in cases:
+        X, y = rows.x_train[-n_rows:], rows.y_train[-n_rows:]
+        columns, weights = Columns(X), np.linspace(0.1, 1, len(y)) if weighted == "yes" else None
+        cells = []
+        for loss in LOSSES:
+            ours = time_engine(columns, y, settings | {"loss": loss}, trees, weights)
+            theirs = time_scikit_learn(X, y, settings | {"loss": loss}, first, weights)
+            cells.append(f"{theirs / ours:.0f}x")
+        print_row(f"{len(y):,}", name, weighted, *cells)
 
 
 def corners(rows: Rows, trees: int, first: int, every: int) -> None:
@@ -188,16 +211,19 @@ def bundled_farm() -> Rows:
 def main(quick: bool) -> None:
     rows = bundled_farm()
     warm_up()
+    warm_up(weighted=True)
     print("Times are per tree, on data already sorted or binned; scikit-learn has no such step.")
     with threadpool_limits(1):
         if quick:
             winner(rows, trees=100, first=2)
+            losses(rows, [5_000], trees=50, first=2)
             corners(rows, trees=50, first=1, every=11)
             sizes(SHAPES[:1], trees=50)
             growth([5_000, 50_000], trees=20)
             spread(rows, n_rows=1_000, trees=20, seeds=10)
         else:
             winner(rows, trees=600, first=10)
+            losses(rows, [5_000, len(rows.y_train)], trees=200, first=5)
             corners(rows, trees=600, first=3, every=1)
             sizes(SHAPES, trees=200)
             growth([10_000, 100_000, 1_000_000], trees=50)

@@ -151,6 +151,13 @@ def test_histograms_handed_down_the_tree_stay_right_when_rows_and_features_are_s
     check_model(model, X, y.astype(float), WEIGHTS["uneven" if max_features == 2 else "none"](rng, len(y)))
 
 
+def test_weighted_splits_are_best_where_a_node_leaves_many_bins_empty():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 3)).cumsum(axis=0).astype(np.float32)
+    model = ExactGradientBoostingRegressor(n_estimators=12, max_depth=5, min_samples_leaf=20, random_state=0)
+    check_model(model, X, np.sin(np.arange(len(X)) / 40), np.linspace(0.1, 1, len(X)))
+
+
 def test_small_nodes_of_a_large_table_split_best(monkeypatch):
     """Nodes that are smaller than a bin collect their rows from their own list."""
     monkeypatch.setattr("tuner.exact.columns._MOST_BINS", 32)  # bins as full as those of a million rows

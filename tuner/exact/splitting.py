@@ -154,22 +154,27 @@ def _bound(
     for b in range(len(ceilings)):
         before, after = float(tallies[b] & count_mask), float(tallies[b + 1] & count_mask)
         first, last = max(before + 1, fewest), min(after - 1, most)
-        # The weight below, in and above the bin, and the least product of two sides' weights inside it.
+        # The weight under the bin, inside it, up to its end and over it. `least` is the lowest product of
+        # the two sides' weights that a split inside it can have.
         if weights is None:
-            under, inside, over = before, after - before, n - after
+            under, inside, up_to, over = before, after - before, after, n - after
             least = min(first * (n - first), last * (n - last))
         else:
-            under, over = float(sums_of_weights[b]), float(node.weight - sums_of_weights[b + 1])
-            inside = float(sums_of_weights[b + 1] - sums_of_weights[b])
-            head, tail = weights.lightest * (first - before), weights.lightest * (after - last)
-            least = min(
-                (under + head) * (over + max(inside - head, tail)),
-                (under + max(inside - tail, head)) * (over + tail),
+            # Each is rounded from an exact sum, so that an empty bin repeats the gain before it exactly.
+            lower, upper = sums_of_weights[b], sums_of_weights[b + 1]
+            under, inside, up_to, over = (
+                float(lower),
+                float(upper - lower),
+                float(upper),
+                float(node.weight - upper),
             )
+            head, tail = weights.lightest * (first - before), weights.lightest * (after - last)
+            middle = max(inside - head - tail, 0.0)
+            least = min((under + head) * (middle + tail + over), (under + head + middle) * (tail + over))
 
         sum_before, sum_after = float(sums[b]), float(sums[b + 1])
-        entering, leaving = sum_before - under * mean, sum_after - (under + inside) * mean
-        gain = leaving * leaving / ((under + inside) * over)
+        entering, leaving = sum_before - under * mean, sum_after - up_to * mean
+        gain = leaving * leaving / (up_to * over)
 
         squares = ((tallies[b + 1] - tallies[b]) >> scale.count_bits) * scale.square_unit
         spread = squares - mean * (2 * (sum_after - sum_before) - inside * mean)
