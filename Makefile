@@ -84,5 +84,5 @@ $(INSTALLED): requirements.txt pyproject.toml
 	@echo "Installing into .venv; this happens once." >&2
 	@$(PYTHON) -m venv .venv
 	@$(INSTALL) -r requirements.txt -e . >&2
-	@$(BIN)/python -c 'import tuner.exact; tuner.exact.warm_up()'
+	@$(BIN)/python -c 'import tuner.exact; tuner.exact.warm_up(); tuner.exact.warm_up(weighted=True)'
 	@touch $@

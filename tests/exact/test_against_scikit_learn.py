@@ -104,8 +104,9 @@ def test_a_row_without_weight_has_no_effect_however_wild_it_is():
     np.testing.assert_array_equal(wild, tame)
 
 
-def test_negative_weights_are_trained_by_scikit_learn():
-    weights = np.r_[-0.1, np.ones(len(Y_TRAIN) - 1)]
+@pytest.mark.parametrize("odd", [-0.1, 1e-20])
+def test_negative_or_vanishing_weights_are_trained_by_scikit_learn(odd):
+    weights = np.r_[odd, np.ones(len(Y_TRAIN) - 1)]
     assert assert_same_model(WITHOUT_TIES, sample_weight=weights).engine_ == "scikit-learn"
 
 

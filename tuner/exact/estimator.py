@@ -45,7 +45,7 @@ class ExactGradientBoostingRegressor(RegressorMixin, BaseEstimator):
     Attributes:
         baseline_: The prediction before the first tree.
         trees_: The fitted trees.
-        engine_: What trained them: `engine`, or "scikit-learn" if a sample weight was negative.
+        engine_: What trained them: `engine`, or "scikit-learn" if the sample weights were beyond the engine.
     """
 
     _parameter_constraints = GradientBoostingRegressor._parameter_constraints
@@ -185,7 +185,7 @@ class ExactGradientBoostingRegressor(RegressorMixin, BaseEstimator):
         target, weights = _check_target(y, columns.n_rows), None
         if sample_weight is not None:
             weights = _check_sample_weight(sample_weight, columns.matrix, dtype=np.float64)
-        if self.engine == EXACT and (weights is None or weights.min() >= 0):
+        if self.engine == EXACT and (weights is None or _fit_fixed_point(weights)):
             return self._train_exactly(columns, target, weights, on_tree)
         return self._train_with_scikit_learn(columns.matrix, target, weights, on_tree)
 
@@ -256,6 +256,11 @@ def _feature_count(setting: float | str | None, n_features: int) -> int:
     return (
         min(int(setting), n_features) if isinstance(setting, Integral) else max(1, int(setting * n_features))
     )
+
+
+def _fit_fixed_point(weights: Array) -> bool:
+    """Whether no weight is negative, or so small that it vanishes in their sum."""
+    return bool(weights[weights != 0].min() > np.finfo(np.float64).eps * np.abs(weights).sum())
 
 
 def _check_target(y: ArrayLike, n_rows: int) -> Array:

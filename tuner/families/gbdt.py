@@ -14,19 +14,14 @@ from tuner.families._kinds import FRACTION, NOTHING, POSITIVE, TREES, number, on
 from tuner.families._trees import GROWTH, inert_split
 
 # Named here rather than asked of the engine, which would import numba into the driver.
-_SCIKIT_LEARN_ONLY = {
-    "loss",
-    "max_leaf_nodes",
-    "min_impurity_decrease",
-    "min_weight_fraction_leaf",
-    "ccp_alpha",
-}
+_SCIKIT_LEARN_ONLY = {"max_leaf_nodes", "min_impurity_decrease", "min_weight_fraction_leaf", "ccp_alpha"}
 
 
 class Gbdt(Family):
     distributions = ("scikit-learn",)
     revision = 2
     is_boosted = True
+    takes_weights = True
     predicts_in_blocks = True
     count_parameter = "n_estimators"
     default_count = 100
@@ -65,12 +60,18 @@ class Gbdt(Family):
     def engine(self, params: Params) -> str:
         return self.estimator(params, 0).engine
 
+    def fit_revision(self, params: Params, rows: Rows) -> int:
+        # In stores of 0.3.0 such fits are scikit-learn's own, which breaks ties in another way.
+        return int("loss" in params and not params.keys() & _SCIKIT_LEARN_ONLY)
+
     def tree_cost(self, params: Mapping[str, Any]) -> float:
         depth = min(params.get("max_depth", 3) or 20, 20)
         drawn = params.get("max_features") or 1.0
         share = drawn if isinstance(drawn, float) else 0.3  # a count or a name: the inputs are unknown here
         cost = (0.88 + 0.128 * depth**2) * (0.3 + 0.7 * params.get("subsample", 1)) * (0.5 + 0.5 * share)
-        return 125 * cost if params.keys() & _SCIKIT_LEARN_ONLY else cost
+        if params.keys() & _SCIKIT_LEARN_ONLY:
+            return 125 * cost
+        return 1.3 * cost if "loss" in params else cost
 
     def load_library(self) -> None:
         from tuner.exact import warm_up
@@ -108,7 +109,7 @@ class Gbdt(Family):
             unscored.append(tree)
             return watch(forecasts)
 
-        estimator.fit_columns(columns, rows.y_train, on_tree)
+        estimator.fit_columns(columns, rows.y_train, on_tree, rows.train_weights)
 
     def save(self, estimator: Any, path: Path) -> None:
         estimator.save(path)
