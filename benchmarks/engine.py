@@ -106,7 +106,7 @@ def winner(rows: Rows, trees: int, first: int) -> None:
 
 def losses(rows: Rows, row_counts: Sequence[int], trees: int, first: int) -> None:
     print(
-        f"\nTimes as fast as scikit-learn, by loss, on the farm's last training rows: the engine over {trees} "
+        f"\nTimes as fast as scikit-learn, on the farm's last training rows: the engine over {trees} "
         f"trees, scikit-learn over its first {first}. The weights rise evenly from 0.1 to 1.\n"
     )
     print_header("Rows", "Settings", "Weights", *LOSSES)
