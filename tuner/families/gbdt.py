@@ -9,7 +9,8 @@ import numpy as np
 
 from tuner.core.fits import Matrix, Params, Rows
 from tuner.core.metrics import Vector
-from tuner.families._base import Family, Inert, Watch
+from tuner.families._base import Inert, Watch
+from tuner.families._booster import Booster
 from tuner.families._kinds import FRACTION, NOTHING, POSITIVE, TREES, number, one_of, whole
 from tuner.families._trees import GROWTH, inert_split
 
@@ -17,12 +18,9 @@ from tuner.families._trees import GROWTH, inert_split
 _SCIKIT_LEARN_ONLY = {"max_leaf_nodes", "min_impurity_decrease", "min_weight_fraction_leaf", "ccp_alpha"}
 
 
-class Gbdt(Family):
+class Gbdt(Booster):
     distributions = ("scikit-learn",)
     revision = 2
-    is_boosted = True
-    takes_weights = True
-    predicts_in_blocks = True
     count_parameter = "n_estimators"
     default_count = 100
     model_file = "model.npz"
@@ -39,6 +37,7 @@ class Gbdt(Family):
         "loss": one_of("squared_error", "absolute_error", "huber", "quantile").default("squared_error"),
         "alpha": number(0, 1, above=True, below=True).default(0.9),
     }
+    fixed_parameters = {"random_state": whole(0, 2**32 - 1), "init": one_of("zero")}
     coupled = frozenset({"min_samples_leaf", "min_samples_split", "loss", "alpha"})
     quick_settings = {"learning_rate": 0.08}
     starts = (
@@ -81,28 +80,36 @@ class Gbdt(Family):
     def estimator(self, params: Params, seed: int) -> Any:
         from tuner.exact import ExactGradientBoostingRegressor
 
-        settings: dict[str, Any] = {**params, "random_state": seed}
+        settings: dict[str, Any] = {"random_state": seed, **params}
         return ExactGradientBoostingRegressor(**settings)
 
     def reference(self, params: Params, seed: int) -> tuple[str, Any]:
         from sklearn.ensemble import GradientBoostingRegressor
 
-        return "scikit-learn", GradientBoostingRegressor(**params, random_state=seed)
+        return "scikit-learn", GradientBoostingRegressor(**{"random_state": seed, **params})
+
+    def compile(self, params: Params, rows: Rows) -> None:
+        from tuner.exact import warm_up
+
+        if rows.train_weights is not None:
+            warm_up(weighted=True)
 
     def prepare(self, rows: Rows, binning: Params, seed: int) -> Any:
+        from sklearn.utils import check_array
+
         from tuner.exact import Columns
 
-        return Columns(rows.x_train), rows
+        return Columns(rows.x_train), rows, check_array(rows.x_validation, dtype=np.float32, order="C")
 
     def train(self, prepared: Any, params: Params, seed: int, trees: int, watch: Watch) -> None:
-        columns, rows = prepared
+        columns, rows, x_validation = prepared
         estimator = self.estimator({**params, "n_estimators": trees}, seed)
         total = np.zeros(len(rows.y_validation))
         unscored: list[Any] = []
 
         def forecasts() -> Vector:
             while unscored:
-                unscored.pop(0).add_to(total, rows.x_validation)
+                unscored.pop(0).add_to(total, x_validation)
             return estimator.baseline_ + total
 
         def on_tree(tree: Any) -> bool:
