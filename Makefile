@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 DEEP := .venv/installed-deep
 INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check
-TEST_TOOLS := chromium strace iproute2
+TEST_TOOLS := chromium strace iproute2 postgresql
 PINS := uv pip compile -q pyproject.toml --universal --python-version 3.11 --no-header --no-annotate
 
 # $(call option,--flag,VARIABLE) passes a variable that was given on make's command line. The shell reads it
@@ -55,9 +55,10 @@ test: $(DEEP) test-tools
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
-# The tests open the report in a real browser, and trace every connection that a run makes.
+# The tests open pages in a real browser, trace every connection that a run makes, and put MLflow on PostgreSQL.
 test-tools:
-	@{ command -v chromium && command -v strace && command -v ip; } >/dev/null \
+	@{ command -v chromium && command -v strace && command -v ip \
+		&& { command -v initdb || ls /usr/lib/postgresql/*/bin/initdb; }; } >/dev/null 2>&1 \
 		|| { echo "The tests need $(TEST_TOOLS). Trying apt-get, which takes root." >&2; \
 			apt-get update -qq && apt-get install -y -qq $(TEST_TOOLS) >/dev/null; }
 
