@@ -21,13 +21,13 @@ from tuner.report.evidence import Evidence, FinishedSearch, ScoredModel
 from tuner.report.text import duration
 
 INK, GREY, PALE, WARNING = "#1c2430", "#6b7583", "#e4e8ed", "#b42318"
-BLUE, ORANGE = "#0072b2", "#e08600"
+BLUE, ORANGE = "#0072b2", "#e69f00"
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-_COLOURS = {"gbdt": BLUE, "xgboost": ORANGE, "lightgbm": "#009e73", "catboost": "#c2549d"}
+_COLOURS = {"gbdt": BLUE, "xgboost": ORANGE, "lightgbm": "#009e73", "catboost": "#cc79a7"}
 # No more can be told apart by everyone, so these differ in lightness as well as in hue.
 _MORE_COLOURS = [
-    *("#56b4e9", "#d55e00", "#7a5c00", "#5b4bb7", "#9bb81f", "#882255"),
-    *("#14532d", "#f4a6b8", "#3fd0c0", "#c9b27c", "#b79cf2", "#e6d200"),
+    *("#5c2e00", "#d55e00", "#9bb81f", "#882255", "#14532d", "#f4a6b8"),
+    *("#3fd0c0", "#c9b27c", "#b79cf2", "#e6d200", "#5b4bb7", "#56b4e9"),
 ]
 NARROW, WIDE = 4.6, 9.4  # inches
 _STYLE: dict[Any, Any] = {
@@ -50,14 +50,15 @@ _STYLE: dict[Any, Any] = {
     "ytick.labelcolor": INK,
     "legend.frameon": False,
     "legend.fontsize": 9,
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
     "svg.fonttype": "none",
     "svg.hashsalt": "tuner",
 }
 _TICK_SECONDS = [0.001, 0.01, 0.1, 1, 10, 60, 600, 3600, 36_000, 432_000, 4_320_000]
 _TICK_SECONDS_BETWEEN = [0.003, 0.03, 0.3, 3, 30, 180, 1800, 10_800, 86_400]
 SHORTEST_SECONDS = 0.001
-# An error axis ends near 40 times the best error. A fit that diverged lies on its edge.
-_FARTHEST = 8.5
+# Left blank, so that the same results give the same file.
+_METADATA = {"svg": ["Creator", "Date", "Format", "Type"], "png": ["Software"], "pdf": ["CreationDate"]}
 
 
 @dataclass(frozen=True)
@@ -71,27 +72,26 @@ class Panel:
     height: float = 3.3
     left: float = 0.7
     top: float = 0.35
-    wide: bool = False  # drawn a second time for wide screens
+    wide_width: float | None = None  # of a second drawing, for wide screens
     wide_top: float | None = None  # in that drawing, where a legend takes fewer rows
 
-    def render(self, caveat: str, width: float = NARROW, kind: str = "svg") -> bytes:
+    def render(self, caveat: str, width: float = NARROW, kind: str = "svg", heading: str = "") -> bytes:
+        """A `heading` is for a figure that travels without its page."""
         # After a reset, since the user's own style could move the plot or need LaTeX.
         with matplotlib.style.context(_STYLE, after_reset=True), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has more fonts
-            top = self.wide_top if width == WIDE and self.wide_top else self.top
-            height = self.height - self.top + top + (0.25 if caveat else 0)
+            top = self.wide_top if width == self.wide_width and self.wide_top else self.top
+            height = self.height - self.top + top + (0.3 if caveat or heading else 0)
             figure = Figure((width, height))
             size = ((width - self.left - 0.3) / width, (self.height - self.top - 0.55) / height)
             axes = figure.add_axes((self.left / width, 0.55 / height, *size))
             axes.patch.set_gid(f"plot-{self.name}-{width}")
             self.draw(axes)
-            if caveat:
-                figure.text(
-                    0.99, 1 - 0.04 / height, caveat, ha="right", va="top", color=WARNING, weight="bold"
-                )
+            line: dict[str, Any] = {"y": 1 - 0.06 / height, "va": "top", "weight": "bold"}
+            figure.text(self.left / width, s=short(heading, 45 if caveat else 70), **line)
+            figure.text(0.99, s=caveat, ha="right", color=WARNING, **line)
             file = BytesIO()
-            blank = dict.fromkeys(["Creator", "Date", "Format", "Type"] if kind == "svg" else ["Software"])
-            figure.savefig(file, format=kind, dpi=170, metadata=blank)
+            figure.savefig(file, format=kind, dpi=170, metadata=dict.fromkeys(_METADATA[kind]))
         return file.getvalue()
 
 
@@ -170,10 +170,15 @@ def round_edges(values: Any, most: int) -> Vector:
     return np.array(round_ticks(most).tick_values(values.min(), values.max()))
 
 
-def time_axis(axes: Axes, seconds: Any, label: str) -> None:
+def time_limits(seconds: Any) -> tuple[float, float]:
     low, high = max(np.min(seconds), SHORTEST_SECONDS) / 1.4, max(np.max(seconds), SHORTEST_SECONDS) * 1.4
     if high < 10 * low:  # room for two ticks
-        low, high = math.sqrt(low * high / 10), math.sqrt(low * high * 10)
+        return math.sqrt(low * high / 10), math.sqrt(low * high * 10)
+    return low, high
+
+
+def time_axis(axes: Axes, seconds: Any, label: str) -> None:
+    low, high = time_limits(seconds)
     roomy = math.log10(high / low) < 0.6 * inches(axes)[0]
     marks = sorted(_TICK_SECONDS + _TICK_SECONDS_BETWEEN) if roomy else _TICK_SECONDS
     ticks = [at for at in marks if low <= at <= high]
@@ -184,31 +189,11 @@ def time_axis(axes: Axes, seconds: Any, label: str) -> None:
 
 
 def error_axis(axes: Axes, which: str, errors: Any, label: str) -> None:
-    """Linear near the lowest error and logarithmic far from it: the contest is close, and the losers far."""
-    best, worst = float(np.min(errors)), float(np.max(errors))
-    width = 0.01 * best or 0.01
-    top = float(np.clip(math.asinh((worst - best) / width), 0.5, _FARTHEST))
-
-    def forward(error: Any) -> Any:
-        return np.minimum(np.arcsinh((error - best) / width), 1.05 * top)
-
-    def inverse(position: Any) -> Any:
-        return best + width * np.sinh(np.clip(position, -100, 100))
-
-    limits = inverse(np.array([-0.06, 1.05]) * top)
-    room = inches(axes)[0] / 0.55 if which == "x" else inches(axes)[1] / 0.33
-    # The roundest numbers first, each where it keeps clear of those already placed.
-    ticks: list[float] = []
-    places = inverse(np.linspace(0, top, 60))
-    powers = range(math.floor(math.log10(limits[1])), math.floor(math.log10(width)) - 4, -1)
-    for step in (digit * 10.0**power for power in powers for digit in (5, 1)):
-        for at in np.unique((places / step).round() * step):
-            clear = all(abs(forward(at) - forward(other)) > top / room for other in ticks)
-            if clear and limits[0] <= at <= limits[1] and step > (inverse(forward(at) + top / room) - at) / 4:
-                ticks.append(at)
-    getattr(axes, f"set_{which}scale")("function", functions=(forward, inverse))
-    getattr(axes, f"set_{which}ticks")(ticks, [f"{at:g}" for at in ticks])
-    axes.set(**{f"{which}lim": limits, f"{which}label": label})
+    """Linear, and near the lowest error: the contest is close, and the far losers may run off the plot."""
+    best, usual, worst = np.quantile(errors, [0, 0.5, 1])
+    span = min(worst - best, max(0.02 * best, 4 * (usual - best))) or 0.01 * best or 1
+    axes.set(**{f"{which}lim": (best - 0.06 * span, best + 1.06 * span), f"{which}label": label})
+    getattr(axes, f"{which}axis").set_major_locator(round_ticks(3 if which == "x" else 6))
 
 
 def inches(axes: Axes) -> Any:
@@ -225,7 +210,7 @@ def level_label(evidence: Evidence, what: str) -> str:
 
 
 def date_axis(axes: Axes) -> None:
-    locator = AutoDateLocator(minticks=3, maxticks=7)
+    locator = AutoDateLocator(minticks=3, maxticks=max(4, round(inches(axes)[0] / 0.75)))
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     axes.margins(x=0)

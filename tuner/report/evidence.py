@@ -18,12 +18,14 @@ from tuner.core.references import REFERENCES, strongest
 from tuner.data.reading.headers import METRES_PER_SECOND
 from tuner.data.recipe import Recipe
 from tuner.data.zones import zone
+from tuner.report.text import period
 from tuner.report.trials import parameter_names
 from tuner.store.blends import Mixture
 from tuner.store.ledger import StoredTable
 from tuner.store.records import Design, Reported, Step, Study
 
 SCORED_COLUMNS = ["time", "split", "target", "naive"]
+GOOD_WITHIN = 1  # a model is good if its validation error is within this percentage of the best
 _RESEEDED = re.compile(r"(default|tuned)_seed_\d+")
 
 
@@ -36,6 +38,7 @@ class ScoredModel:
     error: float  # on the validation range, by the metric that was minimised
     forecasts: Vector
     search_seconds: float = 0  # spent on finding its settings
+    reused_seconds: float = 0  # what the fits that it reused would have added to that
     intervals: dict[str, Any] | None = None  # as the ledger gives them
 
     @property
@@ -73,6 +76,21 @@ class FinishedSearch:
         return self.study.design
 
     @property
+    def called(self) -> str:
+        """In commands."""
+        return self.study.name or self.study.id
+
+    @property
+    def parameter_names(self) -> list[str]:
+        return parameter_names(self.design, self.steps)
+
+    def settings_of(self, model: ScoredModel) -> dict[str, Any]:
+        """Its parameters, and the library's defaults for the others that were searched."""
+        library = self.study.provenance.get("defaults", {})
+        defaults = {name: library.get(name, "library's own") for name in self.design.space["parameters"]}
+        return defaults | model.row.params
+
+    @property
     def file_name(self) -> str:
         return f"{self.design.model}-{quote(self.design.input_set, safe='')}-{self.study.id}"
 
@@ -90,7 +108,7 @@ class FinishedSearch:
             name: pd.Categorical(scores["trees"]).rename_categories(str)
             if name == design.count_parameter
             else pd.Categorical([str(point[name]) for _, point in pairs])[owner]
-            for name in parameter_names(design, self.steps)
+            for name in self.parameter_names
         }
         return pd.DataFrame(frame).assign(
             error=100 * scores[design.metric] / design.normaliser,
@@ -119,6 +137,21 @@ class Evidence:
     table: StoredTable  # without the inputs, in which alone the searches' tables differ
     blend: ScoredModel | None = None
     mixture: Mixture | None = None  # what the blend is made of
+    blend_name: str = ""  # in commands
+    store_option: str = ""  # what a command needs as its --store, unless that is the default
+
+    @property
+    def title(self) -> str:
+        seconds = self.design.horizon_seconds
+        when = f"{period(seconds)} ahead" if seconds else "estimated from the same moment, not forecast"
+        return f"{self.design.target}, {when}"
+
+    @property
+    def warnings(self) -> list[str]:
+        """Of the notices about the data, those that must be seen."""
+        return list(
+            dict.fromkeys(each for search in self.searches for each in search.description.get("warnings", ()))
+        )
 
     @property
     def step_seconds(self) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pandas as pd
 from tuner.core.fits import digest
 from tuner.core.formulations import FORMULATION
 from tuner.core.metrics import scores
+from tuner.core.options import DEFAULT_STORE
 from tuner.core.references import references
 from tuner.errors import InputError
 from tuner.report.evidence import SCORED_COLUMNS, Evidence, FinishedSearch, ScoredModel
@@ -28,7 +30,21 @@ def gather(ledger: Ledger, studies: Sequence[Study], blend: Blend | None = None)
     ids = {study.id for study in studies}
     mixture = next((each for each in (blend.mixtures if blend else ()) if ids >= set(each.studies)), None)
     blended = _blended(ledger, mixture, searches) if mixture else None
-    return Evidence(searches, _references(table.frame, first.design), table, blended, mixture)
+    references = _references(table.frame, first.design)
+    name = _blend_name(ledger, blend) if blend else ""
+    return Evidence(searches, references, table, blended, mixture, name, _store_option(ledger.store))
+
+
+def _blend_name(ledger: Ledger, blend: Blend) -> str:
+    """A study of the same name would come first."""
+    is_taken = any(blend.name in (study.id, study.name) for study in ledger.studies())
+    return blend.name if blend.name and not is_taken else blend.id
+
+
+def _store_option(store: Path) -> str:
+    if store == DEFAULT_STORE.resolve():
+        return ""
+    return str(store.relative_to(Path.cwd()) if store.is_relative_to(Path.cwd()) else store)
 
 
 def _references(frame: pd.DataFrame, design: Design) -> dict[str, ScoredModel]:
@@ -42,9 +58,7 @@ def _references(frame: pd.DataFrame, design: Design) -> dict[str, ScoredModel]:
 
 def _blended(ledger: Ledger, mixture: Mixture, searches: list[FinishedSearch]) -> ScoredModel:
     members, design = mixture.members, searches[0].design
-    spared = sum(
-        _spared_seconds(each.study, each.steps) for each in searches if each.study.id in mixture.studies
-    )
+    reused = sum(each.models["tuned"].reused_seconds for each in searches if each.study.id in mixture.studies)
     parts = [each.weight * trained.forecasts for each in members if (trained := ledger.refit(each.row.refit))]
     row = Reported(
         "blend",
@@ -55,7 +69,7 @@ def _blended(ledger: Ledger, mixture: Mixture, searches: list[FinishedSearch]) -
     )
     error = row.scores[f"val_n{design.metric}"]
     intervals = mixture.model_dump(include={"intervals", "scores"})
-    return ScoredModel("", row, error, np.sum(parts, axis=0), mixture.search_seconds + spared, intervals)
+    return ScoredModel("", row, error, np.sum(parts, axis=0), mixture.search_seconds, reused, intervals)
 
 
 def _names(studies: Sequence[Study]) -> list[str]:
@@ -75,21 +89,20 @@ def _search(ledger: Ledger, study: Study, name: str) -> FinishedSearch:
     if not rows:
         raise InputError(f"Study {study.name or study.id} has not finished. Run its command again first.")
     design, facts, steps = study.design, ledger.facts(study.id), ledger.steps(study.id)
+    workers = facts.get("workers", {}).get("count") or study.provenance["hardware"]["cores"]
     # Every row has the winner's formulation, so even the default took the search for that.
-    formulating = _formulating_seconds(study, steps) if "formulations" in facts else 0
-    searching = study.search_seconds + _spared_seconds(study, steps)
-    models = {
-        role: ScoredModel(
-            name,
-            row,
-            row.scores[f"val_n{design.metric}"],
-            trained.forecasts,
-            searching if role == "tuned" else formulating,
-            ledger.intervals(study.id, row) if role == "tuned" else None,
-        )
-        for role, row in rows.items()
-        if (trained := ledger.refit(row.refit))
-    }
+    formulating = _first_fits(steps) if "formulations" in facts else []
+    models = {}
+    for role, row in rows.items():
+        if trained := ledger.refit(row.refit):
+            error = row.scores[f"val_n{design.metric}"]
+            if role == "tuned":
+                costs = study.search_seconds, _reused_seconds(steps, workers)
+            else:
+                seconds = max((step.search_seconds for step in formulating), default=0)
+                costs = seconds, _reused_seconds(formulating, workers)
+            intervals = ledger.intervals(study.id, row) if role == "tuned" else None
+            models[role] = ScoredModel(name, row, error, trained.forecasts, *costs, intervals)
     best = best_step(steps)
     assert best
     whole = max((fit.curve for _, fit in ledger.fits(best.key)), key=len)
@@ -100,15 +113,14 @@ def _search(ledger: Ledger, study: Study, name: str) -> FinishedSearch:
     )
 
 
-def _formulating_seconds(study: Study, steps: list[Step]) -> float:
-    """The search time by which every formulation had had its first fit."""
-    firsts = {step.points[0][FORMULATION]: step for step in reversed(steps)}.values()
-    return max(step.search_seconds for step in firsts) + _spared_seconds(study, firsts)
+def _first_fits(steps: list[Step]) -> list[Step]:
+    """Of each formulation."""
+    return list({step.points[0][FORMULATION]: step for step in reversed(steps)}.values())
 
 
-def _spared_seconds(study: Study, steps: Iterable[Step]) -> float:
+def _reused_seconds(steps: Iterable[Step], workers: int) -> float:
     """What the reused fits would have taken. Or a model would seem cheap because another study paid."""
-    return sum(step.shared_seconds for step in steps if step.reused) / study.provenance["hardware"]["cores"]
+    return sum(step.shared_seconds for step in steps if step.reused) / workers
 
 
 def mismatches(ledger: Ledger, one: Study, others: Sequence[Study]) -> Iterator[str | None]:

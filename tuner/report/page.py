@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
@@ -13,10 +12,10 @@ from markupsafe import Markup
 from pyarrow.csv import write_csv
 
 from tuner.report import diagnostics
-from tuner.report.canvas import NARROW, WIDE, Panel
+from tuner.report.canvas import NARROW
 from tuner.report.evidence import SCORED_COLUMNS, Evidence
 from tuner.report.gathering import gather
-from tuner.report.sections import Finding, Section, spreadsheet_text, titled
+from tuner.report.sections import Section, spreadsheet_text, titled
 from tuner.report.statistics import Differences, compare
 from tuner.report.text import period
 from tuner.report.topics import (
@@ -31,9 +30,9 @@ from tuner.report.topics import (
     parameters,
     record,
     significance,
+    tradeoff,
 )
 from tuner.report.topics.horizons import HorizonSkill
-from tuner.report.topics.tradeoff import CostAgainstAccuracy
 from tuner.report.trials import write_trials
 from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
@@ -44,7 +43,7 @@ _SUBFOLDERS = ("tables", "figures", "trials")
 _ASSETS = Path(__file__).with_name("assets")
 
 
-def write_report(ledger: Ledger, pages: list[list[Study]], blend: Blend | None, folder: Path) -> Path:
+def write_report(ledger: Ledger, pages: list[list[Study]], blend: Blend | None, folder: Path) -> list[Path]:
     """A page for each horizon's studies. The first sums up the others, so it is written last."""
     labels = [period(studies[0].design.horizon_seconds) for studies in pages]
     places = ["", *(f"horizon-{label.replace(' ', '-').replace(',', '')}/" for label in labels[1:])]
@@ -58,22 +57,41 @@ def write_report(ledger: Ledger, pages: list[list[Study]], blend: Blend | None, 
             label: None if other == place else f"{up}{other}{PAGE}"
             for label, other in zip(labels, places, strict=True)
         }
-        summed_up = seen if len(pages) > 1 and not place else []
-        _write_page(evidence, differences, summed_up, links, folder / place)
-    return folder / PAGE
+        sections = outline(evidence, differences)
+        if len(pages) > 1 and not place:
+            sections.insert(0, horizons.section(seen, evidence.measure))
+        _write_page(evidence, differences, sections, links, folder / place)
+    return [folder / place / PAGE for place in places]
+
+
+def outline(evidence: Evidence, differences: Differences) -> list[Section]:
+    """The topics that apply, in reading order."""
+    sections = [
+        accuracy.section(evidence),
+        significance.section(evidence, differences),
+        cost.section(evidence),
+        *formulations.sections(evidence),
+        Section(f"{evidence.noun.capitalize()}s", panels=[*forecasts.panels(evidence)]),
+        *intervals.sections(evidence),
+        Section("Diagnostics", folded=diagnostics.sections(evidence)),
+        parameters.section(evidence),
+        data.section(evidence),
+        record.section(evidence),
+    ]
+    return [each for each in sections if each.panels or each.tables or each.folded]
 
 
 def _write_page(
     evidence: Evidence,
     differences: Differences,
-    summed_up: Sequence[HorizonSkill],
+    sections: list[Section],
     links: dict[str, str | None],
     folder: Path,
 ) -> None:
     for part in _SUBFOLDERS:
         (folder / part).mkdir(parents=True, exist_ok=True)
-    caveat, headline = evidence.caveat, CostAgainstAccuracy(evidence)
-    sections = outline(evidence, differences, headline.panel, summed_up)
+    caveat, plot = evidence.caveat, tradeoff.CostAgainstAccuracy(evidence)
+    headline = plot.panel
     recommendations = answer.recommendations(evidence)
     everything = [each for section in sections for each in (section, *section.folded)]
 
@@ -82,31 +100,36 @@ def _write_page(
         (folder / "tables" / f"{table.name}.md").write_text(table.markdown(caveat), "utf-8")
 
     drawings = {}
-    for panel in (panel for section in everything for panel in section.panels):
-        files = [panel.render(caveat, width) for width in ([NARROW, WIDE] if panel.wide else [NARROW])]
+    for panel in (headline, *(panel for section in everything for panel in section.panels)):
+        files = [panel.render(caveat, width) for width in (NARROW, panel.wide_width) if width]
         (folder / "figures" / f"{panel.name}.svg").write_bytes(files[-1])
         drawings[panel.name] = [Markup(file[file.index(b"<svg") :].decode()) for file in files]
-    (folder / "figures" / f"{headline.panel.name}.png").write_bytes(
-        headline.panel.render(caveat, WIDE, "png")
-    )
+    for kind in ("png", "pdf"):
+        file = headline.render(caveat, tradeoff.WIDTH, kind, f"{headline.title}: {evidence.title}")
+        (folder / "figures" / f"{headline.name}.{kind}").write_bytes(file)
 
     _write_forecasts(evidence, folder / f"{evidence.noun}s.csv")
     for search in evidence.searches:
-        with (folder / "trials" / f"{search.file_name}.csv").open("w", encoding="utf-8", newline="") as file:
-            write_trials(search.design, search.steps, file)
+        with (folder / "trials" / f"{search.file_name}.csv").open("w", encoding="utf-8", newline="") as text:
+            write_trials(search.design, search.steps, text)
 
-    script = (_ASSETS / "hover.js").read_text("utf-8")
+    script = (_ASSETS / "page.js").read_text("utf-8")
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_ASSETS), autoescape=True, undefined=jinja2.StrictUndefined
     )
     page = templates.get_template(PAGE, globals={"titled": titled}).render(
         evidence=evidence,
-        findings=opening(evidence, differences, summed_up),
+        choice=answer.choice(evidence, differences),
+        serving=answer.serving(evidence),
+        tuning=answer.tuning(evidence, differences),
+        headline=headline,
+        cards=answer.cards(evidence),
+        reservations=[each for section in sections for each in section.findings if each.is_reservation],
         links=links,
         recommendations=recommendations,
         sections=sections,
         drawings=drawings,
-        hover={"figure": headline.panel.name, "searches": headline.hover},
+        tips={"figure": headline.name, **plot.tips()},
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
@@ -135,32 +158,3 @@ def _iso_times(times: pd.Series) -> pd.Series:
     """As `isoformat` gives each in UTC, several times as fast."""
     texts = pd.Series(np.datetime_as_string(times.to_numpy("datetime64[us]")))
     return texts.str.removesuffix(".000000") + "+00:00"
-
-
-def opening(evidence: Evidence, differences: Differences, summed_up: Sequence[HorizonSkill]) -> list[Finding]:
-    return [
-        *answer.findings(evidence, differences),
-        *formulations.findings(evidence),
-        *intervals.findings(evidence),
-        *([horizons.finding(summed_up)] if summed_up else []),
-        *answer.cautions(evidence),
-    ]
-
-
-def outline(
-    evidence: Evidence, differences: Differences, headline: Panel, summed_up: Sequence[HorizonSkill]
-) -> list[Section]:
-    asked_for = diagnostics.sections(evidence)
-    return [
-        *([horizons.section(summed_up, evidence.measure)] if summed_up else []),
-        cost.section(evidence, headline),
-        accuracy.section(evidence),
-        significance.section(evidence, differences),
-        *formulations.sections(evidence),
-        Section(f"{evidence.noun.capitalize()}s", panels=[*forecasts.panels(evidence)]),
-        *intervals.sections(evidence),
-        *([Section("Diagnostics", folded=asked_for)] if asked_for else []),
-        parameters.section(evidence),
-        data.section(evidence),
-        record.section(evidence),
-    ]

@@ -26,7 +26,7 @@ def publish(
     folder, pages = out or ledger.store / "reports" / name, by_horizon(ledger, studies)
     try:
         with ledger.lock(f"report-{name}"):
-            page = write_report(ledger, pages, blend or blend_of(ledger, studies), folder)
+            files = write_report(ledger, pages, blend or blend_of(ledger, studies), folder)
     except OSError as error:
         if out is None:
             raise
@@ -34,9 +34,11 @@ def publish(
             f"Cannot write the report to {out}: {error.strerror}. Name another --out."
         ) from error
     if out is None:
-        for study in studies:
-            ledger.set_fact(study.id, "report", {"folder": f"reports/{name}", "written": time.time()})
-    return page
+        for own, file in zip(pages, files, strict=True):
+            fact = {"folder": file.parent.relative_to(ledger.store).as_posix(), "written": time.time()}
+            for study in own:
+                ledger.set_fact(study.id, "report", fact)
+    return files[0]
 
 
 def import_matplotlib_quietly() -> None:

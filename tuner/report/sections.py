@@ -1,10 +1,12 @@
 """What a page is made of: findings, and sections with figures and tables."""
 
+import csv
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from io import StringIO
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -43,12 +45,16 @@ COMMON = {
     **{
         f"{prefix}_{name}": Column(f"{title} {name}, %", f"{{:.{digits}f}}".format)
         for prefix, title in _RANGES.items()
-        for name, digits in [("pinball", 4), ("coverage", 1), ("width", 2)]
+        for name, digits in [("coverage", 1), ("width", 2)]
     },
     **{f"skill_part_{part}": Column(f"Part {part}", SIGNED) for part in range(1, TEST_PARTS + 1)},
     **{
         name: Column(name.replace("_", " ").capitalize(), COUNT)
         for name in ("seeds", "rows", "count", "fits", "fits_reused", "fits_failed")
+    },
+    **{
+        f"{prefix}_pinball": Column(f"{title} pinball (mean of P10, P50, P90), %", RATIO)
+        for prefix, title in _RANGES.items()
     },
     "combinations": Column("Combinations scored", COUNT),
     "test_skill_reference": Column("Test skill, %", SIGNED),
@@ -63,6 +69,10 @@ COMMON = {
     "importance": Column("Importance, %", "{:.1f}".format),
     "train_seconds": Column("Training time", duration),
     "search_seconds": Column("Search, wall clock", duration),
+    "reused_seconds": Column("Reused fits, worth", duration),
+    "fits_to_good": Column("Fits to within 1 %", COUNT),
+    "fits_to_close": Column("To within 0.1 %", COUNT),
+    "fits_to_winner": Column("To the winner", COUNT),
     "shared_seconds": Column("Shared fits", duration),
     "separate_seconds": Column("Each alone (estimate)", duration),
     "whole_space_seconds": Column("Whole grid, each alone (estimate)", duration),
@@ -107,10 +117,15 @@ class ReportTable:
         return "" if pd.isna(record.get(column)) else show(record[column])
 
     def csv(self, caveat: str) -> str:
-        frame = pd.DataFrame(self.records, dtype=object).map(spreadsheet_text)
-        if caveat:
-            frame["caveat"] = caveat
-        return frame.to_csv(index=False, lineterminator="\n")
+        records = [record | {"caveat": caveat} for record in self.records] if caveat else self.records
+        names = list(dict.fromkeys(name for record in records for name in record))
+        writer = csv.DictWriter(text := StringIO(), names, lineterminator="\n")
+        writer.writeheader()
+        for record in records:
+            writer.writerow(
+                {name: spreadsheet_text(each) for name, each in record.items() if not pd.isna(each)}
+            )
+        return text.getvalue()
 
     def markdown(self, caveat: str) -> str:
         rule = ["--:" if numeric else "---" for numeric in self.numeric]
@@ -148,6 +163,7 @@ def grid_table(name: str, title: str, note: str, values: pd.DataFrame) -> Report
 class Finding:
     headline: str
     detail: str
+    is_reservation: bool = False  # shown near the top of the page, in place of in its section
 
 
 @dataclass
@@ -158,6 +174,7 @@ class Section:
     tables: list[ReportTable] = field(default_factory=list)
     folded: list["Section"] = field(default_factory=list)  # each opens and closes on a click
     is_open: bool = True
+    findings: list[Finding] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.tables = [table for table in self.tables if table.records]

@@ -72,7 +72,7 @@ def _learning_curve(evidence: Evidence, search: FinishedSearch, landmarks: dict[
         axes.xaxis.set_major_locator(canvas.round_ticks(6, integer=True))
         canvas.legend(axes)
 
-    note = f"In {evidence.target_unit}. The axis is stretched near the lowest error."
+    note = f"In {evidence.target_unit}. The axis shows the errors near the lowest."
     return Panel(f"learning-curve-{search.file_name}", search.name, note, draw, left=0.8)
 
 

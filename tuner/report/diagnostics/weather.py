@@ -47,7 +47,7 @@ def power_curve(evidence: Evidence) -> Section:
     note = f"In {evidence.target_unit}, by the wind speed of the same time, to the nearest m/s."
     best = evidence.phrase(evidence.best)
     caption = f"{note} Dots are test rows, lines are means, and the {evidence.noun}s those of {best}."
-    panel = Panel("power-curve", "Against wind speed", caption, draw, 3.8, 0.8, wide=True)
+    panel = Panel("power-curve", "Against wind speed", caption, draw, 3.8, 0.8, wide_width=canvas.WIDE)
     table = grid_table(
         "power-curve", "Means by wind speed", f"{note} A model's means are over the test rows.", means
     )

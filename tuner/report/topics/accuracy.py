@@ -11,7 +11,6 @@ from tuner.report.evidence import Evidence
 from tuner.report.sections import ReportTable, Section
 from tuner.report.statistics import skills
 from tuner.report.text import listed
-from tuner.report.topics.answer import FLATTERED
 
 
 def section(evidence: Evidence) -> Section:
@@ -34,7 +33,7 @@ def _scores(evidence: Evidence) -> Iterator[ReportTable]:
     )
     notes = {
         "default": _about_defaults(evidence),
-        "tuned": f" {FLATTERED}" if evidence.blend else "",
+        "tuned": "",
         "other": " These are the experiment's named settings, and defaults with only their tree count tuned.",
     }
     leading = ["model", *evidence.score_names, "test_skill_reference", "test_skill", "train_seconds"]

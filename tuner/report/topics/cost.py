@@ -1,22 +1,30 @@
 """What the searches and their models cost."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import NullLocator
 
 from tuner.report import canvas
 from tuner.report.canvas import GREY, INK, Panel, colour, key
-from tuner.report.evidence import Evidence, FinishedSearch
-from tuner.report.sections import ReportTable, Section
+from tuner.report.evidence import GOOD_WITHIN, Evidence, FinishedSearch
+from tuner.report.sections import Finding, ReportTable, Section
+from tuner.report.text import counted
 
 
 def best_so_far(trials: pd.DataFrame) -> pd.Series:
     """The lowest error, by search time, at each improvement and at the end."""
     best = trials.groupby("found")["error"].min().cummin()
     return best[~best.duplicated().to_numpy() | (best.index == best.index[-1])]
+
+
+MARGINS = {"fits_to_good": GOOD_WITHIN, "fits_to_close": 0.1, "fits_to_winner": 0}  # in % of the lowest error
 
 
 @dataclass(frozen=True)
@@ -38,10 +46,83 @@ def cost(search: FinishedSearch) -> Cost:
     return Cost(shared, mean * len(trials), design.combinations and typical * design.combinations)
 
 
-def section(evidence: Evidence, headline: Panel) -> Section:
+def section(evidence: Evidence) -> Section:
     costs = {search: cost(search) for search in evidence.searches}
-    panels = [headline, _progress(evidence), _totals(evidence, costs)]
-    return Section("Cost", "", panels, [_costs(evidence, costs), _reference_times(evidence)])
+    needed = {search: fits_needed(search) for search in evidence.by_winner}
+    panels = [_budget(evidence, needed), _progress(evidence), _totals(evidence, costs)]
+    tables = [_costs(evidence, costs), _budget_table(needed), _reference_times(evidence)]
+    return Section("Cost", "", panels, tables, findings=[*_findings(evidence, needed)])
+
+
+def fits_needed(search: FinishedSearch) -> dict[str, int]:
+    """After how many fits, in the order of their proposal, the search was how close to its lowest error."""
+    lowest = search.trials.groupby("fit")["error"].min()
+    numbers = np.sort([step.number for step in search.steps])  # with those that failed or scored nothing
+    needed = {}
+    for column, margin in MARGINS.items():
+        first = (lowest <= lowest.min() * (1 + margin / 100)).idxmax()
+        needed[column] = int(np.searchsorted(numbers, first)) + 1
+    return needed | {"fits": len(numbers)}
+
+
+def _findings(evidence: Evidence, needed: dict[FinishedSearch, dict[str, int]]) -> Iterator[Finding]:
+    good, close, winner, fits = pd.DataFrame(needed.values()).sum()
+    subject = "The search came within 0.1 % of its"
+    if len(needed) > 1:
+        subject = "The searches came within 0.1 % of their"
+    yield Finding(
+        f"{subject} lowest error after {close:,} of {counted(fits, 'fit')}.",
+        f"Coming within {GOOD_WITHIN} % took {good:,}, and reaching it took {winner:,}.",
+    )
+    if len(evidence.hosts) > 1:
+        yield Finding(
+            f"Times come from {len(evidence.hosts)} hosts.",
+            "Times compare only within a host. Tables and figures mark where each was taken.",
+            is_reservation=True,
+        )
+
+
+def _budget_table(needed: dict[FinishedSearch, dict[str, int]]) -> ReportTable:
+    records = [{"search": search.name, **fits} for search, fits in needed.items()]
+    note = "Each search is held against its own lowest validation error. Another seed may need more or fewer."
+    return ReportTable("budget-needed", "How much of the budget was needed", note, records)
+
+
+def _budget(evidence: Evidence, needed: dict[FinishedSearch, dict[str, int]]) -> Panel:
+    keys, styles = _line_styles(evidence)
+
+    def draw(axes: Axes) -> None:
+        for search in needed:
+            lowest = search.trials.groupby("fit")["error"].min().cummin()
+            excess = 100 * (lowest / (lowest.min() or 1) - 1)
+            changes = excess[~excess.duplicated() | (excess.index == excess.index[-1])]
+            fits = np.searchsorted(np.sort([step.number for step in search.steps]), changes.index) + 1
+            axes.step(fits, changes, where="post", marker="o", ms=4, markevery=[-1], **styles[search])
+        axes.set(xscale="log", xlabel="Fits (log scale)", ylabel="Above its lowest error, %")
+        axes.set(xlim=(1, max(10, 1.3 * max(each["fits"] for each in needed.values()))))
+        axes.set_ylim(-0.05, min(max(axes.get_ylim()[1], 0.2), 2 * GOOD_WITHIN))
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+        axes.xaxis.set_minor_locator(NullLocator())
+        canvas.legend(axes, keys)
+
+    top = canvas.legend_room(keys)
+    note = "How far each search's best so far was above its final best, on validation. A dot marks its end."
+    return Panel("budget-needed", "How much of the budget was needed", note, draw, 3.3 + top, 0.85, top)
+
+
+def _line_styles(evidence: Evidence) -> tuple[list[Line2D], dict[FinishedSearch, dict[str, Any]]]:
+    """A legend, and each search's style: a colour for its model and dashes for its input set."""
+    colours = canvas.palette(each.design.model for each in evidence.searches)
+    sets = dict.fromkeys(each.design.input_set for each in evidence.searches)
+    dashes = dict(zip(sets, cycle(["-", "--", ":", "-."])))
+    keys = [key(model, color) for model, color in colours.items()]
+    if len(sets) > 1:
+        keys += [key(f"set {canvas.short(name, 10)}", GREY, linestyle=dashes[name]) for name in sets]
+    styles = {
+        each: {"color": colours[each.design.model], "linestyle": dashes[each.design.input_set]}
+        for each in evidence.searches
+    }
+    return keys, styles
 
 
 def _costs(evidence: Evidence, costs: dict[FinishedSearch, Cost]) -> ReportTable:
@@ -52,7 +133,8 @@ def _costs(evidence: Evidence, costs: dict[FinishedSearch, Cost]) -> ReportTable
             | {"fits_reused": sum(step.reused for step in search.steps)}
             | {"fits_failed": sum(bool(step.error) for step in search.steps)}
             | {"train_seconds": search.models["tuned"].seconds}
-            | {"search_seconds": search.study.search_seconds, "shared_seconds": cost.shared}
+            | {"search_seconds": search.study.search_seconds}
+            | {"reused_seconds": search.models["tuned"].reused_seconds or None, "shared_seconds": cost.shared}
             | {"separate_seconds": cost.separate, "whole_space_seconds": cost.whole_space}
             | {"engine": _names(step.engine for step in search.steps)}
             | {"host": _names(step.host for step in search.steps)}
@@ -62,8 +144,9 @@ def _costs(evidence: Evidence, costs: dict[FinishedSearch, Cost]) -> ReportTable
         records.append({"search": blend.name, "train_seconds": blend.seconds, "search_seconds": spent})
     note = (
         "The training time is the winner's. The wall clock covers all workers, and a reused fit takes none "
-        "of it. The other times are one-thread training, with the binning counted for every fit. A "
-        "combination's time is read off the fit that it shares with others."
+        "of it: its worth is its training time divided by the workers. The other times are one-thread "
+        "training, with the binning counted for every fit. A combination's time is read off the fit that it "
+        "shares with others."
     )
     if any(cost.whole_space for cost in costs.values()):
         note += " The whole grid is scaled up from the combinations that were scored, so it is too low if "
@@ -101,25 +184,21 @@ def _reference_times(evidence: Evidence) -> ReportTable:
 
 def _progress(evidence: Evidence) -> Panel:
     curves = {each: best_so_far(each.trials) for each in evidence.searches}
-    models = {each.design.model: colour(evidence, each) for each in curves}
-    sets = list(dict.fromkeys(each.design.input_set for each in curves))
-    dashes = {name: ["-", "--", ":", "-."][number % 4] for number, name in enumerate(sets)}
-    keys = [key(model, color) for model, color in models.items()]
-    if len(sets) > 1:
-        keys += [key(f"set {canvas.short(name, 10)}", GREY, linestyle=dashes[name]) for name in sets]
+    keys, styles = _line_styles(evidence)
 
     def draw(axes: Axes) -> None:
         everything = pd.concat(curves.values())
         canvas.time_axis(axes, everything.index, "Search time, wall clock (log scale)")
         canvas.error_axis(axes, "y", everything, f"Best validation {evidence.measure}, %")
         for search, curve in curves.items():
-            style = {"color": colour(evidence, search), "linestyle": dashes[search.design.input_set]}
             seconds = np.maximum(curve.index, canvas.SHORTEST_SECONDS)
-            axes.step(seconds, curve, where="post", marker="o", markersize=4, markevery=[-1], **style)
+            axes.step(
+                seconds, curve, where="post", marker="o", markersize=4, markevery=[-1], **styles[search]
+            )
         canvas.legend(axes, keys)
 
     top = canvas.legend_room(keys)
-    note = _with_hosts(evidence, "A dot marks the end of a search.")
+    note = "A dot marks the end of a search."
     return Panel("best-so-far", "Best so far", note, draw, 3.3 + top, left=0.85, top=top)
 
 
@@ -145,12 +224,6 @@ def _totals(evidence: Evidence, costs: dict[FinishedSearch, Cost]) -> Panel:
             keys.append(key("the whole grid, each alone", "white", "D", mec=INK))
         canvas.legend(axes, keys, 1)
 
-    note = _with_hosts(evidence, "Total time on one thread. Hollow marks are estimates.")
+    note = "Total time on one thread. Hollow marks are estimates."
     height = 1.7 + 0.28 * len(names)
     return Panel("total-times", "Total training time", note, draw, height, canvas.label_room(names), top=0.75)
-
-
-def _with_hosts(evidence: Evidence, note: str) -> str:
-    if len(evidence.hosts) > 1:
-        note += " These times come from several hosts, named in the table below."
-    return note

@@ -11,7 +11,7 @@ from tuner.core.metrics import Vector
 from tuner.report import canvas
 from tuner.report.canvas import BLUE, GREY, ORANGE, WARNING, Panel, date_axis, day_steps, level_label
 from tuner.report.evidence import Evidence
-from tuner.report.sections import Record, ReportTable, Section
+from tuner.report.sections import Finding, Record, ReportTable, Section
 from tuner.report.text import MONTH_SECONDS, roughly
 
 LAGS = 360
@@ -19,7 +19,16 @@ OVERVIEW_POINTS = 400
 
 
 def section(evidence: Evidence) -> Section:
-    return Section("Data", "", [*_panels(evidence)], [*_tables(evidence)])
+    return Section("Data", "", [*_panels(evidence)], [*_tables(evidence)], findings=[*_findings(evidence)])
+
+
+def _findings(evidence: Evidence) -> Iterator[Finding]:
+    if evidence.is_shuffled:
+        yield Finding(
+            "The split is shuffled, so these errors are too low for a new period.",
+            "The test rows lie among the training rows in time, and neighbours resemble each other.",
+            is_reservation=True,
+        )
 
 
 def _tables(evidence: Evidence) -> Iterator[ReportTable]:
@@ -85,7 +94,7 @@ def _overview(evidence: Evidence) -> Panel:
         if shades
         else "Every range has rows from all through it."
     )
-    return Panel("series", "The series and its ranges", note, draw, wide=True)
+    return Panel("series", "The series and its ranges", note, draw, wide_width=canvas.WIDE)
 
 
 def _cleaning(evidence: Evidence, kept: pd.Series, changed: pd.Series) -> Panel:

@@ -98,7 +98,9 @@ def _trace(evidence: Evidence, styles: dict[ScoredModel, str], search: str) -> P
         stretch.label(axes)
         canvas.legend(axes, columns=4)
 
-    return Panel("trace", f"{stretch.length} of {evidence.noun}s: {search}", stretch.note, draw, wide=True)
+    return Panel(
+        "trace", f"{stretch.length} of {evidence.noun}s: {search}", stretch.note, draw, wide_width=canvas.WIDE
+    )
 
 
 def _by_condition(evidence: Evidence, input_set: str) -> Panel:

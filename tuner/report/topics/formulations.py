@@ -21,7 +21,7 @@ LABEL_WIDTH = 22
 WIDE_CHANGE = 4
 
 
-def findings(evidence: Evidence) -> list[Finding]:
+def _findings(evidence: Evidence) -> list[Finding]:
     """Of the best search that compared formulations."""
     search = next((each for each in evidence.by_winner if _changes(evidence, each)), None)
     if search is None:
@@ -57,10 +57,8 @@ def sections(evidence: Evidence) -> list[Section]:
     chosen = ReportTable("formulations", "The winners' formulations", note, records)
     note = f"The change in validation {evidence.measure} from the start. Below zero is better."
     tried = ReportTable("formulations-tried", "Every formulation tried", note, [*chain(*changes.values())])
-    panels = [what_helped(evidence, changes)]
-    return [
-        Section("What helped", text, panels, [chosen], [Section(tried.title, tables=[tried], is_open=False)])
-    ]
+    panels, folded = [what_helped(evidence, changes)], Section(tried.title, tables=[tried], is_open=False)
+    return [Section("What helped", text, panels, [chosen], [folded], findings=_findings(evidence))]
 
 
 def _changes(evidence: Evidence, search: FinishedSearch) -> list[dict[str, Any]]:
@@ -119,5 +117,13 @@ def what_helped(evidence: Evidence, changes: dict[FinishedSearch, list[dict[str,
     top, wide_top = (canvas.legend_room(keys, width - left - 0.3) for width in (canvas.NARROW, canvas.WIDE))
     height = 0.6 + top + len(names) * max(0.34, 0.06 * len(changes))
     return Panel(
-        "what-helped", "What each change did", note, draw, height, left, top, wide=True, wide_top=wide_top
+        "what-helped",
+        "What each change did",
+        note,
+        draw,
+        height,
+        left,
+        top,
+        wide_width=canvas.WIDE,
+        wide_top=wide_top,
     )

@@ -43,7 +43,7 @@ class HorizonSkill:
         return cls(seconds, records, {name: skills(evidence, model) for name, model in models.items()})
 
 
-def finding(horizons: Sequence[HorizonSkill]) -> Finding:
+def _finding(horizons: Sequence[HorizonSkill]) -> Finding:
     best = [each.records[0] for each in horizons]
     beaten = sum(each["verdict"] == "better" for each in best) or "none"
     known = [each for each in best if not math.isnan(each["test_skill_reference"])]
@@ -52,7 +52,7 @@ def finding(horizons: Sequence[HorizonSkill]) -> Finding:
     return Finding(
         f"The best model is shown to beat the strongest reference at {beaten} of the {len(best)} horizons.",
         (f"Its test skill is {listed(gains)}. " if gains else "")
-        + f"The other findings here are for {best[0]['horizon']}; each horizon has its own page.",
+        + f"The rest of this page is about {best[0]['horizon']}; each horizon has its own page.",
     )
 
 
@@ -68,7 +68,7 @@ def section(horizons: Sequence[HorizonSkill], measure: str) -> Section:
     ]
     leading = ["horizon", "model", "test_skill_reference", "verdict"]
     table = ReportTable("horizons", "Skill at each horizon", note, records, leading=leading)
-    return Section("Horizons", "", panels, [table])
+    return Section("Horizons", "", panels, [table], findings=[_finding(horizons)])
 
 
 def skill_lines(horizons: Sequence[HorizonSkill], measure: str, column: str, name: str, other: str) -> Panel:

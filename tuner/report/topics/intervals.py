@@ -21,18 +21,17 @@ from tuner.serving.intervals.quantiles import (
 )
 
 BANDS = 6
+COVERAGE_WITHIN = 5  # points of the 80 % that it aims at
 MEASURES = ("pinball", "coverage", "width")
 
 
-def findings(evidence: Evidence) -> list[Finding]:
-    return [
-        Finding(
-            f"P10 to P90 covers {scores['test_coverage']:.1f} % of the test range.",
-            f"It aims at 80 %. That is the interval around {evidence.phrase(model)}, and on average it is "
-            f"{scores['test_width']:.2f} % of the normaliser wide.",
-        )
-        for model, scores in list(_rated(evidence).items())[:1]
-    ]
+def _coverage(evidence: Evidence, model: ScoredModel, scores: dict[str, float]) -> Finding:
+    return Finding(
+        f"P10 to P90 covers {scores['test_coverage']:.1f} % of the test range.",
+        f"It aims at 80 %. That is the interval around {evidence.phrase(model)}, and on average it is "
+        f"{scores['test_width']:.2f} % of the normaliser wide.",
+        is_reservation=abs(scores["test_coverage"] - 80) > COVERAGE_WITHIN,
+    )
 
 
 def sections(evidence: Evidence) -> list[Section]:
@@ -50,8 +49,10 @@ def sections(evidence: Evidence) -> list[Section]:
     leading = ["model", "test_coverage", "test_width", "test_pinball"]
     scores = ReportTable("intervals", "Scores of the intervals", note, records, leading=leading)
     tables = [scores, _by_level(evidence, best, quantiles)]
-    text = "Eight values in ten should lie between P10 and P90. Loss and width are in % of the normaliser."
-    return [Section("Intervals", text, [fan(evidence, best, quantiles)], tables)]
+    panels, findings = [fan(evidence, best, quantiles)], [_coverage(evidence, best, rated[best])]
+    return [
+        Section("Intervals", "Loss and width are in % of the normaliser.", panels, tables, findings=findings)
+    ]
 
 
 def _rated(evidence: Evidence) -> dict[ScoredModel, dict[str, float]]:
@@ -109,4 +110,10 @@ def fan(evidence: Evidence, model: ScoredModel, quantiles: Grid) -> Panel:
         stretch.label(axes)
         canvas.legend(axes)
 
-    return Panel("intervals", f"{stretch.length} with intervals: {model.name}", stretch.note, draw, wide=True)
+    return Panel(
+        "intervals",
+        f"{stretch.length} with intervals: {model.name}",
+        stretch.note,
+        draw,
+        wide_width=canvas.WIDE,
+    )

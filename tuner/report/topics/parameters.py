@@ -12,7 +12,8 @@ from tuner.core.formulations import FORMULATION
 from tuner.report import canvas
 from tuner.report.canvas import INK, Panel, colour
 from tuner.report.evidence import Evidence, FinishedSearch, ScoredModel
-from tuner.report.sections import ReportTable, Section
+from tuner.report.sections import Finding, ReportTable, Section
+from tuner.report.text import listed
 from tuner.store.records import Design
 
 BANDS = 6
@@ -22,7 +23,19 @@ MIN_FITS_FOR_IMPORTANCE = 20
 
 
 def section(evidence: Evidence) -> Section:
-    return Section("Parameters", folded=[_of_search(evidence, each) for each in evidence.by_winner])
+    folded = [_of_search(evidence, each) for each in evidence.by_winner]
+    return Section("Parameters", folded=folded, findings=_on_edge(evidence))
+
+
+def _on_edge(evidence: Evidence) -> list[Finding]:
+    """Of the best winner alone: the others' edges are in their tables."""
+    search = evidence.by_winner[0]
+    ends = edges(search.design, search.models["tuned"].row.params)
+    if not ends:
+        return []
+    values = listed([f"the {end} {name}" for name, end in ends.items()])
+    detail = f"It has {values} on offer. Where a parameter allows it, a wider space may do better."
+    return [Finding(f"The winner of {search.name} is on the edge of its space.", detail, is_reservation=True)]
 
 
 def _of_search(evidence: Evidence, search: FinishedSearch) -> Section:
@@ -54,7 +67,7 @@ def _settings(search: FinishedSearch, importances: pd.Series) -> ReportTable:
         if name != FORMULATION
     ]
     note = "A blank setting is the default. " + (
-        "This search has too few fits to give the parameters' importances."
+        _why_no_importances(search)
         if importances.empty
         else "Importance is the share of the variance in the trials' ranks that a parameter explains and "
         "the others do not."
@@ -62,6 +75,14 @@ def _settings(search: FinishedSearch, importances: pd.Series) -> ReportTable:
     if search.formulation:
         note += f" Only the trials on the winner's formulation count: {search.formulation}."
     return ReportTable(f"parameters-{search.file_name}", f"Parameters of {search.name}", note, records)
+
+
+def _why_no_importances(search: FinishedSearch) -> str:
+    fits = search.like_trials["fit"].nunique()
+    needed = _fits_for_importance(parameter_levels(search.design, search.like_trials))
+    if fits < needed:
+        return f"Importances need {needed} fits that scored a trial, and this search has {fits}."
+    return "There are no importances, since the trials do not differ."
 
 
 def _column_of(model: ScoredModel) -> str:
@@ -108,11 +129,12 @@ def parameter_importances(columns: dict[str, pd.Series], trials: pd.DataFrame) -
     On a whole grid these are the main effects of a functional ANOVA. Ranks keep a few hopeless settings from
     deciding the result. Empty if there are too few fits to separate the parameters.
     """
-    owners = np.array([name for name, column in columns.items() for _ in column.cat.categories[1:]])
     fits = trials["fit"].nunique()
-    if not columns or fits < max(MIN_FITS_FOR_IMPORTANCE, 2 * len(owners)) or trials["error"].nunique() < 2:
+    if not columns or fits < _fits_for_importance(columns) or trials["error"].nunique() < 2:
         return pd.Series(dtype=float)
-    parts = [np.eye(len(each.cat.categories), dtype=bool)[each.cat.codes, 1:] for each in columns.values()]
+    codes = _merged_levels(columns, fits)
+    owners = np.array([name for name, each in codes.items() for _ in range(each.max())])
+    parts = [np.eye(each.max() + 1, dtype=bool)[each, 1:] for each in codes.values()]
     centred = np.column_stack([*parts, trials["error"].rank()])
     centred -= centred.mean(axis=0)  # in place, where np.cov would copy hundreds of megabytes
     moments = centred.T @ centred * (1 / (len(centred) - 1))
@@ -128,6 +150,21 @@ def parameter_importances(columns: dict[str, pd.Series], trials: pd.DataFrame) -
         name: whole - explained(owners != name) - by_chance * np.sum(owners == name) for name in columns
     }
     return 100 * pd.Series(shares).clip(lower=0).sort_values(ascending=False)
+
+
+def _fits_for_importance(columns: dict[str, pd.Series]) -> int:
+    return max(MIN_FITS_FOR_IMPORTANCE, len(columns) + 2)
+
+
+def _merged_levels(columns: dict[str, pd.Series], fits: int) -> dict[str, np.ndarray]:
+    """Each trial's level, from 0. With few fits, neighbouring levels are merged, down to two."""
+    sizes = {name: len(column.cat.categories) for name, column in columns.items()}
+    most = max(sizes.values())
+    while most > 2 and 2 * sum(min(size, most) - 1 for size in sizes.values()) > fits:
+        most -= 1
+    return {
+        name: columns[name].cat.codes.to_numpy(int) * min(size, most) // size for name, size in sizes.items()
+    }
 
 
 def edges(design: Design, winner: Params) -> dict[str, str]:

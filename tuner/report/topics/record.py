@@ -3,12 +3,13 @@
 import pandas as pd
 
 from tuner.report.evidence import Evidence
-from tuner.report.sections import ReportTable, Section
+from tuner.report.sections import Finding, ReportTable, Section
+from tuner.report.text import listed
 
 
 def section(evidence: Evidence) -> Section:
     records = [
-        {"search": search.name, "study": search.study.name or search.study.id}
+        {"search": search.name, "study": search.called}
         | {"strategy": search.design.strategy, "seed": search.design.seed}
         | {"repeatable": "yes" if search.study.repeatable else "no", "version": search.design.model_version}
         | {"started": f"{pd.Timestamp(search.study.created, unit='s'):%Y-%m-%d %H:%M} UTC"}
@@ -17,4 +18,13 @@ def section(evidence: Evidence) -> Section:
     ]
     caveats = {search.study.provenance["caveat"] or "" for search in evidence.searches}
     note = " ".join(["To refit a study and compare, run: tuner reproduce STUDY.", *sorted(caveats)])
-    return Section("Record", tables=[ReportTable("record", "The searches", note, records)])
+    table = ReportTable("record", "The searches", note, records)
+    return Section("Record", tables=[table], findings=_unfinished(evidence))
+
+
+def _unfinished(evidence: Evidence) -> list[Finding]:
+    names = [each.name for each in evidence.searches if each.study.status != "finished"]
+    if not names:
+        return []
+    detail = f"For {listed(names)}, the winner is that of the last budget that did."
+    return [Finding("A larger budget has not finished.", detail, is_reservation=True)]

@@ -1,5 +1,6 @@
 """Whether the differences on the test range are more than chance."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -9,9 +10,9 @@ from matplotlib.axes import Axes
 from tuner.report import canvas
 from tuner.report.canvas import INK, Panel, key, panel_of_rows
 from tuner.report.evidence import Evidence, ScoredModel
-from tuner.report.sections import TEST_PARTS, Record, ReportTable, Section
+from tuner.report.sections import TEST_PARTS, Finding, Record, ReportTable, Section
 from tuner.report.statistics import LEVEL, RESAMPLES, Difference, Differences, gain_over, losses
-from tuner.report.text import counted, listed
+from tuner.report.text import counted, listed, relative
 
 
 def section(evidence: Evidence, differences: Differences) -> Section:
@@ -27,7 +28,100 @@ def section(evidence: Evidence, differences: Differences) -> Section:
         [gains(evidence, f"gain-over-{name}", other, pairs) for name, other, pairs in against if pairs],
         [tuning, _parts(evidence), _seeds(evidence)],
         [Section(each.title, tables=[each], is_open=len(each.records) < 8) for each in others],
+        findings=_findings(evidence, differences),
     )
+
+
+def _findings(evidence: Evidence, differences: Differences) -> list[Finding]:
+    found = [_reference(evidence, differences), *(_blend(evidence, each) for each in differences.blend)]
+    if differences.models:
+        found.append(_models(differences))
+    return found
+
+
+def _reference(evidence: Evidence, differences: Differences) -> Finding:
+    best, naive = differences.reference[0], differences.naive[0]
+    beside = (
+        on_test(evidence, naive)
+        if math.isnan(naive.gain)
+        else f"Its skill over naive is {naive.gain:+.2f} %."
+    )
+    subject = "The blend" if best.model is evidence.blend else "The best model"
+    if best.verdict == "better":
+        headline = f"{subject} beats the strongest reference."
+    elif best.gain > 0:
+        headline = f"{subject} is not shown to beat the strongest reference."
+    else:
+        headline = f"{subject} does not beat the strongest reference on the test range."
+    sentences = [
+        on_test(evidence, best, subject.lower() + "'s"),
+        beside if differences.stronger else "",
+        _tally(differences.reference, "reported model", "that reference"),
+    ]
+    return Finding(headline, " ".join(filter(None, sentences)), is_reservation=best.verdict != "better")
+
+
+def _blend(evidence: Evidence, difference: Difference) -> Finding:
+    if len(evidence.weights) == 1:
+        return Finding("Blending adds nothing.", f"All the weight went to {listed([*evidence.weights])}.")
+    headlines = {
+        "better": "The blend beats the best single model.",
+        "worse": "The blend is worse than the best single model.",
+    }
+    shares = listed([f"{100 * weight:.0f} % {name}" for name, weight in evidence.weights.items()])
+    return Finding(
+        headlines.get(difference.verdict, "The blend is not shown to beat the best single model."),
+        f"It is {shares}. Those weights were fitted on validation, which flatters its error there. "
+        + on_test(evidence, difference),
+        is_reservation=evidence.best is evidence.blend and difference.verdict != "better",
+    )
+
+
+def _models(differences: Differences) -> Finding:
+    pairs, leader = differences.models, differences.models[0].model
+    apart = sum(each.is_significant for each in pairs)
+    if not apart:
+        return Finding(
+            "The tuned models cannot be told apart.",
+            "No pair of them differs significantly on the test range, so their order may be chance."
+            if differences.block
+            else "The test range has too few rows to tell.",
+        )
+    rivals = [each for each in pairs if each.model is leader]
+    phrases = {"better": "is better than", "worse": "is worse than"}
+    by_phrase: dict[str, list[str]] = {}
+    for each in rivals:
+        by_phrase.setdefault(phrases.get(each.verdict, "cannot be told from"), []).append(each.other.family)
+    standing = "; it ".join(f"{phrase} {listed(names)}" for phrase, names in by_phrase.items())
+    return Finding(
+        f"The tuned models differ in {apart} of {counted(len(pairs), 'pair')}.",
+        f"On the test range, {leader.family} {standing}.",
+    )
+
+
+def on_test(evidence: Evidence, difference: Difference, whose: str = "its") -> str:
+    other = evidence.phrase(difference.other)
+    if math.isnan(difference.gain):
+        return f"On the test range, {other} is perfect."
+    size = f"On the test range {whose} error is {relative(difference.gain)} that of {other}"
+    if math.isnan(difference.p):
+        return f"{size}, but there are too few rows to tell whether that is chance."
+    ending = "that is significant"
+    if difference.verdict == "cannot be told apart":
+        # Without the reason, an interval that excludes zero would seem to contradict the verdict.
+        reason = ", once all the report's comparisons are allowed for" if difference.p_alone < LEVEL else ""
+        ending = f"the two cannot be told apart{reason}"
+    if math.isnan(difference.low):
+        return f"{size}: {ending}."
+    return f"{size} (gain {difference.low:+.2f} to {difference.high:+.2f} %): {ending}."
+
+
+def _tally(pairs: list[Difference], noun: str, other: str) -> str:
+    if math.isnan(pairs[0].p):
+        return ""
+    better, worse = (sum(each.verdict == verdict for each in pairs) for verdict in ("better", "worse"))
+    text = f"Of {counted(len(pairs), noun)}, {better or 'none'} significantly beat {other}"
+    return f"{text} and {worse} did significantly worse." if worse else f"{text}."
 
 
 def _tests(evidence: Evidence, differences: Differences) -> Iterator[ReportTable]:
@@ -56,16 +150,13 @@ def _method(evidence: Evidence, differences: Differences) -> str:
     if differences.block is None:
         return f"At this horizon, {rows} are too few to test a difference."
     tests = len(differences.everything)
-    text = (
+    return (
         f"Differences are judged on the {rows}, which no choice has seen. Each interval is from "
         f"{RESAMPLES:,} bootstrap resamples in blocks of {differences.block:,} rows, and holds for its own "
         "comparison alone. The p-values are from Diebold-Mariano tests that allow for autocorrelation over "
         f"the same span, adjusted by Holm's method for all {tests} comparisons. A difference is significant "
         f"below {LEVEL:g}."
     )
-    if evidence.is_shuffled:
-        text += " The test rows lie among the training rows, so this does not show how a new period will go."
-    return text
 
 
 def _seeds(evidence: Evidence) -> ReportTable:

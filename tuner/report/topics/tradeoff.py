@@ -1,167 +1,172 @@
 """Training time against validation error: the figure that also travels alone, and answers to a pointer."""
 
-from dataclasses import dataclass, field
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.patches import Patch
+from scipy.ndimage import gaussian_filter
 
 from tuner.report import canvas
-from tuner.report.canvas import GREY, INK, Panel, colour, key
-from tuner.report.evidence import Evidence, ScoredModel
-from tuner.report.text import duration
-from tuner.report.trials import parameter_names
+from tuner.report.canvas import GREY, INK, Panel, key
+from tuner.report.evidence import GOOD_WITHIN, Evidence, FinishedSearch, ScoredModel
+from tuner.report.text import counted, duration, listed
 
-SAMPLE = 2000
-LAYERS = 4
-_MARKERS = {"default": ("s", 55), "tuned": ("*", 210), "named": ("^", 55)}
-_ELSEWHERE = "x"
-_BLEND = "D"
+NAME = "cost-against-accuracy"
+WIDTH = 7.2  # inches: the two columns of a journal's page
+MOST_DOTS = 1000  # of one model. More are drawn as their density
+DENSITY_SHARES = (0.95, 0.75, 0.4)  # of the trials, which the shades hold from the palest
+DENSITY_CELLS = 80
+FAR = 1.25  # times the best error. A default or reference beyond it would squeeze the others together
+_SET_MARKERS = "os^vph"
+_BAND = "#fbf3d0"
 
 
-@dataclass
 class CostAgainstAccuracy:
-    evidence: Evidence
-    # For hovering: each point's place as shares of the plot, and its lines of text. Set by drawing.
-    hover: list[list[Any]] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        searches = self.evidence.searches
-        trials = [each.trials[["error", "seconds", "host"]].assign(role="") for each in searches]
-        models = [
-            pd.DataFrame(
-                [
-                    (each.error, each.seconds, each.row.host, role)
-                    for role, each in search.models.items()
-                    if role != "default_count" and not each.is_reseeded
-                ],
-                columns=trials[0].columns,
-            )
-            for search in searches
-        ]
-        numbers = list(range(len(searches))) * 2
-        everything = pd.concat([*trials, *models], keys=numbers, names=["search", "trial"]).reset_index()
-        everything["seconds"] = everything["seconds"].clip(lower=canvas.SHORTEST_SECONDS)
-        self.front = pareto_front(everything)
-        is_trial = everything["role"] == ""
-        others = everything[is_trial].drop(self.front.index, errors="ignore")
-        self.sample = pd.concat(
-            [others[:0], *(even_sample(each, SAMPLE) for _, each in others.groupby("search"))]
-        )
-        self.marked = everything[~is_trial]
-        self._kinds = self.marked["role"].where(self.marked["role"].isin(["default", "tuned"]), "named")
-        blends = filter(None, [self.evidence.blend])
-        self.blends = [(max(each.seconds, canvas.SHORTEST_SECONDS), each.error) for each in blends]
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
+        self.colours = canvas.palette(each.design.model for each in evidence.searches)
+        sets = dict.fromkeys(each.design.input_set for each in evidence.searches)
+        self.markers = dict(zip(sets, cycle(_SET_MARKERS)))
+        self.limits = _error_limits(evidence)
+        trials = _trials(evidence)
+        shown = trials[trials["error"] <= self.limits[1]]
+        self.trials_above = len(trials) - len(shown)
+        self.trials = dict(list(shown.groupby("model", sort=False)))
+        self.fronts = {model: pareto_front(own) for model, own in trials.groupby("model", sort=False)}
+        self.marked = [each for each in evidence.contenders if each.row.role != "default_count"]
+        seconds = [*shown["seconds"].agg(["min", "max"]).dropna(), *map(_seconds, self.marked)]
+        self.seconds = (min(seconds), max(seconds))
 
     @property
     def panel(self) -> Panel:
-        note = (
-            f"The whole Pareto front and an even sample of up to {SAMPLE:,} other trials per search. "
-            "A trial's time is read off a shared fit; defaults and winners were timed alone. "
-            "Point at a trial, or tap it, for its parameters."
-            + " The blend's time is the sum of its members'. It is left out of the front, because its "
-            "weights were fitted on validation." * bool(self.blends)
-        )
-        top, wide_top = (
-            canvas.legend_room(self._keys(), width - 1) for width in (canvas.NARROW, canvas.WIDE)
-        )
-        name, title = "cost-against-accuracy", "Cost against accuracy"
-        return Panel(name, title, note, self._draw, 4.1 + top, top=top, wide=True, wide_top=wide_top + 0.25)
+        top = canvas.legend_room(self._keys(), canvas.NARROW - 1)
+        wide_top = canvas.legend_room(self._keys(), WIDTH - 1)
+        title = "Cost against accuracy"
+        return Panel(NAME, title, self._note(), self._draw, 3.6 + top, 0.7, top, WIDTH, wide_top)
+
+    def _note(self) -> str:
+        sentences = ["A model's front joins the trials that none of its others beats in both time and error."]
+        if any(len(own) > MOST_DOTS for own in self.trials.values()):
+            shares = listed([f"{100 * share:g}" for share in DENSITY_SHARES])
+            sentences.append(
+                f"From pale to dark, a model's shades hold {shares} % of its trials in the plot."
+            )
+        above = [
+            f"{each.name} ({each.error:.3g} %)"
+            for each in (*self.marked, self.evidence.reference)
+            if each.error > self.limits[1]
+        ]
+        if self.trials_above:
+            above.insert(0, counted(self.trials_above, "trial"))
+        if above:
+            sentences.append(f"Above the plot: {'; '.join(above)}.")
+        return " ".join([*sentences, "Point at a mark, or tap it, for its parameters."])
 
     def _keys(self) -> list[Any]:
         evidence = self.evidence
-        models = {each.design.model: colour(evidence, each) for each in evidence.searches}
-        keys = [key(model, color, "o") for model, color in models.items()]
-        keys += [key("default", "white", "s", mec=INK), key("tuned", "white", "*", mec=INK, ms=11)]
-        keys += [key("named settings", "white", "^", mec=INK)] * int(self._kinds.eq("named").any())
-        keys += [key("blend", INK, _BLEND) for _ in self.blends]
-        keys.append(key("Pareto front", lw=1.2))
-        keys += [key(model.row.role, GREY, linestyle=dashes) for model, dashes in self._references().items()]
-        if len({each.design.input_set for each in evidence.searches}) > 1:
-            keys.append(key("labels: input set", "none"))
-        return keys + [key("other host", INK, _ELSEWHERE)] * (len(evidence.hosts) > 1)
-
-    def _references(self) -> dict[ScoredModel, str]:
-        return {self.evidence.naive: ":", self.evidence.reference: "--"}
+        keys: list[Any] = [key(model, color, linewidth=2.5) for model, color in self.colours.items()]
+        keys += [key("default", "white", "o", mec=INK), key("tuned", GREY, "o", mec=INK)]
+        if any(_is_named(each) for each in self.marked):
+            keys.append(key("named", GREY, "P", mec=INK, mew=0.6))
+        if evidence.blend:
+            keys.append(key("blend", "none", "D", mec=INK, mew=1.4, ms=7))
+        if len(self.markers) > 1:
+            keys += [key(f"set {canvas.short(name, 12)}", GREY, each) for name, each in self.markers.items()]
+        if evidence.reference.error <= self.limits[1]:
+            keys.append(key(evidence.reference.row.role, GREY, linestyle="--"))
+        if len(evidence.hosts) > 1:
+            keys.append(key("other host", INK, "x"))
+        return [*keys, Patch(color=_BAND, label=f"within {GOOD_WITHIN} %")]
 
     def _draw(self, axes: Axes) -> None:
-        evidence, shown = self.evidence, pd.concat([self.marked, self.front, self.sample])
-        colours = np.array([colour(evidence, each) for each in evidence.searches])
-
-        def scatter(points: pd.DataFrame, marker: str, size: float, **style: Any) -> None:
-            style = {"c": colours[points["search"]], "linewidths": 0} | style
-            axes.scatter(points["seconds"], points["error"], size, marker=marker, **style)
-
-        def elsewhere(points: pd.DataFrame) -> Any:
-            return points["host"] != evidence.hosts[0]
-
-        seconds = [*shown["seconds"], *(seconds for seconds, _ in self.blends)]
-        canvas.time_axis(axes, seconds, "Training time on one thread (log scale)")
-        errors = [*shown["error"], *(each.error for each in self._references())]
-        errors += [error for _, error in self.blends]
-        canvas.error_axis(axes, "y", errors, f"Validation {evidence.measure}, % (stretched near the best)")
-        # One colour at a time draws far faster; in turns, so that no search hides the others.
-        layers = [np.arange(len(self.sample)) % LAYERS, "search", elsewhere(self.sample)]
-        size, alpha = (5.5, 0.4) if len(self.sample) > 3000 else (7.5, 0.5)
-        for (_, search, is_elsewhere), points in self.sample.groupby(layers):
-            style: Any = {"marker": _ELSEWHERE, "ms": 0.6 * size} if is_elsewhere else {"ms": size, "mew": 0}
-            style = {"marker": ".", "color": colours[search], "alpha": alpha, "rasterized": True} | style
-            axes.plot(points["seconds"], points["error"], linestyle="", **style)
-        for model, dashes in self._references().items():
-            axes.axhline(model.error, color=GREY, linestyle=dashes, linewidth=1.2)
-        for place in self.blends:
-            axes.scatter(
-                *place, 60, INK, marker=_BLEND, edgecolors="white", linewidths=0.8, zorder=5, gid="blend"
-            )
-        axes.step(self.front["seconds"], self.front["error"], where="post", color=INK, linewidth=1.2)
-        scatter(self.front, "o", 22, edgecolors=INK, linewidths=0.7, zorder=3)
-        for role, (marker, area) in _MARKERS.items():
-            marked = self.marked[self._kinds == role]
-            scatter(marked, marker, area, edgecolors=INK, linewidths=0.8, zorder=4, gid=role)
-        prominent = pd.concat([self.marked, self.front])
-        scatter(prominent[elsewhere(prominent)], _ELSEWHERE, 30, c=INK, linewidths=1, zorder=5)
-        self._name_sets(axes)
-        width = canvas.inches(axes)[0]
+        evidence, best = self.evidence, self.evidence.best.error
+        canvas.time_axis(axes, self.seconds, "Training time on one thread (log scale)")
+        axes.set(ylim=self.limits, ylabel=f"Validation {evidence.measure}, %")
+        axes.yaxis.set_major_locator(canvas.round_ticks(7))
+        axes.axhspan(best, best * (1 + GOOD_WITHIN / 100), color=_BAND, linewidth=0, zorder=0)
+        axes.axhline(evidence.reference.error, color=GREY, linestyle="--", linewidth=1.2)
+        for model, trials in self.trials.items():
+            draw = _density if len(trials) > MOST_DOTS else self._dots
+            draw(axes, trials, self.colours[model])
+        for model, front in self.fronts.items():
+            color = self.colours[model]
+            axes.step(front["seconds"], front["error"], where="post", color=color, linewidth=1.6, zorder=3)
+        for search in evidence.searches:
+            ends = [search.models[role] for role in ("default", "tuned")]
+            times, errors = [_seconds(each) for each in ends], [each.error for each in ends]
+            color = self.colours[search.design.model]
+            axes.plot(times, errors, color=color, linestyle=":", linewidth=1.4, zorder=3)
+        for each in reversed(self.marked):  # the best last, so that it lies on top
+            self._mark(axes, each)
         canvas.legend(axes, self._keys())
-        if width > canvas.NARROW:  # this one also travels without the page
-            task = canvas.short(evidence.design.task.removesuffix(f" ({evidence.caveat})"), 105)
-            pad = 7 + 72 * canvas.legend_room(self._keys(), width)
-            axes.set_title(task, loc="left", weight="bold", size=min(11, 900 / len(task)), y=1, pad=pad)
-        if not self.hover:
-            self.hover = self._hover(axes, shown[~shown.index.duplicated()])
 
-    def _name_sets(self, axes: Axes) -> None:
-        sets = [each.design.input_set for each in self.evidence.searches]
-        if len(set(sets)) == 1:
+    def _dots(self, axes: Axes, trials: pd.DataFrame, color: str) -> None:
+        for is_elsewhere, own in trials.groupby(trials["host"] != self.evidence.hosts[0]):
+            style: Any = {"marker": "x", "ms": 3.5} if is_elsewhere else {"marker": ".", "ms": 6, "mew": 0}
+            axes.plot(own["seconds"], own["error"], color=color, linestyle="", alpha=0.35, **style)
+
+    def _mark(self, axes: Axes, model: ScoredModel) -> None:
+        place = (_seconds(model), model.error)
+        if model is self.evidence.blend:  # hollow and larger, so that a winner in the same place shows
+            axes.plot(*place, "D", ms=11, mfc="none", mec=INK, mew=1.4, zorder=4, gid="blend")
             return
-        for point in self.marked.itertuples():
-            label, place = canvas.short(sets[point.search], 10), (point.seconds, point.error)
-            axes.annotate(label, place, (6, 4), textcoords="offset points", size=8, weight="bold", zorder=6)
+        design = self.evidence.search_of(model).design
+        color, marker = self.colours[design.model], self.markers[design.input_set]
+        styles: dict[str, dict[str, Any]] = {
+            "default": {"marker": marker, "mfc": "white", "mec": color, "mew": 1.8, "ms": 7.5},
+            "tuned": {"marker": marker, "mfc": color, "mec": INK, "mew": 0.9, "ms": 8.5},
+        }
+        named = {"marker": "P", "mfc": color, "mec": INK, "mew": 0.6, "ms": 7.5}
+        axes.plot(*place, zorder=5, gid=model.row.role, **styles.get(model.row.role, named))
+        if model.row.host != self.evidence.hosts[0]:
+            axes.plot(*place, "x", color=INK, ms=5, zorder=6)
 
-    def _hover(self, axes: Axes, points: pd.DataFrame) -> list[list[Any]]:
-        shares = (axes.transScale + axes.transLimits).transform
-        places = shares(points[["seconds", "error"]]).round(4)
-        found: list[list[Any]] = []
-        for number, own in points.assign(x=places[:, 0], y=places[:, 1]).groupby("search"):
-            search = self.evidence.searches[number]
-            names = parameter_names(search.design, search.steps)
-            settings = search.trials[names].take(own["trial"].where(own["role"] == "", 0)).to_numpy().tolist()
-            lines = []
-            for point, values in zip(own.itertuples(), settings, strict=True):
-                if point.role:
-                    values = [
-                        f"{name}: {each}" for name, each in search.models[point.role].row.params.items()
-                    ]
-                host = f" on {point.host}" * (len(self.evidence.hosts) > 1)
-                result = f"{point.error:.4f} %, {duration(point.seconds)}{host}"
-                lines.append([point.x, point.y, point.role, result, *values])
-            found.append([search.name, names, lines])
-        weights = [f"{name}: {weight:.2f}" for name, weight in self.evidence.weights.items()]
-        for seconds, error in self.blends:
-            x, y = shares((seconds, error)).round(4).tolist()
-            found.append(["blend", [], [[x, y, "weights", f"{error:.4f} %, {duration(seconds)}", *weights]]])
-        return found
+    def tips(self) -> dict[str, list[Any]]:
+        """For `page.js`: what it says of each point. A place is a share of the plot's width and height."""
+        searches = self.evidence.searches
+        marks = [
+            [*self._place(_seconds(each), each.error), self._about(each)]
+            for each in self.marked
+            if each.error <= self.limits[1]
+        ]
+        trials = []
+        for own in self.trials.values():
+            visible = pareto_front(own) if len(own) > MOST_DOTS else own
+            for number, rows in visible.groupby("search"):
+                trials += self._trial_tips(searches[number], rows)
+        return {"marks": marks, "trials": trials}
+
+    def _trial_tips(self, search: FinishedSearch, rows: pd.DataFrame) -> list[list[Any]]:
+        settings = search.trials[search.parameter_names].take(rows["trial"]).to_dict("records")
+        return [
+            [
+                *self._place(row.seconds, row.error),
+                self._tip(f"{search.name}, trial", row.error, row.seconds, row.host, params),
+            ]
+            for row, params in zip(rows.itertuples(), settings, strict=True)
+        ]
+
+    def _about(self, model: ScoredModel) -> str:
+        params: dict[str, Any] = {name: f"{weight:.2f}" for name, weight in self.evidence.weights.items()}
+        if model is not self.evidence.blend:
+            params = self.evidence.search_of(model).settings_of(model)
+        return self._tip(model.name, model.error, model.seconds, model.row.host, params)
+
+    def _tip(self, name: str, error: float, seconds: float, host: str | None, params: dict[str, Any]) -> str:
+        result = f"{error:.4f} %, {duration(seconds)}"
+        if len(self.evidence.hosts) > 1:
+            result += f" on {host}"
+        return "\n".join([name, result, *(f"{each}: {value}" for each, value in params.items())])
+
+    def _place(self, seconds: float, error: float) -> list[float]:
+        left, right = np.log(canvas.time_limits(self.seconds))
+        bottom, top = self.limits
+        shares = [(np.log(seconds) - left) / (right - left), (error - bottom) / (top - bottom)]
+        return np.round(shares, 4).tolist()
 
 
 def pareto_front(points: pd.DataFrame) -> pd.DataFrame:
@@ -170,7 +175,48 @@ def pareto_front(points: pd.DataFrame) -> pd.DataFrame:
     return ordered[ordered["error"] < ordered["error"].cummin().shift(fill_value=np.inf)]
 
 
-def even_sample(trials: pd.DataFrame, size: int) -> pd.DataFrame:
-    """Evenly spaced by rank of error. Every nth proposal would keep in step with a grid's parameters."""
-    ranks = np.linspace(0, len(trials) - 1, min(size, len(trials))).round().astype(int)
-    return trials.iloc[np.argsort(trials["error"].to_numpy(), kind="stable")[ranks]]
+def _trials(evidence: Evidence) -> pd.DataFrame:
+    """Of all searches. `search` and `trial` are a row's places in `evidence.searches` and its `trials`."""
+    parts = [
+        search.trials[["error", "seconds", "host"]].assign(model=search.design.model, search=number)
+        for number, search in enumerate(evidence.searches)
+    ]
+    trials = pd.concat(parts).reset_index(names="trial")
+    return trials.assign(seconds=trials["seconds"].clip(lower=canvas.SHORTEST_SECONDS))
+
+
+def _error_limits(evidence: Evidence) -> tuple[float, float]:
+    """From the best model to the defaults and the strongest reference. Worse trials decide nothing."""
+    best = evidence.best.error
+    defaults = [search.models["default"].error for search in evidence.by_winner]
+    winners = [search.models["tuned"].error for search in evidence.by_winner]
+    farthest = max(FAR * best, defaults[0])
+    near = [error for error in (*defaults, *winners, evidence.reference.error) if error <= farthest]
+    low, high = min(best, evidence.reference.error), max(*near, best * (1 + 1.5 * GOOD_WITHIN / 100))
+    span = high - low or 1
+    return low - 0.07 * span, high + 0.12 * span
+
+
+def _density(axes: Axes, trials: pd.DataFrame, color: str) -> None:
+    """Shades that hold fixed shares of the trials, and so read alike for a thousand and for a million."""
+    edges = (
+        np.geomspace(*axes.get_xlim(), DENSITY_CELLS + 1),
+        np.linspace(*axes.get_ylim(), DENSITY_CELLS + 1),
+    )
+    counts, times, errors = np.histogram2d(trials["seconds"], trials["error"], edges)
+    density = gaussian_filter(counts, 1.2).T
+    densest = np.sort(density, axis=None)[::-1]
+    holding = np.searchsorted(densest.cumsum(), np.multiply(DENSITY_SHARES, densest.sum()))
+    levels = np.unique([*densest[holding], np.inf])
+    centres = np.sqrt(times[1:] * times[:-1]), (errors[1:] + errors[:-1]) / 2
+    shades = [to_rgba(color, alpha) for alpha in (0.08, 0.2, 0.4)]
+    axes.contourf(*centres, density, levels, colors=shades)
+    axes.contour(*centres, density, levels[:-1], colors=color, linewidths=0.4, alpha=0.6)
+
+
+def _seconds(model: ScoredModel) -> float:
+    return max(model.seconds, canvas.SHORTEST_SECONDS)
+
+
+def _is_named(model: ScoredModel) -> bool:
+    return model.row.role not in ("default", "tuned", "blend")
