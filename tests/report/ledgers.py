@@ -9,6 +9,9 @@ from tuner.core.fits import CURVE, Outcome, Trained, digest
 from tuner.core.metrics import scores
 from tuner.data.options import DataOptions
 from tuner.data.table import load_table
+from tuner.report.page import outline
+from tuner.report.statistics import compare
+from tuner.report.topics import answer
 from tuner.store.ledger import StoredTable
 from tuner.store.provenance import provenance
 from tuner.store.records import Design, Reported
@@ -89,6 +92,14 @@ def add_search(ledger, table, model="gbdt", rows=ALONE, space=SPACE, hosts=("her
         naive = Reported("naive", {}, scores(table.frame, table.normaliser, table.frame["naive"].to_numpy()))
         ledger.finish_study(study.id, [naive, *reported.values()])
     return ledger.study(study.id)
+
+
+def findings_of(evidence):
+    """The first screen's two, then those of the sections, by headline."""
+    differences = compare(evidence)
+    found = [answer.choice(evidence, differences), answer.tuning(evidence, differences)]
+    found += [each for section in outline(evidence, differences) for each in section.findings]
+    return {each.headline: each for each in found}
 
 
 def tables_of(section):

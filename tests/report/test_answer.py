@@ -7,14 +7,14 @@ from dataclasses import replace
 import pytest
 
 from tests.farms import make_farm
-from tests.report.ledgers import COMPARED, add_search, read_table, tables_of
+from tests.report.ledgers import COMPARED, add_search, findings_of, read_table, tables_of
 from tuner.core.metrics import skill
 from tuner.errors import InputError
 from tuner.report.gathering import gather
 from tuner.report.publishing import choose
 from tuner.report.statistics import compare
 from tuner.report.topics import accuracy, cost, significance
-from tuner.report.topics.answer import cautions, findings, recommendations
+from tuner.report.topics.answer import recommendations, serving, tuning
 from tuner.report.topics.significance import skill_by_part
 
 SMALL = {"trees": [10, 20], "rate": [0.1, 0.2]}
@@ -26,7 +26,7 @@ def evidence_of(ledger, table, metric="rmse", **searches):
 
 
 def headlines(evidence):
-    return [each.headline for each in findings(evidence, compare(evidence)) + cautions(evidence)]
+    return list(findings_of(evidence))
 
 
 def test_the_test_range_decides_no_ranking_and_no_recommendation(ledger, table):
@@ -54,9 +54,15 @@ def test_a_search_is_not_cheap_because_another_study_paid_for_its_fits(ledger, t
         database.execute("UPDATE steps SET reused = 1")
         database.execute("UPDATE studies SET search_seconds = 0")
         database.execute("UPDATE studies SET provenance = json_set(provenance, '$.hardware.cores', 2)")
-    evidence = gather(ledger, [ledger.study(study.id)])
     training = sum(step.seconds for step in ledger.steps(study.id))
-    assert recommendations(evidence).records[0]["search_seconds"] == pytest.approx(training / 2)
+    for workers in (None, 1, 3):  # an older store knows only the cores
+        if workers:
+            ledger.set_fact(study.id, "workers", {"count": workers})
+        evidence = gather(ledger, [ledger.study(study.id)])
+        record = recommendations(evidence).records[0]
+        assert record["reused_seconds"] == pytest.approx(training / (workers or 2))
+        assert record["search_seconds"] is None
+    assert "and reused fits worth" in findings_of(evidence)["Tuning paid."].detail
 
 
 @pytest.mark.parametrize(
@@ -106,26 +112,38 @@ def test_times_say_where_and_how_they_were_taken(ledger, table):
     evidence = gather(ledger, [study])
     assert "Times come from 2 hosts." in headlines(evidence)
     assert all("Host" in each.headings for each in accuracy.section(evidence).tables)
-    assert tables_of(cost.section(evidence, None))["reference-times"].cells == [
+    assert tables_of(cost.section(evidence))["reference-times"].cells == [
         ["gbdt, default", "gbdt", "0.5 s", "measured alone", "here"],
         ["gbdt, default", "scikit-learn", "50 s", "extrapolated from the first 3 of 100 trees", "far"],
     ]
 
 
-def test_a_search_time_that_leaves_out_reused_fits_says_so(ledger, table):
-    evidence = gather(ledger, [add_search(ledger, table, space=SMALL)])
-    (search,), caution = evidence.searches, "Search times leave out reused fits."
-    assert caution not in headlines(evidence)
-    again = replace(search, steps=[replace(step, reused=True) for step in search.steps])
-    assert caution in headlines(replace(evidence, searches=[again]))
+def test_the_command_serves_the_best_tuned_model_from_this_store(ledger, table, monkeypatch):
+    monkeypatch.chdir(ledger.store.parent)
+    study = add_search(ledger, table, space=SMALL, name="my farm")
+    assert serving(gather(ledger, [study])) == ("", "tuner predict 'my farm' --data FILE --store store")
+    lead, command = serving(evidence_of(ledger, table, xgboost={"default": (0.4, 1), "tuned": (0.2, 1)}))
+    assert "xgboost, tuned" in lead
+    assert command.split()[2] == ledger.study().id
+
+
+def test_only_what_counts_against_the_choice_is_a_reservation(ledger, table):
+    def reservations(**searches):
+        found = findings_of(evidence_of(ledger, table, **searches))
+        return [headline for headline, each in found.items() if each.is_reservation]
+
+    assert reservations(sound={"default": (0.1, 1), "tuned": (0.4, 1)}) == []
+    assert reservations(lucky={"default": (0.1, 1), "tuned": ((0.4, -0.4), 1)}) == [
+        "The best model does not beat the strongest reference on the test range."
+    ]
 
 
 def test_a_difference_that_only_the_adjustment_rules_out_says_so(ledger, table):
     evidence = gather(ledger, [add_search(ledger, table, space=SMALL)])
     differences = compare(evidence)
     for p_alone, explained in [(0.03, True), (0.06, False)]:
-        tuning = [replace(differences.tuning[0], p_alone=p_alone, p=2 * p_alone)]
-        detail = findings(evidence, replace(differences, tuning=tuning))[1].detail
+        pairs = [replace(differences.tuning[0], p_alone=p_alone, p=2 * p_alone)]
+        detail = tuning(evidence, replace(differences, tuning=pairs)).detail
         assert "cannot be told apart" in detail
         assert ("comparisons are allowed for" in detail) == explained
 
@@ -168,7 +186,7 @@ def test_no_table_is_read_to_choose_a_study_that_replaces_all_earlier_ones(ledge
 def test_a_shuffled_split_is_noticed_however_large_its_test_range(ledger, farm, tmp_path):
     (tmp_path / "mine.yaml").write_text("split: {train: 0.1, validation: 0.05, shuffle: true}")
     study = add_search(ledger, read_table(farm, experiment=tmp_path / "mine.yaml"), space=SMALL)
-    assert cautions(gather(ledger, [study]))[0].headline.startswith("The split is shuffled")
+    assert any(each.startswith("The split is shuffled") for each in headlines(gather(ledger, [study])))
 
 
 def test_studies_that_do_not_compare_are_never_ranked_together(ledger, table, farm, tmp_path):

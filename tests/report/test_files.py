@@ -25,6 +25,19 @@ COLUMN = "=cmd|' /C calc'!A0 <img src=x onerror=alert(1)></script> $\\oops$ {{7*
 FILE = '@SUM(1) "><svg onload=alert(2)> [a](b).csv'
 HOST = "</script><b id=injected>"
 
+# The labels that a figure's frame cuts off, or that run into each other.
+UNREADABLE = """drawings => drawings.flatMap(drawing => {
+    const frame = drawing.getBoundingClientRect();
+    const texts = [...drawing.querySelectorAll("text")];
+    const boxes = texts.map(text => text.getBoundingClientRect());
+    const isCut = a => Math.max(frame.left - a.left, a.right - frame.right,
+                                frame.top - a.top, a.bottom - frame.bottom) > 3;
+    const collide = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > -2
+        && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 4;
+    return texts.filter((_, n) => isCut(boxes[n]) || boxes.slice(0, n).some(box => collide(box, boxes[n])))
+        .map(text => text.textContent);
+})"""
+
 
 @pytest.fixture(scope="module")
 def page(tmp_path_factory):
@@ -47,9 +60,15 @@ def page(tmp_path_factory):
 
 
 def test_every_file_says_that_it_uses_future_values(page):
-    files = [each for each in page.parent.rglob("*.*") if each.suffix != ".png"]
+    files = [each for each in page.parent.rglob("*.*") if each.suffix not in (".png", ".pdf")]
     assert {each.suffix for each in files} == {".html", ".csv", ".md", ".svg"}
     assert [each.name for each in files if "uses future values" not in each.read_text()] == []
+
+
+def test_the_cost_plot_is_also_a_pdf_with_fonts_that_journals_take(page):
+    content = (page.parent / "figures" / "cost-against-accuracy.pdf").read_bytes()
+    assert content.startswith(b"%PDF")
+    assert b"/FontFile2" in content
 
 
 def test_the_exported_forecasts_give_the_tables_scores(page):
@@ -119,34 +138,32 @@ def test_the_page_works_alone_and_offline(page, browser, tmp_path, width):
     tab.goto(alone.as_uri())
     tab.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
 
-    assert FILE in tab.inner_text("h1")
+    assert FILE in tab.inner_text("header")
     assert COLUMN in tab.inner_text("h1")
     assert tab.locator("img, [onload], #injected").count() == 0
-    assert tab.inner_text(".findings li").startswith(
-        "The best is gbdt set 1, tuned, but it uses future values."
+    assert (
+        tab.inner_text(".choice") == "The best on validation is gbdt set 1, tuned, but it uses future values."
     )
+    plot = tab.locator("#cost-against-accuracy svg:visible").bounding_box()
+    assert plot["y"] + plot["height"] < 900
     assert tab.evaluate("document.documentElement.scrollWidth") <= width
 
     drawn = tab.locator("figure svg:visible")
-    assert drawn.count() == len(list(page.parent.glob("figures/*.svg"))) == 21
-    cut_off = """drawings => drawings.flatMap(drawing => {
-        const frame = drawing.getBoundingClientRect();
-        return [...drawing.querySelectorAll("text")].filter(text => {
-            const box = text.getBoundingClientRect();
-            return Math.max(frame.left - box.left, box.right - frame.right,
-                            frame.top - box.top, box.bottom - frame.bottom) > 3;
-        }).map(text => text.textContent);
-    })"""
-    assert drawn.evaluate_all(cut_off) == []
+    assert drawn.count() == len(list(page.parent.glob("figures/*.svg"))) == 22
+    assert drawn.evaluate_all(UNREADABLE) == []
 
-    # Pointing at the drawn star must find the winner: this ties the hover data to the picture.
-    star = tab.locator("#cost-against-accuracy svg:visible #tuned > *:not(defs)").first
-    star.scroll_into_view_if_needed()
-    box = star.bounding_box()
+    # Pointing at the drawn mark must find the winner: this ties the hover data to the picture.
+    mark = tab.locator("#cost-against-accuracy svg:visible #tuned use").last
+    mark.evaluate("each => each.scrollIntoView({block: 'end'})")
+    box = mark.bounding_box()
+    tab.evaluate("new Promise(requestAnimationFrame)")  # scrolling hides the tip
     tab.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
     title, result, *settings = tab.inner_text("#tip").splitlines()
     assert (title, settings) == ("gbdt set 1, tuned", ["trees: 40", "rate: 0.03", "depth: 2", "idle: 1"])
     assert result.endswith("2 s on here")
+    tip = tab.locator("#tip").bounding_box()
+    assert 0 <= tip["x"] <= width - tip["width"]
+    assert 0 <= tip["y"] <= 900 - tip["height"]
     assert events == []
 
 

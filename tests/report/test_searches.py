@@ -28,10 +28,39 @@ def test_the_front_is_every_point_that_none_beats(seed):
     assert [tuple(each) for each in tradeoff.pareto_front(points).to_numpy().tolist()] == unbeaten
 
 
-def test_the_sample_is_even_in_error():
-    trials = pd.DataFrame({"error": np.random.default_rng(0).permutation(101)})
-    assert tradeoff.even_sample(trials, 5)["error"].tolist() == [0, 25, 50, 75, 100]
-    assert tradeoff.even_sample(trials, 2000).index.is_unique
+def test_the_cost_plot_shows_the_close_contest_and_many_trials_as_a_density(ledger, table, monkeypatch):
+    rows = {"default": (0.1, 1), "tuned": (0.2, 2), "hopeless": (-3, 1)}
+    evidence = gather(ledger, [add_search(ledger, table, rows=rows)])
+    errors = {role: each.error for role, each in evidence.searches[0].models.items()}
+    plot = tradeoff.CostAgainstAccuracy(evidence)
+    assert plot.limits[0] < errors["tuned"] < errors["default"] < plot.limits[1] < errors["hopeless"]
+    assert "gbdt, hopeless" in plot.panel.note
+    assert len(plot.tips()["trials"]) + plot.trials_above == 144
+    assert plot.density_panels == []
+
+    monkeypatch.setattr(tradeoff, "MOST_DOTS", 50)
+    assert len(plot.tips()["trials"]) <= len(plot.fronts["gbdt"]) < 50
+    assert b"QuadContourSet" in plot.panel.render("")
+    assert b"<image" in plot.density_panels[0].render("")
+
+
+def test_the_fits_that_were_needed_are_counted_in_the_order_of_proposal(ledger, table):
+    (search,) = gather(ledger, [add_search(ledger, table)]).searches
+    # The second rate begins at the thirteenth fit, and has the first depth there.
+    expected = {"fits_to_good": 13, "fits_to_close": 13, "fits_to_winner": 13, "fits": 48}
+    assert (
+        costs.fits_needed(search) == costs.fits_needed(replace(search, steps=search.steps[::-1])) == expected
+    )
+
+
+def test_twenty_fits_give_importances_however_many_values_the_parameters_have():
+    generator = np.random.default_rng(0)
+    values = pd.DataFrame(generator.uniform(size=(20, 7)), columns=list("abcdefg"))
+    trials = values.astype(str).astype("category").assign(error=values["c"], fit=range(20))
+    levels = parameters.parameter_levels(design(**{name: {"min": 0, "max": 1} for name in values}), trials)
+    shares = parameters.parameter_importances(levels, trials)
+    assert shares.index[0] == "c"
+    assert shares.iloc[1] < 0.2 * shares["c"]
 
 
 def test_trials_slices_and_costs_agree_with_the_exported_trials(ledger, table):

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from tests.farms import make_farm
-from tests.report.ledgers import COMPARED, add_search, read_table
+from tests.report.ledgers import COMPARED, add_search, findings_of, read_table
 from tests.store.inline import study_inline
 from tuner.errors import InputError
 from tuner.report.canvas import colour
@@ -18,7 +18,6 @@ from tuner.report.gathering import gather
 from tuner.report.publishing import by_horizon, choose, publish
 from tuner.report.statistics import compare
 from tuner.report.topics import accuracy, formulations, parameters
-from tuner.report.topics.answer import findings
 from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
 
@@ -67,6 +66,11 @@ def test_each_horizon_has_a_page_and_the_first_sums_them_up(study):
         assert ahead in text
         assert ('id="skill-by-horizon"' in text) == (page == first)
         assert text.index("<h2>Intervals") < text.index("<h2>Diagnostics") < text.index("<h2>Parameters")
+    with Ledger(first.parents[2]) as ledger:
+        for page, mixture in zip((first, second), study.blend.mixtures, strict=True):
+            folders = {ledger.facts(each)["report"]["folder"] for each in mixture.studies}
+            assert {ledger.store / each for each in folders} == {page.parent}
+    assert ",12.0," not in (first.parent / "tables" / "search-costs.csv").read_text()
     summed = read(first, "horizons").query("model == 'blend'")
     own = [read(page, "scores-tuned").loc["blend"] for page in (first, second)]
     assert summed.index.tolist() == ["10 min", "1 h"]
@@ -93,7 +97,7 @@ def test_the_blend_and_the_references_are_scored_on_the_exported_forecasts(study
         singles = pd.concat(read(page, f"scores-{name}") for name in ("default", "tuned", "other"))
         best_single = singles["val_nrmse"].filter(like=",").idxmin()
         assert read(page, "tests-blend")["against"].tolist() == [best_single]
-        assert "fitted on validation" in page.read_text()
+        assert page.read_text().count("fitted on validation") == (len(weights) > 1)
 
 
 def test_the_bands_of_level_add_up_to_the_recorded_intervals(study):
@@ -117,13 +121,14 @@ def test_formulations_are_shown_but_kept_out_of_the_parameters(study, store):
         assert 0 < search.models["default"].search_seconds <= search.study.search_seconds
     drawn = [panel.name for each in parameters.section(evidence).folded for panel in each.panels]
     assert any(name.startswith("slices") for name in drawn)
-    assert formulations.findings(evidence)[0].headline in study.report.read_text()
+    assert formulations.sections(evidence)[0].findings[0].headline in study.report.read_text()
 
-    (data,) = re.findall(r'id="hover">(.*?)</script>', study.report.read_text())
-    for name, _, points in json.loads(data)["searches"][:2]:
-        (winner,) = (point[4:] for point in points if point[2] == "tuned")
-        params = next(each for each in evidence.searches if each.name == name).models["tuned"].row.params
-        assert winner == [f"{key}: {value}" for key, value in params.items()]
+    (data,) = re.findall(r'id="tips">(.*?)</script>', study.report.read_text())
+    tips = {text.splitlines()[0]: text.splitlines()[2:] for _, _, text in json.loads(data)["marks"]}
+    for search in evidence.searches:
+        params = search.models["tuned"].row.params
+        assert set(tips[f"{search.name}, tuned"]) == {f"{key}: {value}" for key, value in params.items()}
+    assert "num_leaves: 31" in tips["lightgbm, default"]
 
 
 def test_a_blend_that_only_validation_favours_is_not_said_to_be_better(study, store):
@@ -135,11 +140,11 @@ def test_a_blend_that_only_validation_favours_is_not_said_to_be_better(study, st
     blend = replace(evidence.blend, error=0, forecasts=evidence.references["mean"].forecasts)
     mixture = evidence.mixture.model_copy(update={"members": both})
     evidence = replace(evidence, blend=blend, mixture=mixture)
-    said = findings(evidence, compare(evidence))
-    assert said[0].headline == "Take the blend."
-    assert "fitted on validation" in said[0].detail
-    assert said[2].headline == "The blend does not beat the strongest reference on the test range."
-    assert said[3].headline == "The blend is worse than the best single model."
+    said = findings_of(evidence)
+    assert next(iter(said)) == "Take the blend."
+    assert said["The blend does not beat the strongest reference on the test range."].is_reservation
+    assert said["The blend is worse than the best single model."].is_reservation
+    assert "fitted on validation" in said["The blend is worse than the best single model."].detail
 
 
 def test_the_whole_study_is_chosen_by_default_and_by_its_blend(study, store):
@@ -187,7 +192,7 @@ def test_a_study_that_recorded_naive_alone_gets_every_reference(ledger, farm):
     assert evidence.reference.error < 0.9 * evidence.naive.error
     differences = compare(evidence)
     assert {each.other for each in differences.reference} == {evidence.reference}
-    assert "Its skill over naive is +" in findings(evidence, differences)[2].detail
+    assert any("Its skill over naive is +" in each.detail for each in findings_of(evidence).values())
 
 
 def test_shuffled_estimates_by_a_dozen_families_are_never_called_forecasts(ledger, tmp_path):
@@ -224,6 +229,12 @@ def test_a_few_monthly_temperatures_are_shown_in_their_own_terms(tmp_path):
     experiment = {"columns": {"target": "temperature"}, "seasonal_naive": "12mo", "models": ["linear"]}
     sets = {"1": [{"series": "target", "lags": 12}]}
     text = own_words(run_study(tmp_path, report=True, sets=sets, set="1", **experiment).report)
-    for expected in ("Lag, months", "months of forecasts", "Naive is the value 12mo earlier", "too few"):
+    for expected in (
+        "Lag, months",
+        "1 month ahead",
+        "months of forecasts",
+        "Naive is the value 12mo earlier",
+        "too few",
+    ):
         assert expected in text
     assert re.findall(r"(?i).{20}(?:\btree|wind speed|[ >+-]nan[ <]|Target, %).{20}", text) == []

@@ -54,8 +54,10 @@ _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "tuner",
 }
-_TICK_SECONDS = [0.001, 0.01, 0.1, 1, 10, 60, 600, 3600, 36_000, 432_000, 4_320_000]
-_TICK_SECONDS_BETWEEN = [0.003, 0.03, 0.3, 3, 30, 180, 1800, 10_800, 86_400]
+_TICK_SECONDS = [
+    *(1, 60, 3600, 0.01, 432_000, 0.1, 10, 600, 36_000, 0.001, 4_320_000),
+    *(0.003, 0.03, 0.3, 3, 30, 180, 1800, 10_800, 86_400),
+]
 SHORTEST_SECONDS = 0.001
 # Left blank, so that the same results give the same file.
 _METADATA = {"svg": ["Creator", "Date", "Format", "Type"], "png": ["Software"], "pdf": ["CreationDate"]}
@@ -179,9 +181,12 @@ def time_limits(seconds: Any) -> tuple[float, float]:
 
 def time_axis(axes: Axes, seconds: Any, label: str) -> None:
     low, high = time_limits(seconds)
-    roomy = math.log10(high / low) < 0.6 * inches(axes)[0]
-    marks = sorted(_TICK_SECONDS + _TICK_SECONDS_BETWEEN) if roomy else _TICK_SECONDS
-    ticks = [at for at in marks if low <= at <= high]
+    # The round times first, then those between them, each only where its label has room.
+    ticks: list[float] = []
+    least_gap = 0.6 * math.log(high / low) / inches(axes)[0]
+    for at in _TICK_SECONDS:
+        if low <= at <= high and all(abs(math.log(at / other)) > least_gap for other in ticks):
+            ticks.append(at)
     axes.set_xscale("log")
     axes.set_xticks(ticks, [duration(at) for at in ticks])
     axes.xaxis.set_minor_locator(NullLocator())

@@ -87,12 +87,12 @@ def default_against_tuned(evidence: Evidence, prefix: str, title: str) -> Panel:
         )
         axes.axvline(evidence.reference.row.scores[score], color=GREY, linestyle="--", linewidth=1.2)
         axes.hlines(places, tuned, default, colours, linewidth=1.2)
-        axes.scatter(default, places, 45, "white", marker="s", edgecolors=colours, linewidths=1.5, zorder=3)
-        axes.scatter(tuned, places, 150, colours, marker="*", linewidths=0, zorder=4)
+        axes.scatter(default, places, 50, "white", edgecolors=colours, linewidths=1.5, zorder=3)
+        axes.scatter(tuned, places, 60, colours, edgecolors=INK, linewidths=0.8, zorder=4)
         axes.set(xlabel=f"{title.capitalize()} {evidence.measure}, %", xmargin=0.08)
         axes.xaxis.set_major_locator(canvas.round_ticks(4))
         canvas.rows(axes, names)
-        keys = [key("default", "white", "s", mec=INK), key("tuned", INK, "*", ms=9)]
+        keys = [key("default", "white", "o", mec=INK), key("tuned", GREY, "o", mec=INK)]
         canvas.legend(axes, [*keys, key(evidence.reference.row.role, GREY, linestyle="--")], 3)
 
     note = "In the order of the winners' validation errors. " if len(names) > 1 else ""

@@ -16,6 +16,7 @@ from tuner.report.canvas import GREY, INK, Panel, colour, key
 from tuner.report.evidence import GOOD_WITHIN, Evidence, FinishedSearch
 from tuner.report.sections import Finding, ReportTable, Section
 from tuner.report.text import counted
+from tuner.report.topics.tradeoff import CostAgainstAccuracy
 
 
 def best_so_far(trials: pd.DataFrame) -> pd.Series:
@@ -50,6 +51,7 @@ def section(evidence: Evidence) -> Section:
     costs = {search: cost(search) for search in evidence.searches}
     needed = {search: fits_needed(search) for search in evidence.by_winner}
     panels = [_budget(evidence, needed), _progress(evidence), _totals(evidence, costs)]
+    panels += CostAgainstAccuracy(evidence).density_panels
     tables = [_costs(evidence, costs), _budget_table(needed), _reference_times(evidence)]
     return Section("Cost", "", panels, tables, findings=[*_findings(evidence, needed)])
 
@@ -100,7 +102,8 @@ def _budget(evidence: Evidence, needed: dict[FinishedSearch, dict[str, int]]) ->
             axes.step(fits, changes, where="post", marker="o", ms=4, markevery=[-1], **styles[search])
         axes.set(xscale="log", xlabel="Fits (log scale)", ylabel="Above its lowest error, %")
         axes.set(xlim=(1, max(10, 1.3 * max(each["fits"] for each in needed.values()))))
-        axes.set_ylim(-0.05, min(max(axes.get_ylim()[1], 0.2), 2 * GOOD_WITHIN))
+        highest = np.clip(axes.get_ylim()[1], 0.2, 2 * GOOD_WITHIN)
+        axes.set_ylim(-0.04 * highest, highest)
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.xaxis.set_minor_locator(NullLocator())
         canvas.legend(axes, keys)

@@ -206,12 +206,18 @@ def slices(evidence: Evidence, search: FinishedSearch, levels: dict[str, pd.Seri
             label(top, name, weight="bold")
             for place, value in zip(places, best.index, strict=True):
                 label(place, canvas.short(value))
+            edge = axes.get_xlim()[1]
+            beyond = places[best > edge]
+            axes.plot(np.full(len(beyond), edge), beyond, ">", color=color, markersize=4, clip_on=False)
             axes.plot(best, places, marker="o", markersize=4, linewidth=1.2, color=color)
             axes.plot(best.min(), places[best.argmin()], "*", color=color, ms=11, mec=INK, mew=0.7)
             top = places[-1] + 1.3
 
     left = canvas.label_room([*lowest, *(value for each in lowest.values() for value in each.index)])
-    note = "The lowest error found at each value, whatever the other parameters. Stars mark the winner."
+    note = (
+        "The lowest error found at each value, whatever the other parameters. Stars mark the winner, and "
+        "arrowheads errors beyond the plot."
+    )
     title = f"Parameter slices: {search.name}"
     return Panel(f"slices-{search.file_name}", title, note, draw, 0.9 + 0.135 * lines, left, top=0.1)
 

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba
+from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba
 from matplotlib.patches import Patch
-from scipy.ndimage import gaussian_filter
 
 from tuner.report import canvas
 from tuner.report.canvas import GREY, INK, Panel, key
@@ -18,7 +17,7 @@ from tuner.report.text import counted, duration, listed
 NAME = "cost-against-accuracy"
 WIDTH = 7.2  # inches: the two columns of a journal's page
 MOST_DOTS = 1000  # of one model. More are drawn as their density
-DENSITY_SHARES = (0.95, 0.75, 0.4)  # of the trials, which the shades hold from the palest
+DENSITY_SHARES = (0.9, 0.5)  # of the trials, which the shades hold from the palest
 DENSITY_CELLS = 80
 FAR = 1.25  # times the best error. A default or reference beyond it would squeeze the others together
 _SET_MARKERS = "os^vph"
@@ -38,7 +37,8 @@ class CostAgainstAccuracy:
         self.trials = dict(list(shown.groupby("model", sort=False)))
         self.fronts = {model: pareto_front(own) for model, own in trials.groupby("model", sort=False)}
         self.marked = [each for each in evidence.contenders if each.row.role != "default_count"]
-        seconds = [*shown["seconds"].agg(["min", "max"]).dropna(), *map(_seconds, self.marked)]
+        slowest = 0.995 if len(shown) > MOST_DOTS else 1  # a busy machine holds up a few fits of many
+        seconds = [*shown["seconds"].quantile([0, slowest]).dropna(), *map(_seconds, self.marked)]
         self.seconds = (min(seconds), max(seconds))
 
     @property
@@ -48,8 +48,40 @@ class CostAgainstAccuracy:
         title = "Cost against accuracy"
         return Panel(NAME, title, self._note(), self._draw, 3.6 + top, 0.7, top, WIDTH, wide_top)
 
+    @property
+    def density_panels(self) -> list[Panel]:
+        """In the main plot the models' shades overlap, so each that has them also gets a plot of its own."""
+        return [self._own_panel(model, own) for model, own in self.trials.items() if len(own) > MOST_DOTS]
+
+    def _own_panel(self, model: str, trials: pd.DataFrame) -> Panel:
+        def draw(axes: Axes) -> None:
+            self._frame(axes)
+            shades = LinearSegmentedColormap.from_list(model, ["#eef1f4", self.colours[model], INK])
+            counts, times, errors = _counts(axes, trials, DENSITY_CELLS // 2)
+            cells = axes.pcolormesh(times, errors, counts, cmap=shades, norm=LogNorm(1), rasterized=True)
+            bar = axes.figure.colorbar(cells, axes.inset_axes((0, 1.04, 1, 0.04)), location="top")
+            bar.ax.xaxis.set_major_formatter("{x:,.0f}")
+            bar.minorticks_off()
+            self._front(axes, model)
+
+        note = (
+            f"The shade counts the trials in a cell, of {len(trials):,} in the plot. The line is the front."
+        )
+        return Panel(f"density-{model}", f"Where the trials of {model} lie", note, draw, 3.7, top=0.55)
+
+    def _frame(self, axes: Axes) -> None:
+        best = self.evidence.best.error
+        canvas.time_axis(axes, self.seconds, "Training time on one thread (log scale)")
+        axes.set(ylim=self.limits, ylabel=f"Validation {self.evidence.measure}, %")
+        axes.yaxis.set_major_locator(canvas.round_ticks(7))
+        axes.axhspan(best, best * (1 + GOOD_WITHIN / 100), color=_BAND, linewidth=0, zorder=0)
+
+    def _front(self, axes: Axes, model: str) -> None:
+        front, color = self.fronts[model], self.colours[model]
+        axes.step(front["seconds"], front["error"], where="post", color=color, linewidth=1.6, zorder=3)
+
     def _note(self) -> str:
-        sentences = ["A model's front joins the trials that none of its others beats in both time and error."]
+        sentences = ["Each model's line is its front: the lowest error within each training time."]
         if any(len(own) > MOST_DOTS for own in self.trials.values()):
             shares = listed([f"{100 * share:g}" for share in DENSITY_SHARES])
             sentences.append(
@@ -70,8 +102,9 @@ class CostAgainstAccuracy:
         evidence = self.evidence
         keys: list[Any] = [key(model, color, linewidth=2.5) for model, color in self.colours.items()]
         keys += [key("default", "white", "o", mec=INK), key("tuned", GREY, "o", mec=INK)]
-        if any(_is_named(each) for each in self.marked):
-            keys.append(key("named", GREY, "P", mec=INK, mew=0.6))
+        if named := {each.row.role for each in self.marked} - {"default", "tuned", "blend"}:
+            label = canvas.short(min(named), 12) if len(named) == 1 else "named"
+            keys.append(key(label, GREY, "P", mec=INK, mew=0.6))
         if evidence.blend:
             keys.append(key("blend", "none", "D", mec=INK, mew=1.4, ms=7))
         if len(self.markers) > 1:
@@ -83,18 +116,14 @@ class CostAgainstAccuracy:
         return [*keys, Patch(color=_BAND, label=f"within {GOOD_WITHIN} %")]
 
     def _draw(self, axes: Axes) -> None:
-        evidence, best = self.evidence, self.evidence.best.error
-        canvas.time_axis(axes, self.seconds, "Training time on one thread (log scale)")
-        axes.set(ylim=self.limits, ylabel=f"Validation {evidence.measure}, %")
-        axes.yaxis.set_major_locator(canvas.round_ticks(7))
-        axes.axhspan(best, best * (1 + GOOD_WITHIN / 100), color=_BAND, linewidth=0, zorder=0)
+        evidence = self.evidence
+        self._frame(axes)
         axes.axhline(evidence.reference.error, color=GREY, linestyle="--", linewidth=1.2)
         for model, trials in self.trials.items():
             draw = _density if len(trials) > MOST_DOTS else self._dots
             draw(axes, trials, self.colours[model])
-        for model, front in self.fronts.items():
-            color = self.colours[model]
-            axes.step(front["seconds"], front["error"], where="post", color=color, linewidth=1.6, zorder=3)
+        for model in self.fronts:
+            self._front(axes, model)
         for search in evidence.searches:
             ends = [search.models[role] for role in ("default", "tuned")]
             times, errors = [_seconds(each) for each in ends], [each.error for each in ends]
@@ -197,26 +226,27 @@ def _error_limits(evidence: Evidence) -> tuple[float, float]:
     return low - 0.07 * span, high + 0.12 * span
 
 
+def _counts(axes: Axes, trials: pd.DataFrame, cells: int) -> tuple[Any, Any, Any]:
+    """The trials in each cell of the plot, with a row for each error; and the edges in time and in error."""
+    edges = np.geomspace(*axes.get_xlim(), cells + 1), np.linspace(*axes.get_ylim(), cells + 1)
+    counts, times, errors = np.histogram2d(trials["seconds"], trials["error"], edges)
+    return counts.T, times, errors
+
+
 def _density(axes: Axes, trials: pd.DataFrame, color: str) -> None:
     """Shades that hold fixed shares of the trials, and so read alike for a thousand and for a million."""
-    edges = (
-        np.geomspace(*axes.get_xlim(), DENSITY_CELLS + 1),
-        np.linspace(*axes.get_ylim(), DENSITY_CELLS + 1),
-    )
-    counts, times, errors = np.histogram2d(trials["seconds"], trials["error"], edges)
-    density = gaussian_filter(counts, 1.2).T
+    from scipy.ndimage import gaussian_filter
+
+    counts, times, errors = _counts(axes, trials, DENSITY_CELLS)
+    density = gaussian_filter(counts, 1.5)
     densest = np.sort(density, axis=None)[::-1]
     holding = np.searchsorted(densest.cumsum(), np.multiply(DENSITY_SHARES, densest.sum()))
     levels = np.unique([*densest[holding], np.inf])
     centres = np.sqrt(times[1:] * times[:-1]), (errors[1:] + errors[:-1]) / 2
-    shades = [to_rgba(color, alpha) for alpha in (0.08, 0.2, 0.4)]
+    shades = [to_rgba(color, alpha) for alpha in (0.06, 0.22)]
     axes.contourf(*centres, density, levels, colors=shades)
-    axes.contour(*centres, density, levels[:-1], colors=color, linewidths=0.4, alpha=0.6)
+    axes.contour(*centres, density, levels[:-1], colors=color, linewidths=[0.4, 0.9], alpha=0.8)
 
 
 def _seconds(model: ScoredModel) -> float:
     return max(model.seconds, canvas.SHORTEST_SECONDS)
-
-
-def _is_named(model: ScoredModel) -> bool:
-    return model.row.role not in ("default", "tuned", "blend")
