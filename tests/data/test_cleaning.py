@@ -32,6 +32,21 @@ def test_a_stuck_sensor_is_blanked_from_the_moment_it_can_be_detected(
 def test_calms_and_plateaus_are_not_stuck(load, farm):
     farm.loc[100:300, [POWER, SPEED, DIRECTION]] = [-3.0, 0.4, 90.0]
     farm.loc[400:600, POWER] = 2000
+    farm.loc[400:600, SPEED] += 12
+    assert load(farm).description["cleaning"]["stuck"] == 0
+
+
+def test_full_output_through_a_calm_is_stuck(load, farm):
+    farm.loc[400:900, POWER] = 1950
+    farm.loc[400:900, SPEED] = np.linspace(4, 1, 501)
+    table = load(farm)
+    assert blanks(table, "target") == list(range(406, 901))
+    assert table.recipe["scale"]["wind_power"]
+
+
+def test_a_solar_plant_may_stay_at_its_limit_in_a_calm(load, farm):
+    farm[POWER] = (2200 * np.sin(np.arange(len(farm)) * np.pi / 72)).clip(0, 2000)
+    farm[SPEED] /= 4
     assert load(farm).description["cleaning"]["stuck"] == 0
 
 

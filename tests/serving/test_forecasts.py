@@ -127,8 +127,8 @@ def test_quantiles_are_the_studys_and_never_cross(study, export):
     levels, table, store = [0.025, 0.1, 0.5, 0.51, 0.99], study.table, study.folder / "store"
     found = study.model.predict(export, quantiles=np.array(levels[::-1])).set_index("time")
     names = ["p2.5", "p10", "p50", "p51", "p99"]
-    assert list(found)[-6:] == ["model_forecast", *names]
-    assert set(found["status"]) == {"model", "stopped", "fallback", "none"}
+    assert list(found)[-7:] == ["model_forecast", *names, "last_measured"]
+    assert set(found["status"]) >= {"model", "stale", "stopped", "fallback", "none"}
     assert all(found[name].isna().equals(found["status"] == "none") for name in names)
     assert not (found[names].diff(axis="columns") < 0).any(axis=None)
     assert (found["p50"] <= found["forecast"])[found["status"] == "stopped"].all()
@@ -141,8 +141,8 @@ def test_quantiles_are_the_studys_and_never_cross(study, export):
     rows = found.loc[table.frame["time"]]
     is_model = (rows["status"] == "model").to_numpy()
     assert np.array_equal(rows[names][is_model], expected[is_model])
-    assert list(study.model.predict(export.loc[:20]))[-3:] == QUANTILES
-    assert list(study.model.predict(export.loc[:20], quantiles=[]))[-1] == "model_forecast"
+    assert list(study.model.predict(export.loc[:20]))[-4:-1] == QUANTILES
+    assert list(study.model.predict(export.loc[:20], quantiles=[]))[-2] == "model_forecast"
 
 
 @pytest.mark.parametrize("quantiles", [[0], [1], [10, 90], [np.nan], [0.5, 0.5], [""], ["half"], 0.5, "0.5"])
@@ -172,7 +172,7 @@ def test_every_slot_has_a_row_a_status_and_an_issue_time(study, export):
 
     # An input is carried for 3 steps. After the gap the last value is known before all lags are.
     around_gap = found["status"][GAP.start : GAP.stop + 8]
-    assert list(around_gap) == ["model"] * 4 + ["none"] * 6 + ["fallback"] * 5 + ["model"]
+    assert list(around_gap) == ["model"] + ["stale"] * 3 + ["none"] * 6 + ["fallback"] * 5 + ["model"]
     fallback = found[found["status"] == "fallback"]
     assert fallback["forecast"].equals(fallback["naive"])
     assert found["status"][STUCK.stop] == "fallback"

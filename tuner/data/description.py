@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from tuner.core.formulations import Candidates
@@ -11,6 +12,7 @@ from tuner.data.learning import Learned
 from tuner.data.log import Log
 from tuner.data.settings import Experiment
 from tuner.data.split import RANGES, Fold
+from tuner.data.weather.runs import oldest_runs
 
 
 def describe(
@@ -56,9 +58,20 @@ def describe(
         **({"candidates": candidates} if candidates else {}),
         "normaliser": recipe.normaliser,
         "normaliser_source": "capacity" if experiment.capacity else "training_maximum",
+        **_run_ages(learned, frame),
         "notices": log.notices,
         "warnings": [notice for notice in log.notices if notice in log.warnings],
     }
+
+
+def _run_ages(learned: Learned, frame: pd.DataFrame) -> dict[str, float]:
+    """How old the weather runs of nearly all training rows were."""
+    if not any(runs.known.has_runs for runs in learned.weather):
+        return {}
+    slots = learned.series.index
+    ages = oldest_runs(learned.weather, learned.recipe.wanted(slots))
+    trained = slots.isin(frame["time"][frame["split"] == "train"])
+    return {"oldest_run_hours": float(np.quantile(ages[trained], 0.99))}
 
 
 def _extent(times: pd.Series) -> dict[str, Any]:

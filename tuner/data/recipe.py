@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any, Self
 
@@ -23,7 +23,7 @@ from tuner.data.inputs.terms import build_inputs, carried_forward, sources_of
 from tuner.data.log import Log
 from tuner.data.reading.cells import Source
 from tuner.data.reading.headers import matching
-from tuner.data.reading.readings import read_readings
+from tuner.data.reading.readings import Readings, read_readings
 from tuner.data.reading.sensors import FURTHER, MEASUREMENTS, Sensor
 from tuner.data.settings import (
     Duration,
@@ -42,6 +42,7 @@ from tuner.data.weather.runs import Wanted, WeatherRuns, column_inputs
 from tuner.errors import InputError
 
 FEW_ROWS = 3
+LATEST_FILE = timedelta(days=31)  # data that ends longer before a forecast is the wrong file
 
 
 class Recipe(Preparation):
@@ -87,6 +88,10 @@ class Recipe(Preparation):
         roles, target = self.columns.model_dump(), [self.columns.target or ""]
         headers = {name: roles.get(name) or name.removeprefix(FURTHER) for name in self.series_kinds}
         return [name for name, header in headers.items() if self.is_estimate and not matching(header, target)]
+
+    @property
+    def draws_on_target(self) -> bool:
+        return "target" in sources_of(*self.inputs)
 
     @property
     def directions(self) -> list[str]:
@@ -175,15 +180,23 @@ class Prepared:
     inputs: pd.DataFrame  # `naive`, then the model's inputs; NaN where one is unknown
     log: Log
     weather: list[WeatherRuns]
+    unlimited_target: pd.Series  # with the values that lie outside the study's limits
 
 
-def apply_recipe(recipe: Recipe, data: Sequence[Source], known: Sequence[Source] = ()) -> Prepared:
-    """Raw files or frames, however short, as the study prepared its own, up to the last slot forecastable."""
+def apply_recipe(
+    recipe: Recipe, data: Sequence[Source], known: Sequence[Source] = (), *, at: pd.Timestamp | None = None
+) -> Prepared:
+    """Raw files or frames, however short, as the study prepared its own, up to the last slot forecastable.
+
+    With `at`, only rows that had arrived by then are used, and the slots reach the forecast issued then.
+    """
     if bool(known) != bool(recipe.known):
         need = "needs its file of" if recipe.known else "was tuned without"
         raise InputError(f"--known: this study {need} inputs known in advance.")
     log = Log()
     readings = read_readings(data, recipe, recipe.further, log, recipe.habits)
+    if at:
+        readings = arrived_by(at, readings, recipe)
     _refuse_longer_step(readings.rows["time"], recipe.step)
     grid = build_grid(readings, recipe, log)
     good = farm(
@@ -192,12 +205,28 @@ def apply_recipe(recipe: Recipe, data: Sequence[Source], known: Sequence[Source]
         log,
     )
     series = cleaned_series(good, grid, readings.sensors, recipe, log)
-    slots = time_grid(series.index[0], len(series) + recipe.slots_ahead, recipe.table_step)
-    series = pd.DataFrame(
-        {name: _extended(column, recipe.slots_ahead) for name, column in series.items()}, slots
-    )
+    unlimited = resample(good[["target"]], readings.sensors, recipe, recipe.step, Log())["target"]
+    ahead = recipe.slots_ahead
+    if at:
+        last = time_grid(series.index[-1], ahead + 1, recipe.table_step)
+        ahead += max(0, (at - recipe.issue_times(last)[-1]) // recipe.table_step)
+    slots = time_grid(series.index[0], len(series) + ahead, recipe.table_step)
+    series = pd.DataFrame({name: _extended(column, ahead) for name, column in series.items()}, slots)
     weather = read_weather(known, recipe.weather_models, recipe, log) if known else []
-    return Prepared(series, inputs_of(series, recipe, weather)[0], log, weather)
+    return Prepared(series, inputs_of(series, recipe, weather)[0], log, weather, unlimited)
+
+
+def arrived_by(at: pd.Timestamp, readings: Readings, settings: Preparation) -> Readings:
+    times = readings.rows["time"]
+    has_arrived = times <= at - settings.delay
+    if not has_arrived.any() or at - times.max() > max(
+        LATEST_FILE, FEW_ROWS * (settings.step or LATEST_FILE)
+    ):
+        raise InputError(
+            f"--at {at:%Y-%m-%d %H:%M} UTC: the data runs from {times.min():%Y-%m-%d %H:%M} to "
+            f"{times.max():%Y-%m-%d %H:%M} UTC. Export the period before that time."
+        )
+    return replace(readings, rows=readings.rows[has_arrived])
 
 
 def _extended(column: pd.Series, steps: int) -> np.ndarray:

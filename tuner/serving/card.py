@@ -10,6 +10,7 @@ from tuner.core.formulations import pose
 from tuner.data.recipe import Recipe
 from tuner.data.settings import InputSet
 from tuner.serving.intervals.quantiles import Intervals
+from tuner.serving.likeness import Profile
 from tuner.store.ledger import Ledger
 from tuner.store.records import Study
 
@@ -65,6 +66,7 @@ class HorizonCard(BaseModel):
     weights: dict[str, float] = Field(min_length=1)  # by member
     study_scores: dict[str, float]
     intervals: Intervals | None = None
+    profile: Profile | None = None
 
 
 class Card(BaseModel):

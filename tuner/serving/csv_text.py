@@ -4,35 +4,57 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow.csv import WriteOptions, write_csv
 
 from tuner.core.blocks import map_blocks
 
 # Beyond these sizes, Arrow and Python differ on when and how to write an exponent.
 _PLAIN_FROM, _PLAIN_BELOW = 1e-4, 1e10
-_BARE_ROWS = WriteOptions(include_header=False, quoting_style="none")
 
 
 def csv_text(forecasts: pd.DataFrame) -> list[str]:
     """In pieces, the header first."""
-    table = pa.Table.from_pandas(forecasts, preserve_index=False)
 
     def lines(block: slice) -> str:
-        cells = pa.table([_spelled(column) for column in table[block].columns], table.column_names)
-        write_csv(cells, out := pa.BufferOutputStream(), _BARE_ROWS)
-        return str(out.getvalue(), "ascii")
+        cells = [_spelled(column) for _, column in forecasts.iloc[block].items()]
+        rows = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
+        return "\n".join(rows.to_pylist()) + "\n"
 
     return [",".join(forecasts) + "\n", *map_blocks(lines, len(forecasts))]
 
 
-def _spelled(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if pa.types.is_timestamp(column.type):
-        stamps = column.cast(pa.timestamp("s"), safe=False).cast(pa.string())
-        return pc.binary_join_element_wise(pc.binary_replace_slice(stamps, 10, 11, "T"), "+00:00", "")
-    if not pa.types.is_floating(column.type):
-        return column
-    values, text = column.to_numpy(), column.cast(pa.string())
+def _spelled(column: pd.Series) -> pa.Array:
+    if isinstance(column.dtype, pd.DatetimeTZDtype):
+        return _stamps(column)
+    if column.dtype.kind == "f":
+        return _numbers(column.to_numpy())
+    codes, texts = pd.factorize(column)
+    return pa.array([_quoted(str(text)) for text in texts], pa.string()).take(pa.array(codes, mask=codes < 0))
+
+
+def _stamps(column: pd.Series) -> pa.Array:
+    """On the column's clock, each with its offset."""
+    local = column.dt.tz_localize(None)
+    text = pa.array(local).cast(pa.timestamp("s"), safe=False).cast(pa.string())
+    codes, offsets = pd.factorize((local - column.dt.tz_convert(None)).dt.total_seconds().fillna(0))
+    suffixes = pa.array([_offset(int(seconds)) for seconds in offsets]).take(codes)
+    return pc.binary_join_element_wise(pc.binary_replace_slice(text, 10, 11, "T"), suffixes, "")
+
+
+def _offset(seconds: int) -> str:
+    hours, minutes = divmod(abs(seconds) // 60, 60)
+    return f"{'-' if seconds < 0 else '+'}{hours:02}:{minutes:02}"
+
+
+def _numbers(values: np.ndarray) -> pa.Array:
+    text = pa.array(values, from_pandas=True).cast(pa.string())
     # Without its ".0", a column of whole numbers would be read back as integers.
     text = pc.if_else(values == np.trunc(values), pc.binary_join_element_wise(text, ".0", ""), text)
     extreme = (values != 0) & ((abs(values) < _PLAIN_FROM) | (abs(values) >= _PLAIN_BELOW))
     return pc.replace_with_mask(text, extreme, pa.array(map(repr, values[extreme].tolist()), pa.string()))
+
+
+def _quoted(text: str) -> str:
+    """A site's name is the user's text, which a spreadsheet must not take for a formula."""
+    if text.startswith(("=", "+", "-", "@")):
+        text = f"'{text}"
+    return '"' + text.replace('"', '""') + '"' if set(text) & set(',"\r\n') else text

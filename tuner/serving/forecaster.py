@@ -2,13 +2,16 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime, tzinfo
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import pandas as pd
 
 from tuner.data.reading.cells import Source
+from tuner.data.zones import zone
 from tuner.errors import InputError
 from tuner.serving.card import Card
 from tuner.serving.horizons import FixedHorizons
@@ -44,14 +47,31 @@ class Forecaster:
         return f"<Forecaster: {self.card.title}>"
 
     def predict(
-        self, data: Exports, known: Exports = (), *, quantiles: Iterable[float | str] | None = None
+        self,
+        data: Exports,
+        known: Exports = (),
+        *,
+        quantiles: Iterable[float | str] | None = None,
+        at: str | datetime | None = None,
+        timezone: str | None = None,
     ) -> pd.DataFrame:
         """A row for every slot of `data`, and for those after it that the horizon reaches.
 
         A blend has those rows for each of its horizons, so its last rows are the latest forecast of each.
+        `at` is a time, "now" or "latest", and gives only the forecast issued then, from what was known then.
+        `timezone` is the clock of the stamps that come back, and of an `at` without an offset.
         """
-        levels = self._levels(quantiles)
-        return self._part.predict(self._request(data, known), levels)
+        levels, clock = self._levels(quantiles), _clock(timezone or "UTC")
+        local = _clock(timezone or self.card.first_member.recipe.timezone or "UTC")
+        request = replace(self._request(data, known), at=_moment(at, local))
+        forecasts = request.asked_for(self._part.predict(request, levels))
+        if forecasts.empty:
+            raise InputError(
+                f"--at {at}: the data begins too late for a forecast then. Export an earlier period."
+            )
+        for name in forecasts.select_dtypes("datetimetz") if timezone else ():
+            forecasts[name] = forecasts[name].dt.tz_convert(clock)
+        return forecasts
 
     def score(self, data: Exports, known: Exports = (), *, include_seen: bool = False) -> Score:
         """Errors beside naive's. The period that trained or chose the model serves only as history."""
@@ -88,6 +108,32 @@ def as_sources(exports: Exports) -> list[Source]:
     ):
         raise InputError(f"Give data as a DataFrame, a path or a list of them; got {type(exports).__name__}.")
     return [each if isinstance(each, pd.DataFrame) else Path(each) for each in several]
+
+
+def _clock(name: str) -> tzinfo:
+    if clock := zone(name):
+        return clock
+    raise InputError(f"--timezone {name}: name a time zone such as UTC, Europe/Paris or UTC+1.")
+
+
+def _moment(at: str | datetime | None, clock: tzinfo) -> pd.Timestamp | Literal["latest"] | None:
+    if at is None:
+        return None
+    if at == "latest":
+        return "latest"
+    if at == "now":
+        return pd.Timestamp.now("UTC")
+    try:
+        moment = pd.Timestamp(at if isinstance(at, datetime) else datetime.fromisoformat(at))
+    except (TypeError, ValueError):
+        raise InputError(f"--at {at}: write a time such as 2024-03-30T10:00, or now, or latest.") from None
+    if moment.tz is None:
+        moment = moment.tz_localize(clock, ambiguous="NaT", nonexistent="NaT")
+    if pd.isna(moment):
+        raise InputError(
+            f"--at {at}: a clock change skips or repeats that time. Add its offset, such as +01:00."
+        )
+    return moment.tz_convert("UTC")
 
 
 def _checked_levels(quantiles: Iterable[float | str]) -> list[float]:

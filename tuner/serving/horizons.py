@@ -1,6 +1,7 @@
 """Forecasts at fixed horizons: a weighted sum of models, kept sensible, with quantiles around it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,14 +9,18 @@ import pandas as pd
 from tuner.core.metrics import Vector
 from tuner.data.durations import spell
 from tuner.data.log import listed
+from tuner.data.recipe import Prepared, Recipe
 from tuner.serving.card import HorizonCard, MemberCard
-from tuner.serving.intervals.quantiles import DEFAULT_QUANTILES, Conditions, quantile_name, within_range
+from tuner.serving.intervals.quantiles import DEFAULT_QUANTILES, Conditions, Grid, quantile_name, within_range
+from tuner.serving.likeness import Mask, Profile, measurements
 from tuner.serving.members import LoadedMember, Output
 from tuner.serving.part import Request
 from tuner.serving.preparing import prepare
 from tuner.serving.saved import SavedModel
-from tuner.serving.scoring import OWN, STATUSES, Score, combined, score
+from tuner.serving.scoring import OWN, Score, combined, score
 from tuner.serving.stops import is_overruled
+
+LATE_RUN_HOURS = 1  # beyond the oldest run of training
 
 
 class FixedHorizons:
@@ -35,13 +40,14 @@ class FixedHorizons:
     def predict(self, request: Request, levels: Sequence[float]) -> pd.DataFrame:
         outputs, parts = self._outputs(request), {}
         for horizon in self._horizons:
-            forecasts = parts[horizon.name] = horizon.forecast(outputs, levels)
-            if forecasts["status"].iloc[-1] != "model":
-                request.warn(horizon.why_not_the_model(forecasts.iloc[-1], outputs))
-        if not self._card.blend:
-            return forecasts
-        rows = pd.concat(part.assign(horizon=name) for name, part in parts.items())
-        return rows.sort_values("issue_time", kind="stable", ignore_index=True)
+            forecasts = parts[horizon.name] = horizon.forecast(outputs, levels, always=request.at is not None)
+            latest = request.asked_for(forecasts).tail(1)
+            if (latest["status"] != "model").any():
+                request.warn(horizon.why_not_the_model(latest.iloc[0], outputs))
+        if self._card.blend:
+            forecasts = pd.concat(part.assign(horizon=name) for name, part in parts.items())
+            forecasts = forecasts.sort_values("issue_time", kind="stable", ignore_index=True)
+        return forecasts[[*forecasts.columns.drop("last_measured"), "last_measured"]]
 
     def score(self, request: Request, include_seen: bool) -> Score:
         outputs = self._outputs(request)
@@ -51,7 +57,9 @@ class FixedHorizons:
     def _outputs(self, request: Request) -> dict[str, Output]:
         recipes = {name: member.recipe for name, member in self._card.members.items()}
         outputs: dict[str, Output] = {}
-        for names, prepared in prepare(recipes, request.data, request.known):
+        for names, prepared in prepare(recipes, request):
+            for horizon in (each for each in self._horizons if each.first.study in names):
+                horizon.refuse_other_units(prepared)
             request.tell(prepared.log)
             outputs |= {name: self._members[name].apply(prepared) for name in names}
             del prepared  # before the next is built
@@ -59,32 +67,43 @@ class FixedHorizons:
 
 
 class Horizon:
-    """Its members differ only in their inputs, so the first one's card describes the series and the ranges.
+    """Its members differ only in their inputs, so the `first` describes the series and the ranges.
 
     The `outputs` that the methods take are by member.
     """
 
     def __init__(self, card: HorizonCard, members: Mapping[str, MemberCard]) -> None:
         self._weights, self.intervals = card.weights, card.intervals
-        self._card = members[next(iter(card.weights))]
-        self.name = spell(self._card.recipe.horizon)
+        self.first = members[next(iter(card.weights))]
+        self._recipe = self.first.recipe
+        self._profile = card.profile or Profile.of_recipe(self._recipe)
+        self.name = spell(self._recipe.horizon)
 
-    def forecast(self, outputs: Mapping[str, Output], levels: Sequence[float]) -> pd.DataFrame:
-        recipe, first = self._card.recipe, outputs[self._card.study]
+    def refuse_other_units(self, prepared: Prepared) -> None:
+        rows = measurements(prepared.series, prepared.inputs, self._recipe)
+        self._profile.refuse_other_units(rows.assign(target=prepared.unlimited_target), self._recipe)
+
+    def forecast(
+        self, outputs: Mapping[str, Output], levels: Sequence[float], *, always: bool = False
+    ) -> pd.DataFrame:
+        """With `always`, a slot has a forecast however old the last measurement is."""
+        recipe, first = self._recipe, outputs[self.first.study]
         times, naive = first.series.index, first.naive
         model = np.sum([weight * outputs[study].forecasts for study, weight in self._weights.items()], 0)
-        stopped, complete = is_overruled(model, first.series, recipe), ~np.isnan(model)
-        status = np.select(
-            [stopped, complete, ~np.isnan(naive)],
-            [STATUSES.index(name) for name in ("stopped", "model", "fallback")],
-            STATUSES.index("none"),
-        )
-        chosen = np.where(complete & ~stopped, model, naive)
-        quantiles = self._quantiles(chosen, first, levels)
-        for level in (level for level in levels if level <= 0.5):
-            # Intervals are learned without stops, and most of those go on.
-            below = quantiles[quantile_name(level)]
-            below[stopped] = np.minimum(below, naive)[stopped]
+        last = _last_measured(first.series, recipe)
+        status = self._statuses(model, first, last["steps_old"].to_numpy())
+        chosen = np.where(status.isin(["model", "stale"]), model, naive)
+        quantiles = self._quantiles(chosen, first, levels, is_beyond=status == "out_of_range")
+        # Intervals are learned without stops, and most of those go on.
+        is_lower = np.outer(status == "stopped", np.less_equal(levels, 0.5))
+        quantiles = np.where(is_lower, np.minimum(quantiles, naive[:, None]), quantiles)
+        if always and self._profile.memory and not recipe.is_estimate:
+            is_late = np.isnan(chosen) & last["target"].notna().to_numpy()
+            late = last[is_late]
+            chosen[is_late], quantiles[is_late] = self._profile.faded(
+                late["target"], late["steps_old"], levels
+            )
+            status = status.where(~is_late, "stale")
         if self.intervals:
             chosen = within_range(chosen, naive, recipe, self.intervals.lowest)
         return pd.DataFrame(
@@ -92,35 +111,77 @@ class Horizon:
                 "time": times,
                 "forecast": chosen,
                 "issue_time": recipe.issue_times(times),
-                "status": pd.Index(STATUSES).take(status),
+                "status": status,
                 "measured": first.series["target"].to_numpy(),
                 "naive": naive,
                 "model_forecast": model,
-                **quantiles,
+                **dict(zip(map(quantile_name, levels), quantiles.T, strict=True)),
+                "last_measured": last["time"].array,
             }
         )
 
     def score(self, outputs: Mapping[str, Output], include_seen: bool) -> Score:
-        first, levels = outputs[self._card.study], DEFAULT_QUANTILES if self.intervals else ()
+        first, levels = outputs[self.first.study], DEFAULT_QUANTILES if self.intervals else ()
         forecasts = self.forecast(outputs, levels)
         own = self._quantiles(forecasts["model_forecast"].to_numpy(), first, levels)
-        forecasts = forecasts.assign(**{OWN + name: column for name, column in own.items()})
-        return score(forecasts, first.series, self._card, levels, include_seen)
+        forecasts[[OWN + quantile_name(level) for level in levels]] = own
+        return score(forecasts, first.series, self.first, levels, include_seen)
 
-    def why_not_the_model(self, last: pd.Series, outputs: Mapping[str, Output]) -> str:
-        """For the `last` row of the forecasts."""
+    def why_not_the_model(self, row: pd.Series, outputs: Mapping[str, Output]) -> str:
+        slot, status = f"{row['time']:%Y-%m-%d %H:%M} UTC", row["status"]
+        if status == "none":
+            needed = "the wind speed" if self._recipe.naive_curve else "the target"
+            return f"There is no forecast for {slot}, as {needed} has no recent, plausible measurement."
+        if status == "stale":
+            first = outputs[self.first.study]
+            age = first.run_ages[first.series.index.get_loc(row["time"])]
+            if self._is_old_run(age):
+                return f"The forecast for {slot} is stale: its newest weather run is {age:.0f} hours old."
+            ahead = spell(row["time"] - row["last_measured"])
+            return (
+                f"The forecast for {slot} is stale: the last measurement is that of "
+                f"{row['last_measured']:%Y-%m-%d %H:%M}, {ahead} before it."
+            )
         missing = listed(list({name: None for study in self._weights for name in outputs[study].missing}))
-        slot, naive = f"{last['time']:%Y-%m-%d %H:%M} UTC", self._card.recipe.naive_meaning
-        needed = "the wind speed" if self._card.recipe.naive_curve else "the target"
-        return {
-            "stopped": f"The forecast for {slot} is {naive}, as the farm is stopped.",
-            "fallback": f"The forecast for {slot} is {naive}, as these inputs are missing: {missing}.",
-            "none": f"There is no forecast for {slot}, as {needed} has no recent measurement.",
-        }[last["status"]]
+        reasons = {
+            "stopped": "the farm is stopped",
+            "fallback": f"these inputs are missing: {missing}",
+            "out_of_range": "the data is outside the model's training range; tuner retrain widens it",
+            "drifted": "the model has lately done far worse than that; tuner retrain may mend it",
+        }
+        return f"The forecast for {slot} is {self._recipe.naive_meaning}, as {reasons[status]}."
 
-    def _quantiles(self, forecasts: Vector, output: Output, levels: Sequence[float]) -> dict[str, Vector]:
+    def _statuses(self, model: Vector, first: Output, steps_old: Vector) -> pd.Index:
+        recipe, series, naive = self._recipe, first.series, first.naive
+        is_old = (steps_old > recipe.steps_back) & (recipe.draws_on_target and not recipe.is_estimate)
+        first_that_holds = {
+            "none": np.isnan(model) & np.isnan(naive),
+            "fallback": np.isnan(model),
+            "stopped": is_overruled(model, series, recipe),
+            "out_of_range": self._profile.is_out_of_range(series, naive, recipe),
+            "drifted": self._profile.has_drifted(series, naive, model, recipe) & ~np.isnan(naive),
+            "stale": is_old | self._is_old_run(first.run_ages),
+        }
+        codes = np.select(list(first_that_holds.values()), range(len(first_that_holds)), -1)
+        return pd.Index([*first_that_holds, "model"]).take(codes)
+
+    def _is_old_run(self, hours: Vector) -> Mask:
+        return hours > self._profile.oldest_run_hours + LATE_RUN_HOURS
+
+    def _quantiles(
+        self, forecasts: Vector, output: Output, levels: Sequence[float], is_beyond: Mask | bool = False
+    ) -> Grid:
+        """A column for each level."""
         if not (levels and self.intervals):
-            return {}
-        now = Conditions.at(output.series.index, output.naive, output.series, self._card.recipe)
-        columns = self.intervals.quantiles(forecasts, now, levels).T
-        return dict(zip(map(quantile_name, levels), columns, strict=True))
+            return np.empty((len(forecasts), 0))
+        level = np.where(np.isnan(output.naive), forecasts, output.naive)
+        now = Conditions.at(output.series.index, level, output.series, self._recipe)
+        return self.intervals.quantiles(forecasts, replace(now, is_beyond=is_beyond), levels)
+
+
+def _last_measured(series: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
+    """For each slot, the `time` and the `target` of the latest measurement that its forecast can use."""
+    slots = pd.Series(np.arange(len(series)), series.index)
+    measured = pd.DataFrame({"time": series.index, "target": series["target"], "slot": slots})
+    last = measured.where(series["target"].notna(), axis="index").ffill().shift(recipe.steps_back)
+    return last.assign(steps_old=slots - last["slot"])

@@ -8,6 +8,7 @@ import pandas as pd
 from tuner.core.blocks import map_blocks
 from tuner.core.metrics import Vector
 from tuner.data.recipe import Prepared
+from tuner.data.weather.runs import oldest_runs
 from tuner.errors import InputError
 from tuner.families import get_family
 from tuner.serving.card import MemberCard
@@ -21,6 +22,7 @@ class Output:
     naive: Vector
     forecasts: Vector  # NaN where the inputs are not those that the study would have had
     missing: list[str]  # the inputs that the last slot lacks
+    run_ages: Vector  # in hours, of the weather runs
 
 
 class LoadedMember:
@@ -40,7 +42,9 @@ class LoadedMember:
         inputs, recipe = prepared.inputs, self.card.recipe
         naive = inputs["naive"].to_numpy(copy=True)
         columns = [inputs[name].to_numpy(np.float32) for name in self.card.inputs]
-        complete = ~np.logical_or.reduce([np.isnan(column) for column in (naive, *columns)])
+        complete = ~np.logical_or.reduce([np.isnan(column) for column in columns])
+        if self.card.baseline:
+            complete &= inputs[self.card.baseline].notna().to_numpy()
         if recipe.auto:  # its windows have a value even where they reach back beyond the file's start
             complete[: recipe.steps_back + recipe.history - 1] = False
         rows = np.flatnonzero(complete)
@@ -53,4 +57,6 @@ class LoadedMember:
         if len(rows):
             blocks = map_blocks(predict, len(rows)) if self._takes_blocks else [predict(slice(None))]
             forecasts[rows] += np.concatenate(blocks)
-        return Output(prepared.series, naive, forecasts, list(inputs.columns[inputs.iloc[-1].isna()]))
+        missing = list(inputs.columns[inputs.iloc[-1].isna()])
+        ages = oldest_runs(prepared.weather, recipe.wanted(prepared.series.index))
+        return Output(prepared.series, naive, forecasts, missing, ages)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal, Protocol
 
 import pandas as pd
 
@@ -22,7 +22,21 @@ class Request:
     known: Sequence[Source]
     note: Notice
     warn: Notice
+    at: pd.Timestamp | Literal["latest"] | None = None  # only the forecast issued then is wanted
     _told: set[str] = field(default_factory=set)
+
+    @property
+    def moment(self) -> pd.Timestamp | None:
+        """Nothing that arrived later may be used."""
+        return self.at if isinstance(self.at, pd.Timestamp) else None
+
+    def asked_for(self, forecasts: pd.DataFrame) -> pd.DataFrame:
+        """All rows, or those of the last forecast that had been issued by `at`."""
+        if self.at is None:
+            return forecasts
+        issued = forecasts["issue_time"]
+        latest = issued[issued <= self.moment].max() if self.moment else issued.max()
+        return forecasts[issued == latest].reset_index(drop=True)
 
     def tell(self, log: Log) -> None:
         """Each notice once, and without its advice on the options of tuning."""
@@ -38,6 +52,9 @@ class Part(Protocol):
     def has_quantiles(self) -> bool: ...
 
     def predict(self, request: Request, levels: Sequence[float]) -> pd.DataFrame:
-        """With `time`, `issue_time`, `forecast`, `status`, `measured` and a column for each level."""
+        """With `time`, `issue_time`, `forecast`, `status`, `measured` and a column for each level.
+
+        It may have more rows than the request has `asked_for`.
+        """
 
     def score(self, request: Request, include_seen: bool) -> Score: ...

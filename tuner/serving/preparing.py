@@ -1,7 +1,7 @@
 """Prepare an export for several models, reading it as few times as their recipes allow."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import pandas as pd
@@ -9,20 +9,18 @@ import pandas as pd
 from tuner.core.fits import identity
 from tuner.data.durations import spell
 from tuner.data.log import listed
-from tuner.data.reading.cells import Source
 from tuner.data.reading.headers import MissingColumn
 from tuner.data.recipe import Prepared, Recipe, apply_recipe, inputs_of
 from tuner.errors import InputError
+from tuner.serving.part import Request
 
 _ONLY_FOR_INPUTS = {"horizon", "input_set", "inputs", "auto", "scalers", "naive_curve"}
 _TUNING_OPTION = re.compile(r" --(?!known[ .,])[a-z]")
 
 
-def prepare(
-    recipes: Mapping[str, Recipe], data: Sequence[Source], known: Sequence[Source]
-) -> Iterator[tuple[list[str], Prepared]]:
+def prepare(recipes: Mapping[str, Recipe], request: Request) -> Iterator[tuple[list[str], Prepared]]:
     """The studies that share a recipe, and what `apply_recipe` gives for it, one recipe at a time."""
-    if not data:
+    if not request.data:
         raise InputError("There is no data to forecast from. Name an export.")
     neediest = max(recipes.values(), key=lambda recipe: recipe.history)
     read: dict[str, tuple[Prepared, int]] = {}  # without inputs, and with the number of slots in the data
@@ -32,7 +30,7 @@ def prepare(
             first, slots = read[reading]
             series = first.series.iloc[: slots + recipe.slots_ahead]
             return replace(first, series=series, inputs=inputs_of(series, recipe, first.weather)[0])
-        first = _applied(recipe, data, known)
+        first = _applied(recipe, request)
         slots = len(first.series) - recipe.slots_ahead
         if slots < neediest.history:
             raise InputError(
@@ -55,10 +53,10 @@ def _reading(recipe: Recipe) -> str:
     return identity(recipe.model_dump_json(exclude=_ONLY_FOR_INPUTS), recipe.further)
 
 
-def _applied(recipe: Recipe, data: Sequence[Source], known: Sequence[Source]) -> Prepared:
+def _applied(recipe: Recipe, request: Request) -> Prepared:
     """Its errors give advice on options that a forecast does not have."""
     try:
-        return apply_recipe(recipe, data, known)
+        return apply_recipe(recipe, request.data, request.known, at=request.moment)
     except MissingColumn as missing:
         raise InputError(
             f"{missing.file}: no column '{missing.name}', which the model needs. Export it under that "

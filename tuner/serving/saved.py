@@ -8,11 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
+from tuner.core.metrics import Vector
 from tuner.errors import InputError
 from tuner.families import get_family
 from tuner.serving.card import Card, HorizonCard, MemberCard
+from tuner.serving.intervals.quantiles import Intervals
+from tuner.serving.likeness import Profile, measurements, weather_headers
 from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
 from tuner.store.records import Reported, Study
@@ -34,31 +38,39 @@ class SavedModel:
     @classmethod
     def of_study(cls, ledger: Ledger, study: Study, row: Reported) -> Self:
         rated = ledger.intervals(study.id, row) or {}
+        members = {study.id: MemberCard.recorded(ledger, study, row.params)}
+        trained = ledger.refit(row.refit)
+        assert trained is not None
         horizon = HorizonCard(
             weights={study.id: 1},
             study_scores=row.scores | rated.get("scores", {}),
             intervals=rated.get("intervals"),
+            profile=_profile(ledger, members[study.id], trained.forecasts),
         )
-        members = {study.id: MemberCard.recorded(ledger, study, row.params)}
         card = Card(study=study.id, name=study.name, members=members, horizons=(horizon,))
-        return cls(card, {study.id: _estimator(ledger, row)})
+        return cls(card, {study.id: trained.model})
 
     @classmethod
     def of_blend(cls, ledger: Ledger, blend: Blend) -> Self:
-        rows = {member.study: member.row for mixture in blend.mixtures for member in mixture.members}
-        horizons = tuple(
-            HorizonCard(
-                weights={member.study: member.weight for member in mixture.members},
+        members, estimators, horizons = {}, {}, []
+        for mixture in blend.mixtures:
+            shares = []
+            for each in mixture.members:
+                members[each.study] = MemberCard.recorded(ledger, ledger.study(each.study), each.row.params)
+                trained = ledger.refit(each.row.refit)
+                assert trained is not None
+                estimators[each.study] = trained.model
+                shares.append(each.weight * trained.forecasts)
+            horizon = HorizonCard(
+                weights={each.study: each.weight for each in mixture.members},
                 study_scores=mixture.scores,
-                intervals=mixture.intervals,
+                intervals=Intervals.model_validate(mixture.intervals),
+                profile=_profile(ledger, members[mixture.members[0].study], np.sum(shares, axis=0)),
             )
-            for mixture in blend.mixtures
+            horizons.append(horizon)
+        return cls(
+            Card(blend=blend.id, name=blend.name, members=members, horizons=tuple(horizons)), estimators
         )
-        members = {
-            study: MemberCard.recorded(ledger, ledger.study(study), row.params) for study, row in rows.items()
-        }
-        card = Card(blend=blend.id, name=blend.name, members=members, horizons=horizons)
-        return cls(card, {study: _estimator(ledger, row) for study, row in rows.items()})
 
     def write(self, folder: Path) -> None:
         """A single model's file lies beside the card, and each of several in a folder of its own."""
@@ -89,10 +101,18 @@ class SavedModel:
         return cls(card, estimators)
 
 
-def _estimator(ledger: Ledger, row: Reported) -> bytes:
-    trained = ledger.refit(row.refit)
-    assert trained is not None
-    return trained.model
+def _profile(ledger: Ledger, member: MemberCard, forecasts: Vector) -> Profile:
+    """`forecasts` are those of the rows of the member's table."""
+    digest, recipe = ledger.study(member.study).design.table, member.recipe
+    weather = [name for name in ledger.preparation(digest)[0]["inputs"] if name in weather_headers(recipe)]
+    table = ledger.table(digest, ["time", "split", "naive", *weather])
+    frame = table.frame.assign(forecast=forecasts).set_index("time")
+    profile = Profile.of_rows(measurements(table.series, frame[frame["split"] == "train"], recipe), recipe)
+    profile.oldest_run_hours = table.description.get("oldest_run_hours", profile.oldest_run_hours)
+    seen = frame[frame["split"] != "test"].reindex(table.series.index)
+    return profile.with_drift_ratio(
+        table.series, seen["naive"].to_numpy(), seen["forecast"].to_numpy(), recipe
+    )
 
 
 def _document(folder: Path) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from tuner.errors import InputError
 from tuner.serving.card import MemberCard
 from tuner.serving.intervals.quantiles import quantile_name, rate_quantiles
 
-STATUSES = ("model", "stopped", "fallback", "none")
+STATUSES = ("model", "stale", "outage", "stopped", "out_of_range", "drifted", "fallback", "none")
 OWN = "model_"  # before the columns that no status overrules
 
 
@@ -67,7 +67,7 @@ def score(
     if seen.any():
         seen |= rows["time"] < card.seen_from
     rows = rows[~seen]
-    measured = rows.dropna(subset=["measured", "forecast"])
+    measured = rows.dropna(subset=["measured", "forecast", "naive"])
     if measured.empty and seen.any():
         raise InputError(
             "There is nothing new to score: the model has seen the data up to "

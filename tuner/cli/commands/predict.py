@@ -1,5 +1,6 @@
 """`tuner predict`."""
 
+import os
 import sys
 from typing import Annotated
 
@@ -8,6 +9,7 @@ import typer
 from tuner.cli.console import notify, working
 from tuner.cli.options import KnownFiles, NewData, Store
 from tuner.core.options import DEFAULT_STORE
+from tuner.errors import TunerError
 
 Source = Annotated[
     str | None,
@@ -20,6 +22,13 @@ Latest = Annotated[bool, typer.Option("--latest", help="Serve the newest winner 
 Quantiles = Annotated[
     str | None, typer.Option("--quantiles", metavar="LIST", help="Between 0 and 1. Default: 0.1,0.5,0.9.")
 ]
+At = Annotated[
+    str | None,
+    typer.Option("--at", metavar="TIME", help="Only the forecast issued then: a time, now or latest."),
+]
+Timezone = Annotated[
+    str | None, typer.Option("--timezone", metavar="ZONE", help="The clock to write stamps on. Default: UTC.")
+]
 
 
 def predict(
@@ -27,6 +36,8 @@ def predict(
     study: Source = None,
     known: KnownFiles = None,
     quantiles: Quantiles = None,
+    at: At = None,
+    timezone: Timezone = None,
     latest: Latest = False,
     store: Store = DEFAULT_STORE,
 ) -> None:
@@ -39,9 +50,21 @@ def predict(
         forecaster = Forecaster(find_model(study, store, notify, latest=latest, serve=True), notify, notify)
         activity.begin("Forecasting")
         levels = None if quantiles is None else quantiles.split(",")
-        text = csv_text(forecaster.predict(data, known or (), quantiles=levels))
-    sys.stdout.writelines(text)
-    sys.stdout.flush()  # here, where typer ends quietly if the reader has left
+        text = csv_text(forecaster.predict(data, known or (), quantiles=levels, at=at, timezone=timezone))
+    _write(text)
+
+
+def _write(text: list[str]) -> None:
+    try:
+        sys.stdout.writelines(text)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise  # the reader has left, and typer ends quietly
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again at exit
+        raise TunerError(
+            f"Cannot write the forecasts: {error.strerror}. Those written are incomplete."
+        ) from error
 
 
 PLUGIN = predict

@@ -23,8 +23,13 @@ def in_target_unit(capacity: float | str, sensor: Sensor, step: timedelta) -> fl
             f"A capacity of {capacity} cannot be converted, as the file gives no unit for '{sensor.header}'. "
             "Give a bare number in that column's unit, or declare it under units in an experiment file."
         )
-    factor = _WATTS[unit.removesuffix("h")] / _WATTS[own.removesuffix("h")]
-    return float(number) * factor * _hours(step) ** (own.endswith("h") - unit.endswith("h"))
+    value = float(number) * (_WATTS[unit.removesuffix("h")] / _WATTS[own.removesuffix("h")])
+    is_energy, target_is_energy = unit.endswith("h"), own.endswith("h")
+    if target_is_energy and not is_energy:
+        return value * _hours(step)
+    if is_energy and not target_is_energy:
+        return value * (1 / _hours(step))
+    return value
 
 
 def least_share(sensor: Sensor, step: timedelta, settings: Preparation) -> float:

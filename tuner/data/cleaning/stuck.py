@@ -16,6 +16,8 @@ MIN_READINGS = 6
 MIN_CALM_READINGS = 48
 COARSE_SHARE = 0.25  # of its runs repeat a value, so that a repeat tells little
 IDLE_SHARE, PLATEAU_SHARE = 0.02, 0.9
+LIGHT_WIND = 5  # m/s, in which no turbine gives its full output
+FEW_READINGS = 3
 
 
 class Patience(Settings):
@@ -55,10 +57,8 @@ def blank_stuck(
     anemometer = next(
         (name for name in ("wind_speed", "target") if name in good and sensors[name].kind == "speed"), None
     )
-    # Vanes come last: they rest in a calm, which only a working anemometer can vouch for.
-    for name in sorted(
-        good.keys() & patience.keys(), key=lambda name: (sensors[name].kind == "direction", name)
-    ):
+    # Anemometers come first: only a working one can vouch for a calm.
+    for name in sorted(good.keys() & patience.keys(), key=lambda name: (sensors[name].kind != "speed", name)):
         values, kind = good[name].to_numpy(), sensors[name].kind
         if kind == "speed":
             excused = values < rule.calm_speed
@@ -66,8 +66,10 @@ def blank_stuck(
             excused = good[anemometer].to_numpy() < rule.calm_speed if anemometer else np.isnan(values)
         else:
             top = np.array([patience[name].usual_top.get(each, np.nan) for each in good[name]])
-            at_rest = (np.abs(values) <= IDLE_SHARE * top) | (values >= PLATEAU_SHARE * top)
-            excused = grid.abnormal.to_numpy() | at_rest
+            is_full = values >= PLATEAU_SHARE * top
+            if anemometer and kind in ("power", "energy"):
+                is_full &= ~_too_calm_for_full_output(values, is_full, good[anemometer].to_numpy())
+            excused = grid.abnormal.to_numpy() | (np.abs(values) <= IDLE_SHARE * top) | is_full
         stuck = np.column_stack(
             [_is_stuck(values[:, at], excused[:, at], patience[name]) for at in range(values.shape[1])]
         )
@@ -78,6 +80,13 @@ def blank_stuck(
             )
             good[name] = good[name].mask(stuck)
     return good
+
+
+def _too_calm_for_full_output(values: np.ndarray, is_full: np.ndarray, speeds: np.ndarray) -> np.ndarray:
+    """Unless a live sensor has already shown full output in light wind, as a solar plant's does."""
+    is_light = speeds < LIGHT_WIND
+    is_live = np.abs(np.diff(values, axis=0, prepend=np.nan)) > 0
+    return np.asarray(is_light & (np.cumsum(is_full & is_light & is_live, axis=0) < FEW_READINGS))
 
 
 def _is_stuck(values: np.ndarray, excused: np.ndarray, patience: Patience) -> np.ndarray:

@@ -74,6 +74,13 @@ class WeatherRuns:
             found |= dict(zip(names, np.float32(total / len(offsets)).T, strict=True))
         return {name: found[name] for name in values}
 
+    def ages(self, wanted: Wanted) -> np.ndarray:
+        """In hours, how old the run that each forecast draws on is when the forecast is issued."""
+        start, hour = self.keys["issued"].min(), timedelta(hours=1)
+        issued = ((self.keys["issued"] - start) / hour).where(self.values.notna().all(axis="columns"))
+        newest = self.at(wanted, {"issued": issued.to_numpy()})["issued"]
+        return np.asarray((wanted.issue_times - start) / hour - newest)
+
     def why_missing(self, wanted: Wanted) -> str:
         """Why forecasts have no weather from these runs, and what helps."""
         first, last = self.keys["time"].min(), self.keys["time"].max()
@@ -91,6 +98,12 @@ class WeatherRuns:
                 "supply longer runs."
             )
         return "Its runs are missing or blank there. Supply them, or leave the column out."
+
+
+def oldest_runs(weather: Sequence[WeatherRuns], wanted: Wanted) -> np.ndarray:
+    """For each forecast, the greatest of the models' `ages`. It is 0 where no run has an issue time."""
+    ages = [runs.ages(wanted) for runs in weather if runs.known.has_runs and len(runs.keys)]
+    return np.asarray(np.fmax.reduce([np.zeros(len(wanted.times)), *ages]))
 
 
 def microseconds(times: pd.Series | pd.DatetimeIndex) -> np.ndarray:

@@ -30,6 +30,8 @@ _WINDOWS = (2, 6, 36)
 # Above this level, a farm that has moved by less than this sits on a plateau, which is a band of its own.
 _PLATEAU_FROM, _PLATEAU_MOVE = 0.05, 0.003
 PLATEAU_BAND = len(_BAND_EDGES) + 1
+_MID_LEVEL = 0.6  # where output moves freely in both directions
+BEYOND_HEADROOM = 1.5
 PERCENTILES = np.linspace(0, 1, 101)
 
 
@@ -40,6 +42,8 @@ class Conditions:
     recipe: Recipe
     naive: Vector
     moves: Grid  # the mean absolute change in each window; NaN if it has no two readings in a row
+    # Beyond the top of the training range, which therefore is no ceiling.
+    is_beyond: NDArray[np.bool_] | bool = False
 
     @classmethod
     def at(cls, times: pd.Index | pd.Series, naive: Vector, series: pd.DataFrame, recipe: Recipe) -> Self:
@@ -64,12 +68,13 @@ class Intervals(BaseModel):
         return self.clipped(centre[:, None] + scale[:, None] * errors, now)
 
     def clipped(self, values: Grid, now: Conditions) -> Grid:
-        return within_range(values, now.naive[:, None], now.recipe, self.lowest)
+        ceiling = np.where(now.is_beyond, BEYOND_HEADROOM * now.naive, now.naive)
+        return within_range(values, now.naive[:, None], now.recipe, self.lowest, ceiling[:, None])
 
     def centre_scale_band(
         self, forecasts: Vector, now: Conditions
     ) -> tuple[Vector, Vector, NDArray[np.intp]]:
-        level = level_of(now, self.span)
+        level = np.where(now.is_beyond, _MID_LEVEL, level_of(now, self.span))
 
         def weighted(rows: slice) -> Vector:
             return scale_terms(level[rows], now.moves[rows], self.usual_move) @ self.weights
@@ -103,17 +108,22 @@ def scale_terms(level: Vector, moves: Grid, usual_move: float) -> Grid:
     return np.hstack([hats, *(hats * move[:, None] for move in moves.T)])
 
 
-def within_range(values: Vector, naive: Vector, recipe: Recipe, lowest: float = 0) -> Vector:
+def within_range(
+    values: Vector, naive: Vector, recipe: Recipe, lowest: float = 0, ceiling: Vector | None = None
+) -> Vector:
     """`lowest` is the training range's least value: idle turbines draw a little.
 
-    Only a declared capacity is certain. Any other end gives way to the last measurement.
+    Only a declared capacity is certain. Any other end gives way to the last measurement, or to `ceiling`.
     """
     low: Vector | float = -math.inf
     high: Vector | float = math.inf
-    if recipe.scale.wind_power or recipe.series_kinds["target"] in ("speed", "rainfall"):
+    is_output = recipe.scale.wind_power or recipe.capacity
+    if is_output or lowest == 0 or recipe.series_kinds["target"] in ("speed", "rainfall"):
         low = np.fmin(min(lowest, 0), naive)
-    if recipe.scale.wind_power:
-        high = recipe.normaliser if recipe.capacity else np.fmax(recipe.normaliser, naive)
+    if recipe.capacity:
+        high = recipe.normaliser
+    elif recipe.scale.wind_power:
+        high = np.fmax(recipe.normaliser, naive if ceiling is None else ceiling)
     return np.clip(values, low, high)
 
 

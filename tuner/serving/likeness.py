@@ -1,0 +1,237 @@
+"""Is this data like that which the model learned from: in unit, in range and in freshness?
+
+Another unit is refused. Every other difference gives the forecasts that it touches a status.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import timedelta
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field
+
+from tuner.core.metrics import Vector
+from tuner.data.reading.sensors import FURTHER
+from tuner.data.recipe import Recipe
+from tuner.data.settings import safe_code
+from tuner.errors import InputError
+from tuner.serving.intervals.quantiles import PERCENTILES, Grid
+
+Mask = NDArray[np.bool_]
+
+# Trees cannot follow the target where fewer training rows than this reach it.
+EDGE_ROWS, EDGE_SHARE, EDGE_MARGIN = 20, 0.005, 0.02
+OLDEST_RUN_HOURS = 48  # for a model that did not record the age of its weather runs
+
+RECENT_STEPS = 144  # these are checked on their own too, since a growing file may change its unit
+FEW_ROWS = 12
+OTHER_MAGNITUDE = 50
+MIN_CORRELATION = 0.5
+RUNNING_SHARE = 0.05
+SPEED_FACTORS = (1.6, 4.5)  # around those from m/s to knots, mph and km/h
+
+DRIFT_STEPS = 36  # of recent outcomes, and twice as many for a forecast of several steps
+DRIFT_MOST_STEPS_AHEAD = 8  # further ahead, so few outcomes say too little
+LEAST_DRIFT_RATIO = 1.5
+
+
+class Profile(BaseModel):
+    """What a model's training rows were like."""
+
+    lowest: float | None = None  # the targets that it can follow lie between these
+    highest: float | None = None
+    percentiles: dict[str, list[float]] = Field({}, repr=False)  # of the target, and the others' sizes
+    scatter: dict[str, float] = {}  # of each wind speed around the power curve, as a logarithm
+    memory: dict[int, float] = Field({}, repr=False)  # the target's autocorrelation, by steps apart
+    oldest_run_hours: float = OLDEST_RUN_HOURS
+    drift_ratio: float | None = None  # a higher ratio of its recent squared error to naive's is drift
+
+    @classmethod
+    def of_rows(cls, rows: pd.DataFrame, recipe: Recipe) -> Self:
+        """`rows` are the `measurements` of the slots that it trained on."""
+        target = rows["target"]
+        outermost = min(EDGE_ROWS, int(EDGE_SHARE * len(rows)))
+        low, high = np.sort(target)[[outermost, -1 - outermost]]
+        margin = EDGE_MARGIN * (high - low)
+        sizes = rows.abs().assign(target=target).dropna(axis="columns", how="all")
+        is_wind = recipe.scale.wind_power
+        profile = cls(
+            lowest=None if is_wind else low - margin,
+            highest=high + margin,
+            percentiles={name: column.quantile(PERCENTILES).tolist() for name, column in sizes.items()},
+            memory=_autocorrelations(target, recipe.table_step),
+        )
+        for name in sizes.filter(regex="^(wind_speed$|known_)") if is_wind else ():
+            if sizes[name].nunique() > 1 and sizes[name].corr(target) > MIN_CORRELATION:
+                ratios = profile._speed_ratios(sizes[name], target)
+                profile.scatter[name] = float((ratios - ratios.median()).abs().quantile(0.68))
+        return profile
+
+    @classmethod
+    def of_recipe(cls, recipe: Recipe) -> Self:
+        """The little that is known without the table, as in a folder that 0.3.0 exported."""
+        is_learned = recipe.scale.wind_power and not recipe.capacity
+        return cls(highest=recipe.normaliser if is_learned else None)
+
+    # Units
+
+    def refuse_other_units(self, rows: pd.DataFrame, recipe: Recipe) -> None:
+        """`rows` are `measurements`, with the target as it was before implausible values were blanked."""
+        rows = rows.loc[: rows["target"].last_valid_index()]
+        for part in (rows, rows.tail(RECENT_STEPS)):
+            for name, evidence in self._other_units(part, recipe):
+                raise InputError(
+                    f"'{_header(name, recipe)}' is not in the unit that the model learned from: {evidence}. "
+                    "Export it in the unit of the study's data, or tune again on this data."
+                )
+
+    def _other_units(self, rows: pd.DataFrame, recipe: Recipe) -> Iterator[tuple[str, str]]:
+        if self._target_has_other_unit(rows, recipe):
+            reached = f"{rows['target'].max():,.4g}"
+            yield "target", f"it reaches {reached} here, and the model's scale is {recipe.normaliser:,.4g}"
+        for name in rows.columns.intersection(list(self.percentiles)).drop("target", errors="ignore"):
+            sizes, usual = rows[name].abs().dropna(), self.percentiles[name]
+            if name in self.scatter and (factor := self._speed_factor(sizes, rows["target"], recipe)):
+                yield name, f"for the output beside it, it is {factor:.2g} times what it was in training"
+            # A series that is often zero, such as rain, has no usual size, and a calm may last.
+            has_size = name != "wind_speed" and usual[10] > usual[50] / 10 > 0
+            if has_size and sizes.nunique() >= FEW_ROWS and _has_other_magnitude(sizes, usual):
+                yield name, f"it is about {sizes.median():,.4g} here, and was {usual[50]:,.4g} in training"
+
+    def _target_has_other_unit(self, rows: pd.DataFrame, recipe: Recipe) -> bool:
+        target, top = rows["target"].dropna(), recipe.normaliser
+        positive = target[target > 0]
+        if len(positive) >= 3 and positive.median() > 20 * top:
+            return True
+        least_rows = FEW_ROWS
+        if "wind_speed" in self.scatter:
+            speeds, usual = rows["wind_speed"][target.index], self.percentiles["wind_speed"]
+            if ((target > 3 * top) & (speeds <= usual[-1])).sum() >= max(3, len(target) / 10):
+                return True
+            if (is_windy := self._expected(speeds, "wind_speed") > 2 * RUNNING_SHARE * top).any():
+                target, least_rows = target[is_windy], 5
+            elif speeds.notna().any():
+                return False
+        # A farm that stands still gives zeros, idle draw or noise. It does not give small, smooth output.
+        is_tiny = 0 < rows["target"].abs().max() < top / 500
+        is_running = target[target > 0].nunique() >= max(least_rows, min(len(target) / 2, RECENT_STEPS))
+        is_smooth = least_rows > len(target) / 2 or target.diff().std() < target.std()
+        return bool(is_tiny and is_running and is_smooth)
+
+    def _speed_factor(self, speeds: pd.Series, target: pd.Series, recipe: Recipe) -> float | None:
+        """By how much a wind speed is off, if that is beyond chance and no outage explains it as well."""
+        name, ratios = str(speeds.name), self._speed_ratios(speeds, target)
+        hours = len(ratios) * min(recipe.table_step / timedelta(hours=1), 1)
+        if len(ratios) < FEW_ROWS:
+            return None
+        off = float(ratios.median())
+        chance = 0.15 + 7 * self.scatter[name] / math.sqrt(hours)
+        if not max(chance, math.log(SPEED_FACTORS[0])) < abs(off) < math.log(SPEED_FACTORS[1]):
+            return None
+        speeds, target = speeds.align(target.dropna(), join="inner")
+        converted, as_given = (self._expected(each, name) for each in (speeds / math.exp(off), speeds))
+        # Part of a farm gives a share of the usual output, and a curtailed farm no more than its limit.
+        share = (as_given @ target) / (as_given @ as_given or 1)
+        outages = (share * as_given, np.minimum(as_given, target.quantile(0.9)))
+        best_outage = min(((each - target) ** 2).mean() for each in outages)
+        return math.exp(off) if ((converted - target) ** 2).mean() < 0.8 * best_outage else None
+
+    def _expected(self, speeds: pd.Series, name: str) -> Vector:
+        """The power curve that matches each percentile of a wind speed with the same one of the target."""
+        return np.asarray(np.interp(speeds, self.percentiles[name], self.percentiles["target"]))
+
+    def _speed_ratios(self, speeds: pd.Series, target: pd.Series) -> pd.Series:
+        """The logarithm of each speed over the one that its output takes, on the power curve's slope."""
+        outputs = self.percentiles["target"]
+        on_slope = target[target.between(RUNNING_SHARE * outputs[-1], 0.9 * outputs[-2])]
+        usual = np.interp(on_slope, outputs, self.percentiles[str(speeds.name)])
+        ratios = speeds.reindex(on_slope.index) / usual
+        return np.log(ratios[ratios.between(0, math.inf, inclusive="neither")])
+
+    # Range
+
+    def is_out_of_range(self, series: pd.DataFrame, naive: Vector, recipe: Recipe) -> Mask:
+        if recipe.naive_curve and "wind_speed" in self.percentiles:
+            return np.asarray(series["wind_speed"] > (1 + EDGE_MARGIN) * self.percentiles["wind_speed"][-1])
+        low = -math.inf if self.lowest is None else self.lowest
+        high = math.inf if self.highest is None else self.highest
+        return (naive < low) | (naive > high)
+
+    def has_drifted(self, series: pd.DataFrame, naive: Vector, forecasts: Vector, recipe: Recipe) -> Mask:
+        """Where the model has lately been further behind naive than it was on its study's data."""
+        if self.drift_ratio is None:
+            return np.zeros(len(series), bool)
+        return np.asarray(self._recent_ratios(series, naive, forecasts, recipe) > self.drift_ratio)
+
+    def with_drift_ratio(
+        self, series: pd.DataFrame, naive: Vector, forecasts: Vector, recipe: Recipe
+    ) -> Self:
+        """From the model's forecasts of the training and validation ranges, which are NaN elsewhere."""
+        if recipe.is_estimate or not recipe.naive_is_last or recipe.steps_back > DRIFT_MOST_STEPS_AHEAD:
+            return self
+        within = np.where(self.is_out_of_range(series, naive, recipe), np.nan, forecasts)
+        worst = self._recent_ratios(series, naive, within, recipe).quantile(0.998)
+        return self.model_copy(update={"drift_ratio": float(np.fmax(LEAST_DRIFT_RATIO, 1.1 * worst))})
+
+    def _recent_ratios(
+        self, series: pd.DataFrame, naive: Vector, forecasts: Vector, recipe: Recipe
+    ) -> pd.Series:
+        """Of the model's squared error to naive's, over the latest outcomes known at each issue time."""
+        measured = series["target"].mask(series["low_output"] | series["abnormal"] | np.isnan(forecasts))
+        steps = DRIFT_STEPS * min(recipe.steps_back, 2)
+        ours, naives = (
+            ((measured - each) ** 2).rolling(steps, min_periods=steps // 3).mean()
+            for each in (forecasts, naive)
+        )
+        # In a calm naive is perfect, and the model's small errors do not matter.
+        negligible = (0.01 * recipe.normaliser) ** 2
+        return (ours / (naives + negligible)).shift(recipe.steps_back)
+
+    # Freshness
+
+    def faded(self, last: pd.Series, steps: pd.Series, levels: Sequence[float]) -> tuple[Vector, Grid]:
+        """A forecast and its quantiles from one measurement alone, which tells less the older it is."""
+        usual = np.array(self.percentiles["target"])
+        kept = np.interp(steps, list(self.memory), list(self.memory.values())).clip(0, 1)
+        forecasts = usual.mean() + kept * (last.to_numpy() - usual.mean())
+        spread = np.interp(levels, PERCENTILES, usual) - usual.mean()
+        quantiles = forecasts[:, None] + np.sqrt(1 - kept**2)[:, None] * spread
+        return forecasts, quantiles.clip(usual[0], np.fmax(usual[-1], forecasts)[:, None])
+
+
+def measurements(series: pd.DataFrame, inputs: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
+    """For each slot of `inputs`: the series that have a unit, and the weather that was forecast for it."""
+    own = [name for name, kind in recipe.series_kinds.items() if kind != "direction" and name in series]
+    rows = series[own].reindex(inputs.index)
+    if recipe.scalers:
+        return rows
+    return rows.join(inputs[inputs.columns.intersection(list(weather_headers(recipe)))].astype(float))
+
+
+def weather_headers(recipe: Recipe) -> Mapping[str, str]:
+    """By input."""
+    headers = (header for model in recipe.weather_models for header in model.known.columns)
+    return {f"known_{safe_code(header)}(T)": header for header in headers}
+
+
+def _header(name: str, recipe: Recipe) -> str:
+    role = recipe.columns.model_dump().get(name.partition("@")[0])
+    return role or weather_headers(recipe).get(name) or name.removeprefix(FURTHER)
+
+
+def _has_other_magnitude(sizes: pd.Series, usual: list[float]) -> bool:
+    return bool(sizes.max() < usual[50] / OTHER_MAGNITUDE or sizes.median() > usual[-1] * OTHER_MAGNITUDE)
+
+
+def _autocorrelations(target: pd.Series, step: timedelta) -> dict[int, float]:
+    slots = ((target.index - target.index.min()) / step).to_numpy().round().astype(int)
+    values = np.full(slots.max() + 1, np.nan)
+    values[slots] = (target - target.mean()) / (target.std() or 1)
+    found = {0: 1.0}
+    for apart in (2**power for power in range(12) if 2**power < len(values) / 4):
+        changes = pd.Series(values[apart:] - values[:-apart])
+        found[apart] = float(np.nan_to_num(1 - (changes**2).mean() / 2))
+    return found | {2 * max(found) + 1: 0.0}
