@@ -37,10 +37,10 @@ def test_calms_and_plateaus_are_not_stuck(load, farm):
 
 
 def test_full_output_through_a_calm_is_stuck(load, farm):
-    farm.loc[400:900, POWER] = 1950
-    farm.loc[400:900, SPEED] = np.linspace(4, 1, 501)
+    farm.loc[100:500, POWER] = 1950
+    farm.loc[100:500, SPEED] = np.linspace(4, 1, 401)
     table = load(farm)
-    assert blanks(table, "target") == list(range(406, 901))
+    assert blanks(table, "target") == list(range(106, 501))
     assert table.recipe["scale"]["wind_power"]
 
 

@@ -88,6 +88,7 @@ def _signature(mlflow: Any, card: Card) -> Any:
         outputs |= {quantile_name(level): "double" for level in DEFAULT_QUANTILES}
     if card.blend:
         outputs["horizon"] = "string"
+    outputs["last_measured"] = "datetime"
     columns = [types.ColSpec(kind, name) for name, kind in outputs.items()]
     return mlflow.models.ModelSignature(types.Schema(inputs), types.Schema(columns))
 
