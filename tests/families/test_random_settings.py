@@ -47,8 +47,8 @@ FIXED = {
         "feature_fraction_seed": [1], "extra_seed": [1], "cat_smooth": [1], "cat_l2": [1],
         "max_cat_threshold": [2], "max_cat_to_onehot": [9], "min_data_per_group": [5],
         "monotone_penalty": [1],
-        "monotone_constraints_method": ["advanced"], "interaction_constraints": [[[0, 1], [2, 3, 7]]],
-        "feature_contri": [[0.5, 1] * 4], "boost_from_average": [False], "reg_sqrt": [True],
+        "monotone_constraints_method": ["basic"], "interaction_constraints": [[[0, 1], [2, 3, 7]]],
+        "feature_contri": [[0.5, 1] * 4], "reg_sqrt": [True],
         "uniform_drop": [True], "xgboost_dart_mode": [True],
     },
     "xgboost": {

@@ -80,10 +80,9 @@ class Rows:
         return digest(self.x_train, self.y_train, self.x_validation, self.y_validation, *weights)
 
     @cached_property
-    def fewest_distinct_from_median(self) -> int:
-        """Over the training columns that vary: small if one of them is almost constant."""
-        varying = (int(np.count_nonzero(column != np.median(column))) for column in self.x_train.T)
-        return min(filter(None, varying), default=0)
+    def distinct_from_median(self) -> NDArray[np.intp]:
+        """For each column, the training rows with another value than its median: none if it is constant."""
+        return np.array([np.count_nonzero(column != np.median(column)) for column in self.x_train.T])
 
 
 def own_params(params: Params) -> Params:

@@ -20,6 +20,7 @@ FIXED_BINNING = (
 )
 _KEPT_LEAF_SIZES = 4
 _BIN_SAMPLE = 200_000
+_ROWS_PER_CONFLICT = 10_000
 _TINY = 1e-15  # up to this, LightGBM takes a parameter for zero
 
 
@@ -30,7 +31,7 @@ class SharedBins:
         # If a large leaf drops no column, no smaller one does, and all of them give the same data.
         large_leaf = len(rows.y_train) // 16
         train, _ = self._datasets(large_leaf)
-        self._shared_up_to = large_leaf if _kept_columns(train).all() else -1
+        self._shared_up_to = large_leaf if all(bins_by_column(train)) else -1
 
     def datasets_for(self, params: Params) -> tuple[Any, Any]:
         """The training and validation rows, as the estimator would bin them for these parameters."""
@@ -38,27 +39,30 @@ class SharedBins:
 
 
 def was_binned_wrongly(params: Mapping[str, Any], rows: Rows) -> bool:
-    """Whether version 0.3.0 trained this fit with a column that mattered, and that the estimator drops."""
+    """Whether version 0.3.0 may have trained this fit with a column that mattered, and that LightGBM drops.
+
+    It goes by counts, since binning here would delay every proposal. Where they leave doubt, it says yes.
+    """
     x, leaf = rows.x_train, params.get("min_child_samples", 20)
     if not isinstance(x, np.ndarray) or x.dtype != np.float32:
         return False  # it took no other data
-    rarest = rows.fewest_distinct_from_median
-    dropped_none = 8 * leaf <= rarest and params.get("max_bin", 255) >= 8
-    leaf_then, leaf_now = 0 if dropped_none else leaf, _smallest_leaf(params)
+    is_constant = rows.distinct_from_median == 0
+    rarest = min(rows.distinct_from_median[~is_constant], default=0)
+    kept_all = 8 * leaf <= rarest and params.get("max_bin", 255) >= 8
+    leaf_then, leaf_now = 0 if kept_all else leaf, _smallest_leaf(params)
     if leaf_then == leaf_now:
         return False
 
-    is_constant = (x == x[0]).all(axis=0)
-    has_usual_bins = params.keys().isdisjoint(["min_data_in_bin", "subsample_for_bin"])
-    if dropped_none and has_usual_bins and leaf_now == leaf and len(x) <= _BIN_SAMPLE:
-        # Its rule held for columns that vary. This spares nearly every search the binning below.
-        extra = is_constant & (x[0] != 0)
-    else:
-        binning = {name: params[name] for name in BINNING if name in params}
-        then, now = (_kept_columns(_training_set(rows, binning, each)) for each in (leaf_then, leaf_now))
-        extra = then & ~now
-    draws_by_column = params.keys() & {"colsample_bytree", "feature_fraction_bynode", "extra_trees"}
-    return bool(extra.any() if draws_by_column else extra[~is_constant].any())
+    draws_by_column = bool(params.keys() & {"colsample_bytree", "feature_fraction_bynode", "extra_trees"})
+    if draws_by_column and leaf_then == 0 and x[0, is_constant].any():  # a column of zeros is always dropped
+        return True
+    binned_share = min(params.get("subsample_for_bin", _BIN_SAMPLE) / len(x), 1)
+    needed = max(leaf_now, params.get("min_data_in_bin", 3), 0 if binned_share == 1 else 20)
+    if kept_all and 8 * needed <= rarest * binned_share:
+        return False  # every column that varies can fill two leaves
+    # One that cannot is never split, unless LightGBM only estimates its rows or bundles it with conflicts.
+    is_estimated = binned_share < 1 or params.get("boosting_type") == "goss"
+    return draws_by_column or is_estimated or len(x) >= _ROWS_PER_CONFLICT
 
 
 def _smallest_leaf(params: Mapping[str, Any]) -> int:
@@ -85,5 +89,6 @@ def _training_set(rows: Rows, binning: Params, leaf: int) -> Any:
     ).construct()
 
 
-def _kept_columns(dataset: Any) -> Any:
-    return np.array([dataset.feature_num_bin(column) > 0 for column in range(dataset.num_feature())])
+def bins_by_column(dataset: Any) -> list[int]:
+    """A column that was dropped has none."""
+    return [dataset.feature_num_bin(column) for column in range(dataset.num_feature())]

@@ -5,14 +5,23 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tuner.core.fits import Matrix, Params, Rows
 from tuner.core.metrics import Vector
 from tuner.families._base import ImpossiblePairing, Inert, Watch
 from tuner.families._booster import Booster
 from tuner.families._kinds import ANYTHING, FLAG, FRACTION, POSITIVE, SIGNS, TREES, number, one_of, whole
-from tuner.families._lightgbm_bins import BINNING, FIXED_BINNING, SharedBins, was_binned_wrongly
+from tuner.families._lightgbm_bins import (
+    BINNING,
+    FIXED_BINNING,
+    SharedBins,
+    bins_by_column,
+    was_binned_wrongly,
+)
 
 _DROPOUT = ("drop_rate", "skip_drop", "max_drop")
+_BYTES_PER_BIN = 16
 _GOSS = ("top_rate", "other_rate")
 _OBJECTIVE = one_of(
     *("regression", "regression_l1", "huber", "quantile", "poisson", "tweedie", "gamma", "fair", "mape"),
@@ -96,7 +105,7 @@ class LightGBM(Booster):
             *("bagging_seed", "feature_fraction_seed", "extra_seed", "drop_seed"),
             *("cat_smooth", "cat_l2", "max_cat_threshold", "max_cat_to_onehot", "min_data_per_group"),
             *("monotone_constraints_method", "monotone_penalty", "interaction_constraints", "feature_contri"),
-            *("boost_from_average", "reg_sqrt", "uniform_drop", "xgboost_dart_mode"),
+            *("reg_sqrt", "uniform_drop", "xgboost_dart_mode"),
         ],
         ANYTHING,
     )
@@ -192,6 +201,8 @@ class LightGBM(Booster):
         if not settings.get("force_row_wise"):
             settings["force_col_wise"] = True  # or LightGBM times both layouts, for every fit
         train, validation = prepared.datasets_for(params)
+        if "histogram_pool_size" not in settings:
+            _check_memory(settings["num_leaves"], sum(bins_by_column(train)))
         booster = lightgbm.Booster(settings, train)
         booster.add_valid(validation, "validation")
 
@@ -211,6 +222,18 @@ class LightGBM(Booster):
         import lightgbm
 
         return partial(lightgbm.Booster(model_str=model.decode()).predict, num_threads=1)
+
+
+def _check_memory(leaves: int, bins: int) -> None:
+    """LightGBM makes a histogram for each of `num_leaves` at once, and crashes if they do not fit."""
+    size = leaves * bins * _BYTES_PER_BIN
+    try:
+        np.empty(size, np.uint8)  # only reserved, so this takes no time
+    except MemoryError:
+        raise ValueError(
+            f"num_leaves {leaves:,} needs {size / 1e9:.1f} GB of memory, more than there is; "
+            "lower num_leaves or max_bin"
+        ) from None
 
 
 PLUGIN = LightGBM()

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 
 from tuner.core.budget import Budget
 from tuner.core.fits import VIEW, Curve, Deadline, Outcome, at_counts
+from tuner.core.problem import Problem
 from tuner.errors import TunerError
+from tuner.search.keys import FitKeys
 from tuner.search.progress import Observer, Progress
 from tuner.space import Candidate
 from tuner.store.ledger import Ledger
@@ -35,10 +37,17 @@ class Accounts:
     """What a search has spent, what goes into the ledger, and how far it is."""
 
     def __init__(
-        self, study: Study, strategy: Strategy, budget: Budget, ledger: Ledger, observer: Observer
+        self,
+        study: Study,
+        problem: Problem,
+        strategy: Strategy,
+        budget: Budget,
+        ledger: Ledger,
+        observer: Observer,
     ) -> None:
         self._study, self._strategy, self._budget = study, strategy, budget
         self._ledger, self._observer = ledger, observer
+        self._keys = FitKeys(study.design, problem, strategy.space)
         self._began = time.perf_counter() - study.search_seconds
         # Work is charged in full when a fit is proposed, and what stopping saved is given back when it is
         # told. Both happen at fixed places in the sequence, so the search ends at the same proposal.
@@ -119,7 +128,7 @@ class Accounts:
 
     def charge(self, proposal: Proposal) -> Pending:
         proposal = replace(proposal, view=proposal.view or self._view)
-        work, key = self._work(proposal), self._study.design.fit_key(proposal.fit.params)
+        work, key = self._work(proposal), self._keys.of(proposal.fit.params)
         self._charged_keys.add(key)
         self._charged += work
         self._work_running += work

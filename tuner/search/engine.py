@@ -30,7 +30,7 @@ ChooseView = Callable[[ScoreViews], str]
 def design_of(problem: Problem, strategy: Strategy, parallel: int = DEFAULT_PARALLEL, **about: Any) -> Design:
     """All that makes a study another one. `about` are the fields of `Design` that describe the data."""
     space, family = strategy.space, strategy.space.family
-    space.check_inputs(problem.x.shape[1])
+    space.check_inputs(problem.x.shape[1], problem.inputs)
     space.check_rows(max(problem.training_sizes))
     if problem.weights is not None and not family.takes_weights:
         raise InputError(f"{family.name} cannot weigh its rows. Choose another model, or give no weights.")
@@ -73,7 +73,7 @@ def search(
     if window and size > window:
         observer.notice(f"{window} of {size} workers will be busy; --parallel {2 * size} uses all.")
     ledger.set_fact(study.id, "workers", {"count": min(size, window or size)})
-    accounts = Accounts(study, strategy, budget, ledger, observer)
+    accounts = Accounts(study, problem, strategy, budget, ledger, observer)
     if choose_view:
         observer.stage("Trying formulations")
         setting = accounts.first_recorded() or _quick_setting(strategy)

@@ -2,15 +2,15 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from tuner.core.fits import Params, Value, identity
-from tuner.errors import InputError
+from tuner.errors import InputError, suggestion
 from tuner.families import Family
-from tuner.families._kinds import SIGNS, read_signs
+from tuner.families._kinds import read_signs
 from tuner.space.dimensions import Choices, Dimension
 
 # Settings of the coupled parameters that are enumerated; a space with more is treated as continuous.
@@ -132,15 +132,20 @@ class Space:
         """The inverse of `candidate_at`."""
         return candidate.points[0] | self.family.counted(candidate.counts[-1])
 
-    def check_inputs(self, inputs: int) -> None:
-        """A parameter with a sign per input has that many."""
-        for name, axis in self.axes.items():
-            if self.family.parameters.get(name) is SIGNS:
-                for signs in axis.extremes:
-                    if isinstance(read_signs(str(signs)), list) and str(signs).count(",") + 1 != inputs:
-                        raise InputError(
-                            f"parameters.{name}: {signs} needs a sign for each of the {inputs} inputs."
-                        )
+    def check_inputs(self, count: int, inputs: Sequence[str]) -> None:
+        """Monotone constraints must have a sign for each input, or name inputs that exist."""
+        axis = self.axes.get("monotone_constraints", Choices(()))
+        for written in axis.extremes:
+            signs = read_signs(str(written))
+            if isinstance(signs, list) and len(signs) != count:
+                raise InputError(
+                    f"parameters.monotone_constraints: {written} needs a sign for each of the {count} inputs."
+                )
+            if isinstance(signs, dict) and inputs and (unknown := signs.keys() - inputs):
+                name = min(unknown)
+                raise InputError(
+                    f"parameters.monotone_constraints: '{name}' is not an input. {suggestion(name, inputs)}"
+                )
 
     def check_rows(self, rows: int) -> None:
         """With so many training rows, the default's model and every combination's must be storable."""

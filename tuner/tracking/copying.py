@@ -24,6 +24,7 @@ from tuner.tracking.runs import blend_run, reported_run, step_run, study_run
 
 _ENDED = {"finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED", "running": "KILLED"}
 MIRRORED = "tuner.mirrored"  # a digest of all that a run was last brought up to date with
+_RESTARTED = "tuner.restarted"
 _IS_FIT = "tags.`tuner.role` = 'fit'"
 
 
@@ -117,6 +118,11 @@ class Mirror:
         self._client.log(self._parent, study_run(study, {}))
         self._api.log_dict(self._parent, study.design.space, "space.yaml")
         self._mirrored, self._is_open = None, True
+        restarted = self._ledger.facts(study.id).get("restarted")
+        if restarted and self._api.get_run(self._parent).data.tags.get(_RESTARTED) != digest(restarted):
+            for run in self._children(_IS_FIT):  # the ledger has withdrawn their steps
+                self._api.delete_run(run.info.run_id)
+            self._api.set_tag(self._parent, _RESTARTED, digest(restarted))
 
     @cached_property
     def _position(self) -> int:
