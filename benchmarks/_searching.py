@@ -9,8 +9,7 @@ from tuner.search import engine
 from tuner.space import Space
 from tuner.store.ledger import Ledger
 from tuner.store.records import Step
-from tuner.strategies import get_strategy
-from tuner.tuning.design import budget_of
+from tuner.tuning.plan import Plan
 from tuner.workers import Job
 from tuner.workers.backends import open_workers
 
@@ -23,12 +22,12 @@ class Searched:
 
 
 def search(table: Table, space: Space, options: SearchOptions) -> Searched:
-    problem, strategy = problem_of(table), get_strategy(options.strategy)(space, options.seed)
+    problem, plan = problem_of(table), Plan(table, space, options)
     with (
         open_workers(Job(space.family, problem, options.seed), options) as workers,
         Ledger(options.store, create=True) as ledger,
     ):
-        engine.search(problem, strategy, budget_of(options, table, strategy), ledger, workers)
+        engine.search(problem, plan.strategy, plan.budget, ledger, workers)
         study = ledger.study()
         steps = ledger.steps(study.id)
         # From the first tree on: each curve also carries the binning, which a worker does only once.

@@ -17,6 +17,7 @@ from tuner.data.table import Table
 from tuner.search.progress import Observer
 from tuner.space import Space
 from tuner.store.ledger import Ledger
+from tuner.tuning.plan import Plan
 from tuner.tuning.study import tune
 
 SEEDS = range(5)
@@ -70,7 +71,7 @@ def users_tasks(quick: bool) -> list[Task]:
 
 def record(task: Task) -> Curves:
     options = SearchOptions(strategy="grid", store=STORE, report=False)
-    study = tune(task.table, task.space, options, Observer()).summary.study
+    study = tune(Plan(task.table, task.space, options), Observer()).study
     curves = {}
     with Ledger(STORE) as ledger:
         for step in ledger.steps(study.id):

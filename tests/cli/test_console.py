@@ -32,7 +32,7 @@ def test_no_figure_is_broken_over_lines_in_a_narrow_window(project, monkeypatch,
     narrow = Console(file=shown, width=50, force_terminal=is_terminal, color_system=None)
     monkeypatch.setattr(summary, "results", narrow)
     summary.print_summary(tuned, table)
-    for row in tuned.summary.reported.values():
+    for row in tuned.reported.values():
         assert f"{row.scores['test_nrmse']:.4f}" in shown.getvalue()
     assert ("Training" in shown.getvalue()) != is_terminal
     assert (max(map(len, shown.getvalue().splitlines())) <= 50) == is_terminal

@@ -12,7 +12,7 @@ from tuner.data.options import DataOptions
 from tuner.data.recipe import Recipe, apply_recipe
 from tuner.data.table import load_table
 from tuner.errors import InputError
-from tuner.tuning.design import table_digest
+from tuner.tuning.plan import table_digest
 
 POWER, SPEED, DIRECTION = "Power (kW)", "Wind speed", "Wind direction"
 TIMINGS = ["", "horizon: 30min\ndelay: 15min", "resample: 20min\nstamps: end"]

@@ -13,7 +13,7 @@ from tuner.data.experiment import load_experiment
 from tuner.data.options import DataOptions
 from tuner.data.recipe import Recipe, apply_recipe
 from tuner.data.template import experiment_text
-from tuner.tuning.parts import plan_parts
+from tuner.tuning.planning import plan_comparison
 
 POWER, SPEED, DIRECTION = "Power (kW)", "Wind speed", "Wind direction"
 WIND_ONLY = "sets: {1: null, 2: null, wind: [{code: WS, series: wind_speed}]}\n"
@@ -159,8 +159,10 @@ def test_a_shuffled_split_has_the_same_rows_and_is_labelled(load, farm):
 )
 def test_each_companion_study_plans_its_published_settings(request, save, name, data, searches):
     files = (save(request.getfixturevalue(data)),) if data else ()
-    parts = plan_parts(DataOptions(files, experiment=EXPERIMENTS / f"{name}.yaml"), SearchOptions(), None)
-    assert [list(part.named) for part in parts] == [["paper"]] * searches
+    parts = plan_comparison(
+        DataOptions(files, experiment=EXPERIMENTS / f"{name}.yaml"), SearchOptions(), None
+    )
+    assert [list(part.named_settings or ()) for part in parts] == [["paper"]] * searches
     assert len({tuple(part.table.frame.query("split == 'test'")["time"]) for part in parts}) == 1
 
 

@@ -129,6 +129,6 @@ def test_a_family_without_a_count_is_searched_and_resumed(tmp_path, strategy):
         tune_inline(table, tmp_path / "store", space, "knn", strategy=strategy, fits=fits) for fits in (4, 20)
     )
     assert (first.fits_run, whole.fits_run) == (4, 8)
-    default, tuned = (whole.summary.reported[role] for role in ("default", "tuned"))
+    default, tuned = (whole.reported[role] for role in ("default", "tuned"))
     assert tuned.params.keys() == space.keys()
     assert tuned.scores["val_nrmse"] <= default.scores["val_nrmse"]

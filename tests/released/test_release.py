@@ -3,6 +3,7 @@
 farm.csv and later.csv are rows of La Haute Borne (see experiments/README.md), and weather.csv is made up.
 """
 
+import io
 import lzma
 import shutil
 import sqlite3
@@ -71,3 +72,11 @@ def test_its_models_forecast_as_they_did(store, source):
     expected = pd.read_csv(HERE / "forecasts" / f"{name}.csv")
     found = found.tail(len(expected)).reset_index(drop=True)
     pd.testing.assert_frame_equal(found[COLUMNS], expected[COLUMNS], check_dtype=False, rtol=1e-9)
+
+
+def test_its_whole_study_is_found_by_name(store, project):
+    rows = pd.read_csv(io.StringIO(project.run("trials", "blend", "--store", store)[0]))
+    assert rows.groupby(["model", "horizon_seconds"])["study"].nunique().tolist() == [1] * 4
+    own = rows[rows["model"] == "lightgbm"].drop_duplicates("study").iloc[0]
+    assert own["val_nrmse"] == pytest.approx(tuner.trials(own["study"])["val_nrmse"][0])
+    assert pd.isna(own["alpha"])

@@ -15,7 +15,7 @@ from tuner.report.topics import answer
 from tuner.store.ledger import StoredTable
 from tuner.store.provenance import provenance
 from tuner.store.records import Design, Reported
-from tuner.tuning.design import table_digest
+from tuner.tuning.plan import table_digest
 
 SPACE = {"trees": [10, 20, 40], "rate": [0.01, 0.03, 0.1, 0.3], "depth": [2, 3, 4, None], "idle": [1, 2, 3]}
 ALONE = {"default": (0.05, 0.5), "tuned": (0.2, 2.0)}

@@ -16,6 +16,7 @@ from tuner.report.statistics import compare
 from tuner.report.topics import accuracy, cost, significance
 from tuner.report.topics.answer import recommendations, serving, tuning
 from tuner.report.topics.significance import skill_by_part
+from tuner.store.comparisons import ComparisonRecord
 
 SMALL = {"trees": [10, 20], "rate": [0.1, 0.2]}
 
@@ -177,8 +178,7 @@ def test_the_default_is_the_latest_study_or_else_the_latest_search(ledger, table
 def test_no_table_is_read_to_choose_a_study_that_replaces_all_earlier_ones(ledger, table, farm, monkeypatch):
     add_search(ledger, table, rows=COMPARED, space=SMALL, model_version="superseded")
     studies = [add_search(ledger, each, space=SMALL) for each in (table, read_table(farm, input_set="2"))]
-    for each in studies:
-        ledger.set_fact(each.id, "compared", {"studies": [each.id for each in studies]})
+    ledger.add_comparison(ComparisonRecord(None, tuple(each.id for each in studies)))
     monkeypatch.setattr(ledger, "table", None)
     assert choose(ledger, []).studies == studies
 

@@ -19,6 +19,7 @@ from tuner.report.publishing import by_horizon, choose, publish
 from tuner.report.statistics import compare
 from tuner.report.topics import accuracy, formulations, parameters
 from tuner.store.blends import Blend
+from tuner.store.comparisons import ComparisonRecord
 from tuner.store.ledger import Ledger
 
 SMALL = {"trees": [10, 20], "rate": [0.1, 0.2]}
@@ -168,8 +169,7 @@ def test_horizons_share_a_report_only_if_one_study_spanned_them(ledger, table, f
     studies = [add_search(ledger, each, space=SMALL) for each in (table, later)]
     with pytest.raises(InputError, match=r"cannot be ranked together.*horizon"):
         publish(ledger, studies)
-    for each in studies:
-        ledger.set_fact(each.id, "compared", {"studies": [each.id for each in studies]})
+    ledger.add_comparison(ComparisonRecord(None, tuple(each.id for each in studies)))
     chosen = choose(ledger, [])
     assert chosen.blend is None
     assert by_horizon(ledger, chosen.studies) == [studies[:1], [earlier, studies[1]]]

@@ -7,9 +7,10 @@ from scipy.optimize import minimize
 from sklearn.metrics import mean_pinball_loss
 
 from tests.farms import make_farm
-from tests.store.inline import table_of
+from tests.store.inline import table_of, tune_inline
 from tuner.core.references import references, strongest
 from tuner.data.recipe import Recipe
+from tuner.families import get_family
 from tuner.serving.intervals.fitting import fit_intervals
 from tuner.serving.intervals.quantiles import (
     DEFAULT_QUANTILES,
@@ -17,6 +18,7 @@ from tuner.serving.intervals.quantiles import (
     table_conditions,
     within_range,
 )
+from tuner.store.ledger import Ledger
 from tuner.tuning.blending import simplex_weights
 
 
@@ -88,3 +90,19 @@ def test_only_a_declared_capacity_overrules_the_last_measurement(table):
     values, naive = np.array([-50, -50, 2 * top, 2 * top]), np.array([0, -9, 0, 1.1 * top])
     assert within_range(values, naive, recipe, -5).tolist() == [-5, -9, top, 1.1 * top]
     assert within_range(values, naive, recipe.model_copy(update={"capacity": top}))[-1] == top
+
+
+def test_a_winner_that_disagrees_with_its_refit_gives_way_to_the_best_leader_alone(tmp_path, monkeypatch):
+    make_farm(600).to_csv(path := tmp_path / "farm.csv", index=False)
+    table, space = table_of(path), {"n_estimators": [10], "learning_rate": [0.01, 0.3]}
+    sound = tune_inline(table, tmp_path / "sound", space)
+    family = get_family("lightgbm")
+    train, swapped = family.train, {0.01: 0.3, 0.3: 0.01}
+
+    def wrongly(prepared, params, *rest):
+        train(prepared, {"learning_rate": swapped[params["learning_rate"]]}, *rest)
+
+    monkeypatch.setattr(family, "train", wrongly)
+    assert tune_inline(table, tmp_path, space).reported["tuned"].scores == sound.reported["tuned"].scores
+    with Ledger(tmp_path) as ledger:
+        assert "inexact" in ledger.facts(ledger.study().id)

@@ -50,7 +50,7 @@ def test_every_trial_equals_the_estimator_on_its_formulations_table(export, tmp_
             model.fit(train.iloc[:, 4:], train["target"] - train["baseline"])
             missed = validation["target"] - validation["baseline"] - model.predict(validation.iloc[:, 4:])
             assert 100 * np.sqrt(np.mean(missed**2)) / table.normaliser == pytest.approx(trial["val_nrmse"])
-    rows = tuned.summary.reported
+    rows = tuned.reported
     assert rows["tuned"].scores["val_nrmse"] == pytest.approx(trials["val_nrmse"].min())
     assert rows["default"].params == {"formulation": rows["tuned"].params["formulation"]}
 
@@ -66,7 +66,7 @@ def test_a_search_in_instalments_equals_one_in_a_single_run(export, tmp_path, st
     for fits in (3, 14, 15):
         last = tune_inline(table, tmp_path / "parts", SPACE, strategy=strategy, fits=fits)
     whole = tune_inline(table, tmp_path / "whole", SPACE, strategy=strategy, fits=15)
-    assert last.summary.reported["tuned"].scores == whole.summary.reported["tuned"].scores
+    assert last.reported["tuned"].scores == whole.reported["tuned"].scores
     (parts, fact), (single, same_fact) = trials_of(tmp_path / "parts"), trials_of(tmp_path / "whole")
     compared = ["formulation", *SPACE, "val_nrmse"]
     assert parts[compared].equals(single[compared])
@@ -86,7 +86,7 @@ def test_a_search_scores_the_same_trials_whatever_the_store_holds(export, tmp_pa
     space, table = SPACE | {"n_estimators": [20, 60, 200], "learning_rate": [0.3]}, table_of(export)
     fresh, reusing = (tune_inline(table, tmp_path, space, name=name) for name in "ab")
     assert reusing.fits_run == 0
-    assert reusing.summary.combinations == fresh.summary.combinations
+    assert reusing.combinations == fresh.combinations
 
 
 def test_the_default_budget_is_left_for_the_second_stage(export, tmp_path, monkeypatch):
@@ -103,7 +103,7 @@ def test_no_choice_depends_on_the_test_range(export, tmp_path):
     farm.to_csv(other := tmp_path / "farm.csv", index=False)
     one, two = (tune_inline(table_of(each), tmp_path, SPACE) for each in (export, other))
     assert two.fits_run == 0
-    before, after = (each.summary.reported for each in (one, two))
+    before, after = (each.reported for each in (one, two))
     assert all(before[role].params == after[role].params for role in before)
     assert before["tuned"].scores["test_nrmse"] != after["tuned"].scores["test_nrmse"]
-    assert one.summary.interval_scores["val_pinball"] == two.summary.interval_scores["val_pinball"]
+    assert one.interval_scores["val_pinball"] == two.interval_scores["val_pinball"]

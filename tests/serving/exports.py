@@ -49,7 +49,7 @@ def tune(folder, model="lightgbm", *, export=None, settings="", name=None, **opt
     space = {name: [value] for name, value in family.starts[0].items()}
     if "learning_rate" in family.parameters:
         space = {family.count_parameter: [30], "learning_rate": [0.2, 0.9]}
-    return table, tune_inline(table, folder / "store", space, model, name=name, **options).summary
+    return table, tune_inline(table, folder / "store", space, model, name=name, **options)
 
 
 def blend(folder, settings):

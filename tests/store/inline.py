@@ -5,8 +5,9 @@ from tuner.data.options import DataOptions
 from tuner.data.table import load_table
 from tuner.search.progress import Observer
 from tuner.space.parsing import parse_space
-from tuner.tuning.parts import plan_parts
-from tuner.tuning.running import run_parts
+from tuner.tuning.comparing import compare
+from tuner.tuning.plan import Plan
+from tuner.tuning.planning import plan_comparison
 from tuner.tuning.study import tune
 
 INLINE = {"strategy": "grid", "workers": 0, "report": False, "mlflow": False}
@@ -18,9 +19,9 @@ def table_of(data):
 
 def tune_inline(table, store, parameters, model="lightgbm", **options):
     space = parse_space({"model": model, "parameters": parameters})
-    return tune(table, space, SearchOptions(store=store, **INLINE | options), Observer())
+    return tune(Plan(table, space, SearchOptions(store=store, **INLINE | options)), Observer())
 
 
 def study_inline(experiment, store, **options):
     search = SearchOptions(store=store, **INLINE | options)
-    return run_parts(plan_parts(DataOptions(experiment=experiment), search, None), search, Observer())
+    return compare(plan_comparison(DataOptions(experiment=experiment), search, None), search, Observer())

@@ -29,7 +29,8 @@ def export_of(table):
 def test_a_ledger_of_format_1_migrates_whole(recorded):
     found, before = contents(recorded.store)
     (study,) = json.loads(recorded.run("studies", "--json", "--store", recorded.store)[0])
-    assert (found, contents(recorded.store)) == (1, (FORMAT, before | {"blends": []}))
+    _, after = contents(recorded.store)
+    assert (found, contents(recorded.store)) == (1, (FORMAT, {name: [] for name in after} | before))
     assert (study["name"], study["status"], study["combinations"]) == ("first", "finished", 6)
     trials = tuner.trials("first", store=recorded.store)
     assert trials["val_nrmse"].min() == pytest.approx(study["tuned"]["val_nrmse"], rel=1e-6)
@@ -69,3 +70,23 @@ def test_a_newer_format_is_refused_untouched(recorded):
     with pytest.raises(InputError, match=f"has format {FORMAT + 1}"):
         tune_inline(table_of(recorded.data), recorded.store, {"n_estimators": [5]})
     assert {path: path.read_bytes() for path in recorded.store.iterdir()} == before
+
+
+def test_an_emptied_ledger_beside_other_results_is_refused(recorded):
+    (recorded.store / "reports").mkdir()
+    (recorded.store / "ledger.db").write_bytes(b"")
+    with pytest.raises(InputError, match="is empty, though the store has held results"):
+        tune_inline(table_of(recorded.data), recorded.store, {"n_estimators": [5]})
+    assert (recorded.store / "ledger.db").stat().st_size == 0
+
+
+def test_any_zeroed_page_gives_the_right_trials_or_a_message(blended):
+    path, page = blended.store / "ledger.db", 4096
+    expected, whole, refused = tuner.trials(store=blended.store), path.read_bytes(), 0
+    for start in range(0, len(whole), page):
+        path.write_bytes(whole[:start] + bytes(page) + whole[start + page :])
+        try:
+            assert tuner.trials(store=blended.store).equals(expected)
+        except tuner.TunerError:
+            refused += 1
+    assert refused

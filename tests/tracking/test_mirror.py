@@ -118,7 +118,7 @@ def test_a_server_keeps_stores_apart_and_gets_only_the_studies_meant_for_it(proj
     monkeypatch.chdir(project.folder)  # where such a database keeps its artifacts
     for store in (project.folder / "mine", project.folder / "yours"):
         tune_inline(table, store, space, name="private")
-        study = tune_inline(table, store, space).summary.study
+        study = tune_inline(table, store, space).study
         with Ledger(store) as ledger:
             ledger.set_fact(study.id, connection.server_fact(store), {})
         roles = mirrored(store)[1]

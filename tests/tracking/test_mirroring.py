@@ -14,7 +14,7 @@ def test_a_process_is_kept_until_its_database_is_deleted(project):
 
     def mirror(seed):
         """The processes that are left waiting, and how many runs MLflow has."""
-        study = tune_inline(table, project.store, {"alpha": [1]}, "linear", seed=seed).summary.study
+        study = tune_inline(table, project.store, {"alpha": [1]}, "linear", seed=seed).study
         with Mirroring(project.store, study.id, notices.append):
             pass
         with closing(sqlite3.connect(project.store / "mlflow.db")) as database:

@@ -1,7 +1,7 @@
 """The calls that train. Their imports wait, so that a program that only forecasts starts sooner."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -42,26 +42,17 @@ def tune(
     **options: Unpack[Options],
 ) -> Result:
     """Search a model's space, as `tuner tune` does. `space` is a file, or its parameters as a dict."""
-    from tuner.data.experiment import load_experiment
-    from tuner.data.table import load_table
-    from tuner.families import get_family
-    from tuner.space import parse_space
-    from tuner.tuning.settings import choose_space
-    from tuner.tuning.study import tune as tune_table
+    from tuner.tuning import study
+    from tuner.tuning.planning import plan_search
 
-    search = search_options(None if isinstance(space, Mapping) else space, store, options)
+    file, parameters = (None, plain(space)) if isinstance(space, Mapping) else (space, None)
     with data_options(data, known, experiment, options) as (asked, are_files):
-        if not isinstance(space, Mapping):
-            chosen = choose_space(model, search.space, load_experiment(asked))
-        elif model:
-            chosen = parse_space({"parameters": plain(space)}, get_family(model))
-        else:
-            raise InputError("Name a model, as in tune('lightgbm', ...).")
-        table = load_table(asked)
-    for notice in (*table.notices, *chosen.notes):
+        plan = plan_search(asked, search_options(file, store, options), model, parameters)
+    if not are_files:
+        plan.data = None
+    for notice in (*plan.table.notices, *plan.space.notes):
         logger.info(notice)
-    tuned = tune_table(table, chosen, search, _Logging(), data=asked if are_files else None)
-    return result(tuned.summary.study.id, store=store)
+    return result(study.tune(plan, _Logging()).study.id, store=store)
 
 
 def study(
@@ -75,18 +66,21 @@ def study(
     **options: Unpack[Options],
 ) -> Comparison:
     """Tune every model on every input set of an experiment and blend the winners, as `tuner study` does."""
-    from tuner.tuning.parts import plan_parts
-    from tuner.tuning.running import run_parts
+    from tuner.tuning.comparing import compare
+    from tuner.tuning.planning import plan_comparison
 
     if isinstance(space, Mapping):
         raise InputError("space: a study takes a file, or its experiment's `spaces`. Only tune takes a dict.")
     search = search_options(space, store, options)
     with data_options(data, known, experiment, options) as (asked, are_files):
-        parts = [part if are_files else replace(part, data=None) for part in plan_parts(asked, search, model)]
-    for notice in parts[0].table.notices:
+        plans = plan_comparison(asked, search, model)
+    if not are_files:
+        for plan in plans:
+            plan.data = None
+    for notice in plans[0].table.notices:
         logger.info(notice)
-    compared = run_parts(parts, search, _Logging())
-    own = studies_frame(compared.summaries.values())
+    compared = compare(plans, search, _Logging())
+    own = studies_frame(compared.studies.values())
     blend, page = compared.document()["blend"], compared.report
     scores = pd.DataFrame(blend["horizons"] if blend else [])
     return Comparison(own, compared.blend.id if compared.blend else None, scores, page and page.parent)

@@ -14,20 +14,18 @@ from tuner.core.metrics import skill
 from tuner.core.references import REFERENCES
 from tuner.data.options import DataOptions
 from tuner.data.table import Table
-from tuner.report.summary import Summary
+from tuner.report.summary import ComparisonSummary, Summary
 from tuner.report.text import counted, duration
-from tuner.tuning.study import Tuned
 
 if TYPE_CHECKING:
     from tuner.store.blends import Mixture
-    from tuner.tuning.running import Compared
 
 LEAST_COLUMNS = 3
 UNBOUNDED = 1000
 
 
-def print_summary(tuned: Tuned, table: Table) -> None:
-    summary, study = tuned.summary, tuned.summary.study
+def print_summary(summary: Summary, table: Table) -> None:
+    study = summary.study
     design, winner = study.design, summary.reported["tuned"]
     results.print(
         f"\n{design.model}, set {design.input_set}, study {study.name or study.id}\n{design.task}\n"
@@ -47,9 +45,9 @@ def print_summary(tuned: Tuned, table: Table) -> None:
     results.print(f"\nWinning parameters{engine}")
     for name, value in winner.params.items():
         results.print(f"  {name}: {value if isinstance(value, str) else json.dumps(value)}")
-    results.print(f"\n{_coverage(summary, tuned.fits_run)}")
-    if tuned.report:
-        print_report(tuned.report)
+    results.print(f"\n{_coverage(summary)}")
+    if summary.report:
+        print_report(summary.report)
 
 
 def suggest_auto(table: Table, data: DataOptions) -> None:
@@ -63,17 +61,20 @@ def print_report(path: Path) -> None:
     results.print(f"Report: {shown}", soft_wrap=True)
 
 
-def print_comparison(compared: "Compared") -> None:
+def print_comparison(compared: ComparisonSummary) -> None:
     """The tables that end a whole experiment, one for each horizon."""
     by_task: dict[str, list[Summary]] = {}
-    for summary in compared.summaries.values():
+    for summary in compared.studies.values():
         by_task.setdefault(summary.study.design.task, []).append(summary)
     mixtures = compared.blend.mixtures if compared.blend else [None] * len(by_task)
     for (task, summaries), mixture in zip(by_task.items(), mixtures, strict=True):
         designs = {each.study.id: each.study.design for each in summaries}
         sets = {design.input_set for design in designs.values()}
-        names = {key: each.model + f" {each.input_set}" * (len(sets) > 1) for key, each in designs.items()}
-        results.print(f"\n{task}" + f", set {min(sets)}" * (len(sets) == 1) + "\n")
+        if len(sets) > 1:
+            heading, names = task, {key: f"{each.model} {each.input_set}" for key, each in designs.items()}
+        else:
+            heading, names = f"{task}, set {min(sets)}", {key: each.model for key, each in designs.items()}
+        results.print(f"\n{heading}\n")
         _print_grid(_ranking(summaries, names, mixture))
         results.print(f"\nErrors are nRMSE in %. Skill is against {REFERENCES[summaries[0].reference]}.")
         if mixture:
@@ -81,7 +82,7 @@ def print_comparison(compared: "Compared") -> None:
             results.print(f"Blend: {' + '.join(terms)}.\n{_intervals(mixture.scores)}")
             _say_if_behind("The blend", mixture.scores, summaries[0])
     if blend := compared.blend:
-        name = blend.id if compared.blend_is_hidden else blend.name or blend.id
+        name = compared.serves_as or blend.id
         results.print(f"\nForecast with the blend: tuner predict {shlex.quote(name)} --data FILE")
     if compared.report:
         print_report(compared.report)
@@ -168,7 +169,7 @@ def _scores(summary: Summary) -> Grid:
     return grid
 
 
-def _coverage(summary: Summary, fits_run: int) -> str:
+def _coverage(summary: Summary) -> str:
     study, total = summary.study, summary.study.design.combinations
     scored = f"{summary.combinations:,} combinations"
     if total:
@@ -176,7 +177,7 @@ def _coverage(summary: Summary, fits_run: int) -> str:
             f"{summary.combinations:,} of {total:,} combinations ({100 * summary.combinations / total:.3g} %)"
         )
     kinds = {
-        "reused": summary.fits - fits_run,
+        "reused": summary.fits - (summary.fits_run or 0),
         "stopped early": summary.fits_stopped,
         "failed": len(summary.failures),
     }

@@ -63,15 +63,16 @@ def choose(ledger: Ledger, names: Sequence[str]) -> Choice:
     finished = [study for study in ledger.studies() if roles[study.id]]
     if not finished:
         raise InputError(f"No search in {ledger.store} has finished. Run one to its end first.")
+    recorded = {each for record in ledger.comparisons() for each in record.studies}
     compared = [
         study
         for study in finished
-        if "compared" in ledger.facts(study.id)
-        or "default_count" in roles[study.id]  # format 1 has no such fact
+        if study.id in recorded or "default_count" in roles[study.id]  # format 1 has no comparisons
     ]
     if not compared:
         return Choice(finished[-1:])
-    latest = [ledger.study(each) for each in _runs(ledger, compared[-1])[0]]
+    by_id = {study.id: study for study in finished}
+    latest = [by_id[each] for each in _runs(ledger, compared[-1])[0] if each in by_id]
     pages = by_horizon(ledger, latest)
     return Choice(
         [study for page in pages for study in _with_earlier(ledger, page, compared)], blend_of(ledger, latest)
@@ -96,8 +97,7 @@ def by_horizon(ledger: Ledger, studies: Sequence[Study]) -> list[list[Study]]:
 
 def _runs(ledger: Ledger, study: Study) -> list[list[str]]:
     """The searches of each `tuner study` that this one is known to be part of, the latest first."""
-    latest = ledger.facts(study.id).get("compared", {}).get("studies", [])
-    runs = [latest, *(blend.studies for blend in reversed(ledger.blends())), [study.id]]
+    runs = [*(list(record.studies) for record in reversed(ledger.comparisons())), [study.id]]
     return [run for run in runs if study.id in run]
 
 
@@ -106,7 +106,7 @@ def _named(ledger: Ledger, names: Sequence[str]) -> Choice:
     taken = {study.name for study in ledger.studies()}
     named = {name: blends[name] for name in names if name in blends and name not in taken}
     wanted = [each for name in names for each in (named[name].studies if name in named else [name])]
-    studies = {study.id: study for study in map(ledger.study, wanted)}
+    studies = {study.id: study for name in wanted for study in ledger.named(name)}
     if len({blend.id for blend in named.values()}) > 1:
         raise InputError(f"A report shows one blend, and {', '.join(named)} are several. Name one of them.")
     return Choice(list(studies.values()), next(iter(named.values()), None))

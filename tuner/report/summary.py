@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tuner.core.formulations import FORMULATION
 from tuner.core.references import REFERENCES, strongest
+from tuner.store.comparisons import ComparisonRecord
 from tuner.store.ledger import Ledger
 from tuner.store.records import Reported, Study, Tally
 
@@ -17,9 +19,14 @@ HEADLINE_ROLES = (*REFERENCES, "default", "tuned")
 
 @dataclass(frozen=True)
 class Summary(Tally):
+    """A study as the commands and the Python calls read it."""
+
     study: Study
     reported: dict[str, Reported]
     interval_scores: dict[str, float]  # the winner's
+    # Only in the command that has just run it: how many fits that trained, and the report that it wrote.
+    fits_run: int | None = None
+    report: Path | None = None
 
     @property
     def default_wins(self) -> bool:
@@ -36,7 +43,7 @@ class Summary(Tally):
     def document(self) -> dict[str, Any]:
         """For JSON."""
         study, design = self.study, self.study.design
-        return {
+        document = {
             "study": study.id,
             "name": study.name,
             "model": design.model,
@@ -53,9 +60,36 @@ class Summary(Tally):
             "fits": self.fits,
             "fits_failed": len(self.failures),
             "seconds": study.seconds,
+            "search_seconds": study.search_seconds,
             "reference": self.reference if self.reported else None,
             "intervals": self.interval_scores or None,
             **{role: _row(row) for role, row in self.reported.items()},
+        }
+        if self.fits_run is not None:
+            document |= {"fits_run": self.fits_run, "fits_reused": self.fits - self.fits_run}
+            document["report"] = self.report and str(self.report)
+        return document
+
+
+@dataclass(frozen=True)
+class ComparisonSummary:
+    """What a `tuner study` has just given."""
+
+    record: ComparisonRecord
+    studies: dict[str, Summary]  # by id
+    for_blend: set[str]  # the linear models that were added to those asked for
+    blend: "Blend | None"
+    serves_as: str | None  # the blend's name, unless a study has it too
+    report: Path | None
+
+    def document(self) -> dict[str, Any]:
+        """For JSON."""
+        return {
+            "id": self.record.id,
+            "name": self.record.name,
+            "studies": [each.document() for key, each in self.studies.items() if key not in self.for_blend],
+            "blend": self.blend and blend_document(self.blend, self.studies),
+            "report": self.report and str(self.report),
         }
 
 

@@ -1,7 +1,7 @@
 """A row per combination that a study scored, or tried and failed to."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from io import StringIO
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 import numpy as np
 
 from tuner.core.fits import CURVE, VIEW, Curve, Value, added_columns
-from tuner.store.records import Design, Step
+from tuner.store.ledger import Ledger
+from tuner.store.records import Design, Step, Study
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,6 +36,25 @@ def trials_frame(design: Design, steps: list[Step]) -> "pd.DataFrame":
 
     columns = _columns(design, parameter_names(design, steps), _curve_type(steps), _as_proposed(steps))
     return pd.DataFrame({name: pd.Series(values).array.repeat(repeats) for name, values, repeats in columns})
+
+
+def joint_trials_frame(ledger: Ledger, studies: Sequence[Study]) -> "pd.DataFrame":
+    """If there are several, each row says which is its own, and lacks the parameters of other models."""
+    import pandas as pd
+
+    frames = [trials_frame(study.design, ledger.steps(study.id)) for study in studies]
+    if len(frames) == 1:
+        return frames[0]
+    labelled = []
+    for study, frame in zip(studies, frames, strict=True):
+        design = study.design
+        labels = {"study": study.id, "model": design.model, "set": design.input_set}
+        about = pd.DataFrame(labels | {"horizon_seconds": design.horizon_seconds}, frame.index)
+        # Whole numbers would turn into fractions beside the gaps.
+        labelled.append(about.join(frame.astype(dict.fromkeys(frame.select_dtypes(int), "Int64"))))
+    joint = pd.concat(labelled, ignore_index=True)
+    results = list(frames[0].loc[:, "val_nrmse":])
+    return joint[[*joint.columns.drop(results), *results]]
 
 
 def write_trials(design: Design, steps: list[Step], file: TextIO) -> None:

@@ -19,6 +19,7 @@ from tuner.core.budget import Budget
 from tuner.core.fits import CURVE, Curve, Outcome, Params, Trained, added_columns
 from tuner.errors import InputError, TunerError, suggestion
 from tuner.store.columns import STEP, as_outcome, as_step, as_study, bound, listed_and_reached
+from tuner.store.comparisons import ComparisonRecord, comparison_name
 from tuner.store.records import Design, Reported, Status, Step, Study, Tally
 
 if TYPE_CHECKING:
@@ -82,7 +83,20 @@ class Ledger:
     def _create(self) -> None:
         with self.lock("ledger"):
             self._db.execute("PRAGMA journal_mode = WAL")
-            self._db.executescript(f"BEGIN; {SCHEMA.read_text()} PRAGMA user_version = {FORMAT}; COMMIT;")
+            self._db.executescript(f"BEGIN; {SCHEMA.read_text()} COMMIT;")
+            self._record_earlier_comparisons()
+            self._db.execute(f"PRAGMA user_version = {FORMAT}")  # last, so that a crash repeats the above
+
+    def _record_earlier_comparisons(self) -> None:
+        """From their blends, and from the fact `compared`."""
+        blends = {tuple(blend.studies): blend.id for blend in self.blends()}
+        found = dict.fromkeys(blends)
+        for study in self.studies():
+            found[tuple(self.facts(study.id).get("compared", {}).get("studies", ()))] = None
+        for ids in filter(None, found):
+            studies = [self.study(each) for each in ids]
+            record = ComparisonRecord(comparison_name(studies[0]), ids, blends.get(ids))
+            self.add_comparison(record, touched=max(study.touched for study in studies))
 
     def __enter__(self) -> Self:
         return self
@@ -395,6 +409,31 @@ class Ledger:
     def intervals(self, study: str, row: Reported) -> dict[str, Any] | None:
         """With the keys `intervals` and `scores`. Only a winner has them."""
         return self.facts(study).get(f"intervals {row.refit}")
+
+    # Comparisons
+
+    def add_comparison(self, record: ComparisonRecord, touched: float | None = None) -> None:
+        with self._db:
+            self._db.execute(
+                "INSERT INTO comparisons VALUES (?, ?, ?, ?, ?) ON CONFLICT (id)"
+                " DO UPDATE SET blend = coalesce(excluded.blend, blend), touched = excluded.touched",
+                [record.id, record.name, json.dumps(record.studies), record.blend, touched or time.time()],
+            )
+
+    def comparisons(self) -> list[ComparisonRecord]:
+        """The one run last comes last."""
+        rows = self._db.execute("SELECT name, studies, blend FROM comparisons ORDER BY touched")
+        return [ComparisonRecord(name, tuple(json.loads(studies)), blend) for name, studies, blend in rows]
+
+    def named(self, wanted: str | None) -> list[Study]:
+        """The study with this id or name, or else those of the latest comparison or blend that has it."""
+        studies = {study.id: study for study in self.studies()}
+        if wanted and not any(wanted in (study.id, study.name) for study in studies.values()):
+            for record in reversed(self.comparisons()):
+                begun = [studies[each] for each in record.studies if each in studies]
+                if begun and wanted in (record.id, record.name, record.blend):
+                    return begun
+        return [self.study(wanted)]
 
     # Blends
 

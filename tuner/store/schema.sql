@@ -94,7 +94,8 @@ CREATE TABLE IF NOT EXISTS reported (
 -- What else is known of a study, as JSON: `report` (its folder in the store, and when it was written),
 -- `reference_time` (what the winner would take in the library that our engine stands in for),
 -- `served` (the winner that forecasts come from), `formulations` (what the set auto tried, and chose),
--- `compared` (the studies of its `tuner study`), `evaluation` (the diagnostics that its report adds),
+-- `inexact` (its best trial disagreed with its refit), `workers` (how many were busy),
+-- `evaluation` (the diagnostics that its report adds),
 -- `intervals REFIT` (a winner's prediction intervals and their scores) and
 -- `server HASH` (an MLflow server that the study was run with; the hash is of its address without credentials).
 CREATE TABLE IF NOT EXISTS facts (
@@ -102,6 +103,15 @@ CREATE TABLE IF NOT EXISTS facts (
     name TEXT NOT NULL,
     value TEXT NOT NULL,
     PRIMARY KEY (study, name)
+);
+
+-- One `tuner study`. Up to format 2, each of its studies had the fact `compared` instead.
+CREATE TABLE IF NOT EXISTS comparisons (
+    id TEXT PRIMARY KEY,
+    name TEXT,
+    studies TEXT NOT NULL,
+    blend TEXT,
+    touched REAL NOT NULL
 );
 
 -- The blend that a whole experiment ended with. Of those with one name, one at most is `served`.

@@ -20,7 +20,7 @@ from tuner.families import get_family
 from tuner.store.ledger import Ledger
 from tuner.store.provenance import provenance
 from tuner.store.records import Study
-from tuner.tuning.design import table_digest
+from tuner.tuning.plan import table_digest
 from tuner.tuning.refitting import is_exact, train_alone
 from tuner.tuning.settings import choose_space
 from tuner.workers import Job

@@ -65,8 +65,10 @@ def _study_entry(summary: "Summary") -> Entry:
     name = study.name or ""
     label = name if 0 < len(name) <= LONGEST_BRIEF_NAME else study.id
     brief = _without(cells, "Data", "Status") | {"Study": label}
-    notes = (name * (label != name), study.status * (study.status != "finished"))
-    return Entry(cells, design.task, brief, ", ".join(filter(None, notes)))
+    notes = [name] if name and label != name else []
+    if study.status != "finished":
+        notes.append(study.status)
+    return Entry(cells, design.task, brief, ", ".join(notes))
 
 
 def _blend_entries(blend: "Blend", summaries: Mapping[str, "Summary"], is_served: bool) -> Iterator[Entry]:
@@ -82,7 +84,7 @@ def _blend_entries(blend: "Blend", summaries: Mapping[str, "Summary"], is_served
             ),
             "Time": duration(mixture.search_seconds),
             **_errors(mixture.scores),
-            "Status": "served" * is_served,
+            "Status": "served" if is_served else "",
         }
         yield Entry(cells, design.task, _without(cells, "Data", "Horizon", "Members"), cells["Members"])
 

@@ -35,15 +35,15 @@ def study(
     with resumable(), working("Reading the data") as activity:
         from tuner.cli.progress import ProgressDisplay
         from tuner.cli.summary import print_comparison, suggest_auto
-        from tuner.tuning.parts import plan_parts
-        from tuner.tuning.running import run_parts
+        from tuner.tuning.comparing import compare
+        from tuner.tuning.planning import plan_comparison
 
-        parts = plan_parts(replace(data, experiment=file or data.experiment), search, model)
-        for notice in parts[0].table.notices:
+        plans = plan_comparison(replace(data, experiment=file or data.experiment), search, model)
+        for notice in plans[0].table.notices:
             notify(notice)
-        compared = run_parts(parts, search, ProgressDisplay(activity))
+        compared = compare(plans, search, ProgressDisplay(activity))
 
-    suggest_auto(parts[0].table, data)
+    suggest_auto(plans[0].table, data)
     if as_json:
         print_json(compared.document())
     else:

@@ -16,22 +16,19 @@ def tune(data: DataOptions, search: SearchOptions, model: Model = None, as_json:
     with resumable(), working("Reading the data") as activity:
         from tuner.cli.progress import ProgressDisplay
         from tuner.cli.summary import print_summary, suggest_auto
-        from tuner.data.experiment import load_experiment
-        from tuner.data.table import load_table
-        from tuner.tuning import study as tuning
-        from tuner.tuning.settings import choose_space
+        from tuner.tuning import study
+        from tuner.tuning.planning import plan_search
 
-        space = choose_space(model, search.space, load_experiment(data))  # a mistake in it shows first
-        table = load_table(data)
-        for notice in (*table.notices, *(f"Note: {note}." for note in space.notes)):
+        plan = plan_search(data, search, model)
+        for notice in (*plan.table.notices, *(f"Note: {note}." for note in plan.space.notes)):
             notify(notice)
-        tuned = tuning.tune(table, space, search, ProgressDisplay(activity), data=data)
+        summary = study.tune(plan, ProgressDisplay(activity))
 
-    suggest_auto(table, data)
+    suggest_auto(plan.table, data)
     if as_json:
-        print_json(tuned.document() | {"cleaning": table.description["cleaning"]})
+        print_json(summary.document() | {"cleaning": plan.table.description["cleaning"]})
     else:
-        print_summary(tuned, table)
+        print_summary(summary, plan.table)
 
 
 PLUGIN = tune

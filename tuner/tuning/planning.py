@@ -2,8 +2,10 @@
 
 import itertools
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from datetime import timedelta
+from typing import Any
 
 from tuner.core.bundled import EXPERIMENTS
 from tuner.core.fits import Params
@@ -14,59 +16,65 @@ from tuner.data.options import DataOptions
 from tuner.data.settings import Experiment
 from tuner.data.table import Table, load_table
 from tuner.errors import InputError
-from tuner.space import Space
-from tuner.strategies import get_strategy
-from tuner.tuning.settings import checked_setting, choose_space, default_setting
+from tuner.families import get_family
+from tuner.space import Space, parse_space
+from tuner.store.comparisons import study_name
+from tuner.tuning.plan import Plan
+from tuner.tuning.settings import checked_setting, choose_space
 
 DEFAULT_EXPERIMENT = EXPERIMENTS / "study.yaml"
 BLENDS_LINEAR = "linear"
 OWN_ROLES = re.compile(r"naive|mean|mix|blend|study|fit|superseded|(default|tuned).*")
 
 
-@dataclass(frozen=True)
-class Part:
-    """One search of an experiment, with the named settings that it reports too."""
+def plan_search(
+    data: DataOptions, options: SearchOptions, model: str | None, parameters: Mapping[str, Any] | None = None
+) -> Plan:
+    """`parameters` take the place of a space file."""
+    if parameters is None:
+        space = choose_space(model, options.space, load_experiment(data))  # a mistake in it shows first
+    elif model:
+        space = parse_space({"parameters": parameters}, get_family(model))
+    else:
+        raise InputError("Name a model, as in tune('lightgbm', ...).")
+    return Plan(load_table(data), space, options, data)
 
-    data: DataOptions | None  # None if it was not read from the user's files
-    table: Table
-    space: Space
-    named: dict[str, Params]
-    is_for_blend: bool = False  # the linear model that was added to those asked for
 
-
-def plan_parts(data: DataOptions, search: SearchOptions, model: str | None) -> list[Part]:
-    """Everything is read and checked here, before any training. Horizons come one after the other."""
+def plan_comparison(data: DataOptions, options: SearchOptions, model: str | None) -> list[Plan]:
+    """Horizons come one after the other."""
     data = replace(data, experiment=data.experiment or DEFAULT_EXPERIMENT)
     experiment = load_experiment(data)
-    models = [model] if model or search.space else dict.fromkeys(experiment.models)
-    given = [choose_space(name, search.space, experiment) for name in models]
-    for space in given:
-        get_strategy(search.strategy)(space, search.seed)
-        default_setting(space.family, experiment)
-
-    parts = []
+    models = [model] if model or options.space else dict.fromkeys(experiment.models)
+    families = [choose_space(name, options.space, experiment).family for name in models]
     by_horizon = _scenarios(data, experiment)
+
+    def plan(asked: DataOptions, table: Table, model: str, *, is_for_blend: bool = False) -> Plan:
+        horizon = asked.horizon if len(by_horizon) > 1 else None
+        name = options.name and study_name(options.name, model, table.input_set, horizon)
+        own = replace(options, report=False, name=name)
+        if is_for_blend:
+            own = replace(own, strategy="grid", space=None)
+        try:
+            space = choose_space(model, own.space, table.experiment)
+            named = None if is_for_blend else _named_settings(table, space)
+        except InputError as error:
+            raise InputError(f"{data.experiment}: {error}") from error
+        return Plan(table, space, own, asked, named, horizon, is_for_blend)
+
+    plans = []
     for scenarios in by_horizon:
         tables = [(each, load_table(each)) for each in scenarios]
-        if not all(table.frame["time"].equals(tables[0][1].frame["time"]) for _, table in tables):
+        first_asked, first = tables[0]
+        if not all(table.frame["time"].equals(first.frame["time"]) for _, table in tables[1:]):
             raise InputError(
                 f"{data.experiment}: auto needs the wind speed and direction, so it has fewer rows than the "
                 "declared sets. Add them to one of those, or run auto on its own."
             )
-        own = []
-        try:
-            for named, (each, table) in itertools.product(given, tables):
-                space = choose_space(named.family.name, search.space, table.experiment)
-                own.append(Part(each, table, space, _named_settings(table, space)))
-        except InputError as error:
-            raise InputError(f"{data.experiment}: {error}") from error
-        is_one_plain_search = len(by_horizon) == len(own) == 1 and not own[0].table.candidates
-        if experiment.blend and not is_one_plain_search and not any(each.family.is_linear for each in given):
-            each, table = tables[0]
-            linear = choose_space(BLENDS_LINEAR, None, table.experiment)
-            parts.append(Part(each, table, linear, {}, is_for_blend=True))
-        parts += own
-    return parts
+        is_one_plain_search = len(by_horizon) == len(families) == len(tables) == 1 and not first.candidates
+        if experiment.blend and not is_one_plain_search and not any(each.is_linear for each in families):
+            plans.append(plan(first_asked, first, BLENDS_LINEAR, is_for_blend=True))
+        plans += [plan(asked, table, family.name) for family in families for asked, table in tables]
+    return plans
 
 
 def _scenarios(data: DataOptions, experiment: Experiment) -> list[list[DataOptions]]:

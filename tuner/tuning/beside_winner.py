@@ -8,9 +8,8 @@ from typing import Any
 from tuner.core.fits import Params, own_params
 from tuner.core.options import MAX_SEED
 from tuner.store.records import Reported
-from tuner.tuning.parts import Part
+from tuner.tuning.plan import Plan
 from tuner.tuning.refitting import Refitter, posed_as
-from tuner.tuning.settings import default_setting
 
 # The library that an engine of ours stands in for takes minutes per model, so only its first trees are timed.
 REFERENCE_TREES = 3
@@ -18,12 +17,12 @@ REFERENCE_TREES = 3
 DEFAULT_COUNTS = (10, 20, 30, 50, 100, 200, 400)
 
 
-def comparisons(part: Part, refitter: Refitter, winner: Reported) -> list[Reported]:
-    design, space = refitter.study.design, part.space
+def rows_beside(winner: Reported, plan: Plan, refitter: Refitter) -> list[Reported]:
+    design, space = refitter.study.design, plan.space
     posed = posed_as(winner.params)
-    default = posed | default_setting(space.family, part.table.experiment)
-    wanted = {name: (posed | params, design.seed) for name, params in part.named.items()}
-    for offset in range(1, part.table.experiment.seeds):
+    default = posed | plan.defaults
+    wanted = {name: (posed | params, design.seed) for name, params in (plan.named_settings or {}).items()}
+    for offset in range(1, plan.table.experiment.seeds):
         seed = (design.seed + offset) % (MAX_SEED + 1)
         wanted |= {f"default_seed_{seed}": (default, seed), f"tuned_seed_{seed}": (winner.params, seed)}
 
@@ -38,18 +37,18 @@ def comparisons(part: Part, refitter: Refitter, winner: Reported) -> list[Report
     rows = refitter.rows(wanted | lengths)
     by_length = sorted(rows[len(wanted) :], key=lambda row: row.scores[f"val_n{design.metric}"])
 
-    _time_reference(part, refitter, winner)
+    _time_reference(plan, refitter, winner)
     return [*rows[: len(wanted)], *(replace(row, role="default_count") for row in by_length[:1])]
 
 
-def _time_reference(part: Part, refitter: Refitter, winner: Reported) -> None:
-    family, study = part.space.family, refitter.study
+def _time_reference(plan: Plan, refitter: Refitter, winner: Reported) -> None:
+    family, study = plan.space.family, refitter.study
     if refitter.ledger.facts(study.id).get("reference_time", {}).get("refit") == winner.refit:
         return
     fact: dict[str, Any] = {"refit": winner.refit, "host": socket.gethostname()}
     problem = refitter.problem
     for role, params in [
-        ("default", default_setting(family, part.table.experiment)),
+        ("default", plan.defaults),
         ("tuned", own_params(winner.params)),
     ]:
         trees: Any = params.get(family.count_parameter or "", family.default_count)

@@ -1,0 +1,71 @@
+"""A whole experiment: every model on every input set, default against tuned, a blend, and one report."""
+
+import itertools
+from dataclasses import replace
+
+from tuner.core.options import SearchOptions
+from tuner.report.publishing import publish
+from tuner.report.summary import ComparisonSummary, Summary
+from tuner.report.text import duration
+from tuner.search.progress import Observer
+from tuner.store.blends import Blend
+from tuner.store.comparisons import ComparisonRecord
+from tuner.store.ledger import Ledger
+from tuner.strategies import get_strategy
+from tuner.tuning.blending import mix
+from tuner.tuning.estimating import estimate
+from tuner.tuning.plan import Plan
+from tuner.tuning.study import mirroring, tune
+from tuner.workers.local import available_cores
+
+
+def compare(plans: list[Plan], options: SearchOptions, observer: Observer) -> ComparisonSummary:
+    """`options` are those of the whole. Each plan has its own."""
+    if get_strategy(options.strategy).exhaustive and not (options.budget or options.fits):
+        _announce_grids(plans, options.workers or available_cores(), observer)
+    record = ComparisonRecord(options.name or None, tuple(plan.study_id for plan in plans))
+    with Ledger(options.store, create=True) as ledger:
+        ledger.add_comparison(record)
+        summaries = []
+        for number, plan in enumerate(plans, 1):
+            observer.news(f"Search {number} of {len(plans)}: {plan.title}")
+            summaries.append(tune(plan, observer))
+        studies, blend, report = [summary.study for summary in summaries], None, None
+        if plans[0].table.experiment.blend and len(plans) > 1:
+            observer.stage("Blending the winners")
+            ledger.add_blend(blend := _blend(ledger, record.name, plans, summaries))
+            ledger.add_comparison(record := replace(record, blend=blend.id))
+        if options.report:
+            observer.stage("Writing the report")
+            report = publish(ledger, studies)
+        if blend or report:
+            with mirroring(studies[-1], options, observer):
+                observer.stage("Writing to MLflow")
+        # A study's name comes before a blend's.
+        is_taken = any(record.name in (each.id, each.name or each.id) for each in ledger.studies())
+    return ComparisonSummary(
+        record,
+        {summary.study.id: summary for summary in summaries},
+        {plan.study_id for plan in plans if plan.is_for_blend},
+        blend,
+        serves_as=None if is_taken else record.name,
+        report=report,
+    )
+
+
+def _blend(ledger: Ledger, name: str | None, plans: list[Plan], summaries: list[Summary]) -> Blend:
+    mixtures = []
+    for _, pairs in itertools.groupby(zip(plans, summaries, strict=True), lambda pair: pair[0].horizon):
+        own_plans, own_summaries = zip(*pairs, strict=True)
+        mixtures.append(mix(ledger, [each.study for each in own_summaries], own_plans[0].table))
+    return Blend(name=name, mixtures=tuple(mixtures))
+
+
+def _announce_grids(plans: list[Plan], workers: int, observer: Observer) -> None:
+    observer.stage("Estimating the time")
+    seconds = sum(estimate(plan.space, plan.table, workers).grid_seconds or 0 for plan in plans)
+    combinations = sum(plan.space.combinations or 0 for plan in plans if not plan.is_for_blend)
+    observer.news(
+        f"All {combinations:,} combinations take about {duration(seconds)} on {workers} workers, "
+        "less what the store holds. After Ctrl-C, the same command continues."
+    )

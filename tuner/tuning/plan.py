@@ -1,0 +1,102 @@
+"""All that is settled about a study before it starts."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import TypeAdapter
+
+from tuner.core.budget import Budget, default_work, parse_seconds
+from tuner.core.fits import Params, digest
+from tuner.core.options import SearchOptions
+from tuner.data.folds import problem_of
+from tuner.data.options import DataOptions
+from tuner.data.recipe import Recipe
+from tuner.data.table import Table
+from tuner.report import diagnostics
+from tuner.search.engine import design_of
+from tuner.space import Space
+from tuner.store.ledger import StoredTable
+from tuner.store.provenance import provenance
+from tuner.store.records import Design
+from tuner.strategies import Strategy, get_strategy
+from tuner.tuning.settings import default_setting
+
+
+@dataclass
+class Plan:
+    """Making one checks it, so that a mistake shows before any training. It is run once."""
+
+    table: Table
+    space: Space
+    options: SearchOptions
+    data: DataOptions | None = None  # how the table was asked for, if it was read from the user's files
+    # In a comparison: the settings to report beside the winner, and the horizon if there are several.
+    named_settings: dict[str, Params] | None = None
+    horizon: str | None = None
+    is_for_blend: bool = False  # the linear model that was added to those asked for
+
+    def __post_init__(self) -> None:
+        table, options, problem = self.table, self.options, problem_of(self.table)
+        diagnostics.check(table.experiment.evaluation)
+        self.defaults = default_setting(self.space.family, table.experiment)
+        self.strategy: Strategy = get_strategy(options.strategy)(
+            self.space, options.seed, problem.objective.metric
+        )
+        self.budget = self._budget()
+        self.design: Design = design_of(
+            problem,
+            self.strategy,
+            options.parallel,
+            table=table_digest(table),
+            source=table.source,
+            target=table.description["columns"]["target"],
+            horizon_seconds=table.description["horizon_seconds"],
+            input_set=table.input_set,
+            normaliser=table.normaliser,
+            uses_future_values=table.uses_future_values,
+        )
+
+    @property
+    def study_id(self) -> str:
+        return self.design.study_id(self.options.name or None)
+
+    @property
+    def title(self) -> str:
+        return ", ".join(filter(None, [self.design.model, f"set {self.design.input_set}", self.horizon]))
+
+    def stored_table(self) -> StoredTable:
+        table = self.table
+        return StoredTable(table.description, _recipe_document(table), table.frame, table.series)
+
+    def provenance(self) -> dict[str, Any]:
+        """What `tuner reproduce` needs, beside the design."""
+        return provenance() | {
+            "caveat": self.space.family.caveat,
+            "defaults": self.space.family.defaults,
+            "folds": self.table.folds,
+            "folder": str(Path.cwd()),
+            "space_file": self.options.space and str(self.options.space),
+            "data_options": self.data and TypeAdapter(DataOptions).dump_python(self.data, mode="json"),
+        }
+
+    def _budget(self) -> Budget:
+        """The options', or else the experiment's, or else the strategy's default."""
+        options, experiment = self.options, self.table.experiment
+        if options.budget or options.fits:
+            return Budget(options.fits, parse_seconds(options.budget) if options.budget else None)
+        if experiment.fits or experiment.budget:
+            return Budget(experiment.fits, experiment.budget.total_seconds() if experiment.budget else None)
+        return (
+            Budget() if self.strategy.exhaustive else Budget(work=default_work(bool(self.table.candidates)))
+        )
+
+
+def table_digest(table: Table) -> str:
+    content = pd.util.hash_pandas_object(table.frame, index=False).to_numpy()
+    return digest(content, table.inputs, _recipe_document(table))
+
+
+def _recipe_document(table: Table) -> dict[str, Any]:
+    return Recipe.model_validate(table.recipe).model_dump(mode="json")
