@@ -47,7 +47,15 @@ def test_a_model_of_format_1_forecasts_as_it_did(recorded, source):
         table = ledger.table(study.design.table)
     model, export = tuner.load(source, store=recorded.store), export_of(table)
     found = model.predict(export).set_index("time")
-    assert list(found) == ["forecast", "issue_time", "status", "measured", "naive", "model_forecast"]
+    assert list(found) == [
+        "forecast",
+        "issue_time",
+        "status",
+        "measured",
+        "naive",
+        "model_forecast",
+        "last_measured",
+    ]
     assert list(found["forecast"][table.frame["time"]]) == list(expected)
     assert "coverage" not in model.score(export).errors
     with pytest.raises(InputError, match=r"stored without intervals.*Repeat its tuner tune command"):

@@ -11,7 +11,7 @@ from tuner.core.fits import Params
 from tuner.core.options import DEFAULT_STORE
 from tuner.errors import InputError
 from tuner.report.summary import Summary, summarise
-from tuner.report.trials import trials_frame
+from tuner.report.trials import joint_trials_frame
 from tuner.serving.finding import find_model
 from tuner.serving.forecaster import Forecaster, logger
 from tuner.store.ledger import Ledger
@@ -52,8 +52,7 @@ def studies_frame(summaries: Iterable[Summary]) -> pd.DataFrame:
 def trials(study: str | None = None, *, store: Location = DEFAULT_STORE) -> pd.DataFrame:
     """A row per combination that a study scored, as in `tuner trials`."""
     with Ledger(Path(store)) as ledger:
-        found = ledger.study(study)
-        return trials_frame(found.design, ledger.steps(found.id))
+        return joint_trials_frame(ledger, ledger.named(study))
 
 
 def load(

@@ -35,7 +35,7 @@ def curve_type(added: Iterable[str]) -> np.dtype[np.void]:
 
 
 def added_columns(curve: Curve) -> tuple[str, ...]:
-    return (curve.dtype.names or ())[len(CURVE) :]
+    return (curve.dtype.names or ())[len(CURVE.descr) :]
 
 
 def identity(*parts: Any) -> str:
