@@ -216,7 +216,7 @@ FAULTS = {
     "is empty": lambda farm: "",
     "no rows of data": lambda farm: farm[:0],
     "no header": body,
-    "cannot be read as text": lambda farm: bytes(range(256)),
+    "found no columns": lambda farm: bytes(100),
     "Too few rows:": lambda farm: farm[:50],
     "Too few rows to tune on": lambda farm: farm[:188],
     "never changes": lambda farm: farm.assign(**{POWER: 5}),

@@ -1,5 +1,6 @@
 """From delimited text to cells, beside their line numbers."""
 
+import contextlib
 import csv
 import io
 import re
@@ -62,14 +63,18 @@ def read_delimited(content: bytes, name: str, encoding: str | None, log: Log) ->
 
 def _decoded(content: bytes, name: str, encoding: str | None) -> tuple[str, str]:
     """The text and its encoding, which is judged by the start of the file, where the words are."""
-    candidates = ["utf_8", encoding] if encoding else ["utf_8", *ENCODINGS]
+    # Valid UTF-8 is not left to a guess, which takes a lone Greek letter for Chinese. UTF-16 has zeros.
+    if b"\0" not in content[:4]:
+        with contextlib.suppress(UnicodeDecodeError):
+            return content.decode("utf-8-sig"), "utf_8"
+    candidates = [encoding] if encoding else list(ENCODINGS)
     found = charset_normalizer.from_bytes(
         content, steps=1, chunk_size=256, threshold=10, cp_isolation=candidates, preemptive_behaviour=False
     ).best()
-    if found is None or "\0" in str(found)[:100]:
+    if found is None:
         raise InputError(
-            f"{name}: cannot be read as text{f' in {encoding}' if encoding else ''}. Check the file, or name "
-            "its encoding, as in --encoding shift_jis."
+            f"{name}: cannot be read as {encoding or 'text'}. Check the file, or name its encoding, as in "
+            "--encoding shift_jis."
         )
     return str(found), found.encoding
 

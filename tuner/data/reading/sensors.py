@@ -54,7 +54,9 @@ def sensors_of(
                 f"units: '{unit}' is no unit of '{header}'. Choose from: {listed([*METRES_PER_SECOND])}."
             )
         kind = _KIND_OF_ROLE.get(name) or kinds.get(header) or kind_of(header, unit)
-        is_vouched = header in (*columns.values(), *fleet, *kinds, *units) or _states_unit(header, sheet)
+        has_unit = header in sheet.units or _UNIT.search(header)
+        is_instrument = (has_unit or header in fleet) and not _DERIVED.search(words(header))
+        is_vouched = is_instrument or header in kinds or header in columns.values()
         is_guessed = kind in ("speed", "direction", "rainfall") and not is_vouched
         if is_guessed:
             log.say(
@@ -62,11 +64,6 @@ def sensors_of(
             )
         sensors[name] = Sensor(header, kind, unit, ranges.get(header), is_guessed)
     return sensors
-
-
-def _states_unit(header: str, sheet: Sheet) -> bool:
-    """Whether a column has an instrument's unit, and is not something worked out from its readings."""
-    return bool(header in sheet.units or _UNIT.search(header)) and not _DERIVED.search(words(header))
 
 
 def header_of(sensor: Sensor, sheet: Sheet) -> str:

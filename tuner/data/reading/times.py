@@ -94,9 +94,9 @@ def _format_without_year(text: str) -> str | None:
     if not found:
         return None
     clock = (_guess_apart(f"2001-01-01{found[2]}") or "").removeprefix("%Y-%m-%d")
-    with warnings.catch_warnings(action="ignore"):
-        date = "%j" if found[1].isdigit() else guess_datetime_format(f"{found[1]} 2001", dayfirst=True)
-    return date.removesuffix(" %Y") + clock if date and clock else None
+    date = re.sub(r"\d+", "%m", re.sub(r"\d+", "%d", found[1], count=1))
+    date = "%j" if found[1].isdigit() else re.sub(r"[A-Za-z]{3}\b", "%b", re.sub(r"[A-Za-z]{4,}", "%B", date))
+    return date + clock if clock else None
 
 
 def _sample(texts: pd.Series) -> pd.Series:
