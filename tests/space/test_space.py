@@ -141,7 +141,7 @@ def test_a_sweep_of_weights_and_biases_is_read_as_it_is(load):
         "  num_leaves: {min: 1.3863, max: 5.5452, distribution: q_log_uniform}\n"
         "program: train.py\nmethod: bayes\nmetric: {name: val/MAE, goal: minimize}"
     )
-    assert (space.strategy, space.metric) == ("auto", "nmae")
+    assert (space.strategy, space.metric) == ("auto", "mae")
     assert [space.axes["learning_rate"].at(position) for position in (0, 0.5, 1)] == [0.01, 0.1, 1]
     assert [space.axes["num_leaves"].at(position) for position in (0, 0.5, 1)] == [4, 32, 256]
 

@@ -111,7 +111,9 @@ _DATA = {
 }
 _SEARCH = {
     "space": _search("--space", "FILE", "A space file. Default: the model's own."),
-    "strategy": _search("--strategy", "NAME", f"{', '.join(plugin_names('tuner.strategies'))}."),
+    "strategy": _search(
+        "--strategy", "NAME", f"{', '.join(plugin_names('tuner.strategies'))}. Default: auto."
+    ),
     "budget": _search("--budget", "TIME", "A search's total time, such as 90s."),
     "fits": _search("--fits", "N", "A search's total number of fits.", min=1),
     "workers": _search(

@@ -12,7 +12,7 @@ MAX_SEED = 2**31 - 1
 @dataclass(frozen=True)
 class SearchOptions:
     space: Path | None = None
-    strategy: str = "auto"
+    strategy: str | None = None  # the one that the space's file names, or else auto
     budget: str | None = None
     fits: int | None = None
     workers: int | None = None

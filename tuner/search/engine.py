@@ -14,9 +14,10 @@ from tuner.core.options import DEFAULT_PARALLEL
 from tuner.core.problem import Problem
 from tuner.errors import InputError, TunerError
 from tuner.search.accounts import MAX_ATTEMPTS, Accounts
+from tuner.search.keys import FitKeys
 from tuner.search.loop import Loop
 from tuner.search.progress import Observer, Progress
-from tuner.space import Candidate
+from tuner.space import Candidate, Space
 from tuner.store.ledger import Ledger
 from tuner.store.records import Design, Study
 from tuner.strategies import Proposal, Strategy
@@ -107,6 +108,19 @@ def refit_all(tasks: Sequence[Refit], workers: Workers) -> Iterator[tuple[Traine
                         f"A refit was lost {MAX_ATTEMPTS} times: {lost}. The search itself is recorded."
                     ) from lost
                 future = workers.submit(task)
+
+
+def up_to_date(study: Study, problem: Problem, space: Space, ledger: Ledger, observer: Observer) -> Study:
+    """A study that used fits which have since been revised starts again, since they also led its strategy."""
+    keys = FitKeys(study.design, problem, space)
+    outdated = sum(keys.is_outdated(step) for step in ledger.steps(study.id))
+    if not outdated:
+        return study
+    observer.notice(
+        f"This version trains {outdated:,} of the study's fits differently, so its search starts again. "
+        "Its other fits are reused."
+    )
+    return ledger.restart_search(study.id)
 
 
 @contextmanager

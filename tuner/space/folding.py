@@ -52,7 +52,7 @@ class Space:
         strategy: str | None = None,
         metric: str | None = None,
     ) -> None:
-        """`strategy` and `metric` are those of a W&B sweep. They hold unless the user names others."""
+        """`strategy` and `metric` are those that the file names, if it is a W&B sweep."""
         self.family, self.strategy, self.metric = family, strategy, metric
         self.dimensions = dict(dimensions)
         # Sorted, so that the order of the lines in a file does not change a search.

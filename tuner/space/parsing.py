@@ -97,9 +97,9 @@ def _metric(metric: Any) -> str | None:
     name = metric.get("name") if isinstance(metric, dict) else metric
     words = set(re.findall(r"[a-z0-9]+", str(name).lower()))
     if words & {"mae", "nmae", "l1"}:
-        return "nmae"
+        return "mae"
     if words & {"rmse", "nrmse", "mse", "l2", "r2"}:
-        return "nrmse"
+        return "rmse"
     return None
 
 

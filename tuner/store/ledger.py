@@ -209,6 +209,17 @@ class Ledger:
             if not self._db.execute("SELECT 1 FROM steps WHERE study = ? AND trees", [study.id]).fetchone():
                 self._db.execute("DELETE FROM steps WHERE study = ?", [study.id])
 
+    def restart_search(self, study: str) -> Study:
+        """Forget its steps. Their fits stay, and its winner is served until it finishes again."""
+        with self._db:
+            self._db.execute("DELETE FROM steps WHERE study = ?", [study])
+            self._db.execute(
+                "DELETE FROM facts WHERE study = ? AND name IN ('formulations', 'inexact')", [study]
+            )
+            self._insert("facts", "REPLACE", study=study, name="restarted", value={"at": time.time()})
+            self._update_study(study, status="running", search_seconds=0, repeatable=True)
+        return self.study(study)
+
     def mark_unrepeatable(self, study: str) -> None:
         with self._db:
             self._update_study(study, repeatable=False)

@@ -94,6 +94,7 @@ CREATE TABLE IF NOT EXISTS reported (
 -- What else is known of a study, as JSON: `report` (its folder in the store, and when it was written),
 -- `reference_time` (what the winner would take in the library that our engine stands in for),
 -- `served` (the winner that forecasts come from), `formulations` (what the set auto tried, and chose),
+-- `restarted` (when its steps were withdrawn, because fits had been revised),
 -- `inexact` (its best trial disagreed with its refit), `workers` (how many were busy),
 -- `evaluation` (the diagnostics that its report adds),
 -- `intervals REFIT` (a winner's prediction intervals and their scores) and

@@ -11,7 +11,6 @@ from tuner.search.progress import Observer
 from tuner.store.blends import Blend
 from tuner.store.comparisons import ComparisonRecord
 from tuner.store.ledger import Ledger
-from tuner.strategies import get_strategy
 from tuner.tuning.blending import mix
 from tuner.tuning.estimating import estimate
 from tuner.tuning.plan import Plan
@@ -21,7 +20,9 @@ from tuner.workers.local import available_cores
 
 def compare(plans: list[Plan], options: SearchOptions, observer: Observer) -> ComparisonSummary:
     """`options` are those of the whole. Each plan has its own."""
-    if get_strategy(options.strategy).exhaustive and not (options.budget or options.fits):
+    if any(plan.strategy.exhaustive and not plan.is_for_blend for plan in plans) and not (
+        options.budget or options.fits
+    ):
         _announce_grids(plans, options.workers or available_cores(), observer)
     record = ComparisonRecord(options.name or None, tuple(plan.study_id for plan in plans))
     with Ledger(options.store, create=True) as ledger:

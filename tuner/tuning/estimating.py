@@ -10,6 +10,7 @@ from tuner.core.fits import VIEW, Fit, Params
 from tuner.data.folds import problem_of
 from tuner.data.table import Table
 from tuner.errors import TunerError
+from tuner.families import Family
 from tuner.space import Space
 from tuner.strategies import get_strategy
 from tuner.workers import Job
@@ -18,6 +19,10 @@ from tuner.workers.training import Trainer
 SAMPLED_FITS = 200
 TIMED_FITS = 4
 TIMED_TREES = 25
+# Slow trees are timed in smaller numbers: about so many seconds of them for each fit, by the cost formula.
+TIMED_SECONDS = 1
+# Once a fit has been timed, no other is begun after so many seconds.
+ENOUGH_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -37,9 +42,12 @@ def estimate(space: Space, table: Table, workers: int) -> Estimate:
     sample = [proposal.fit for proposal in itertools.islice(proposals, SAMPLED_FITS)]
     trainer = Trainer(Job(family, problem))
     seconds = work = 0.0
+    enough = time.perf_counter() + ENOUGH_SECONDS
     for fit in sample[:TIMED_FITS]:
         began = time.perf_counter()
-        outcome = trainer.fit(_shortened(replace(fit, params=fit.params | view), family.count_parameter))
+        if work and began > enough:
+            break
+        outcome = trainer.fit(_shortened(replace(fit, params=fit.params | view), family))
         if outcome.error:
             continue
         if family.count_parameter is None:  # forecasting may be most of its cost
@@ -62,7 +70,8 @@ def estimate(space: Space, table: Table, workers: int) -> Estimate:
     return Estimate(fit_seconds, min(default, grid or default), grid)
 
 
-def _shortened(fit: Fit, count_parameter: str | None) -> Fit:
-    trees = min(fit.counts[-1], TIMED_TREES)
-    params = {name: trees if name == count_parameter else value for name, value in fit.params.items()}
+def _shortened(fit: Fit, family: Family) -> Fit:
+    affordable = max(int(TIMED_SECONDS / family.work(fit.params, 1)), 2)
+    trees = min(fit.counts[-1], TIMED_TREES, affordable)
+    params = {name: trees if name == family.count_parameter else value for name, value in fit.params.items()}
     return replace(fit, params=params, counts=(trees,))

@@ -41,9 +41,8 @@ class Plan:
         table, options, problem = self.table, self.options, problem_of(self.table)
         diagnostics.check(table.experiment.evaluation)
         self.defaults = default_setting(self.space.family, table.experiment)
-        self.strategy: Strategy = get_strategy(options.strategy)(
-            self.space, options.seed, problem.objective.metric
-        )
+        name = options.strategy or self.space.strategy or "auto"
+        self.strategy: Strategy = get_strategy(name)(self.space, options.seed, problem.objective.metric)
         self.budget = self._budget()
         self.design: Design = design_of(
             problem,

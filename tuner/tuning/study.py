@@ -11,7 +11,7 @@ from tuner.data.folds import problem_of
 from tuner.data.table import Table
 from tuner.report.publishing import publish
 from tuner.report.summary import Summary, summarise
-from tuner.search.engine import ScoreViews, holding, search
+from tuner.search.engine import ScoreViews, holding, search, up_to_date
 from tuner.search.progress import Observer
 from tuner.store.ledger import Ledger
 from tuner.store.records import Study
@@ -28,22 +28,26 @@ from tuner.workers.backends import open_workers
 def tune(plan: Plan, observer: Observer) -> Summary:
     options, strategy = plan.options, plan.strategy
     job = Job(plan.space.family, problem_of(plan.table), options.seed)
+    if (asked := plan.space.metric) and asked != strategy.metric:
+        observer.notice(f"The space's file names the metric {asked}. To minimise it, give --metric n{asked}.")
     with (
         open_workers(job, options, observer.notice, needs_ray=strategy.owns_loop) as workers,
         Ledger(options.store, create=True) as ledger,
     ):
         ledger.add_table(plan.design.table, plan.stored_table())
         study = ledger.add_study(plan.design, options.name or None, plan.provenance())
-        with holding(study, ledger, observer) as study, mirroring(study, options, observer):
-            fits_run = 0
-            if study.status != "finished" or study.budget != plan.budget:
-                fits_run = _search(plan, job.problem, study, ledger, workers, observer)
-            _refit(plan, Refitter(ledger, study, plan.table, job.problem, workers, observer))
-            report = None
-            if options.report:
-                observer.stage("Writing the report")
-                report = publish(ledger, [ledger.study(study.id)])
-            observer.stage("Writing to MLflow")
+        with holding(study, ledger, observer) as study:
+            study = up_to_date(study, job.problem, plan.space, ledger, observer)
+            with mirroring(study, options, observer):
+                fits_run = 0
+                if study.status != "finished" or study.budget != plan.budget:
+                    fits_run = _search(plan, job.problem, study, ledger, workers, observer)
+                _refit(plan, Refitter(ledger, study, plan.table, job.problem, workers, observer))
+                report = None
+                if options.report:
+                    observer.stage("Writing the report")
+                    report = publish(ledger, [ledger.study(study.id)])
+                observer.stage("Writing to MLflow")
         summary = replace(summarise(ledger, ledger.study(study.id)), fits_run=fits_run, report=report)
     if failures := summary.failures:
         observer.notice(f"{len(failures):,} of {summary.fits:,} fits failed. The first: {failures[0]}")
