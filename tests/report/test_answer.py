@@ -154,7 +154,7 @@ def test_the_default_is_the_latest_study_or_else_the_latest_search(ledger, table
         return add_search(ledger, table, model, rows, SMALL, **changes)
 
     def chosen(*names):
-        return [study.id for study in choose(ledger, names).studies]
+        return [study.id for study in choose(ledger, names)[0]]
 
     unfinished = add(table, "catboost", {})
     with pytest.raises(InputError, match="has finished"):
@@ -175,12 +175,23 @@ def test_the_default_is_the_latest_study_or_else_the_latest_search(ledger, table
     assert chosen() == [study.id for study in latest]
 
 
+def test_the_linear_search_of_an_earlier_study_stays_in_the_default_report(ledger, table, farm):
+    def run(table):
+        pairs = [("linear", "grid"), ("gbdt", "auto")]
+        studies = [add_search(ledger, table, model, space=SMALL, strategy=how) for model, how in pairs]
+        ledger.add_comparison(ComparisonRecord(None, tuple(each.id for each in studies)))
+        return studies
+
+    studies = [*run(table), *run(read_table(farm, input_set="2"))]
+    assert choose(ledger, []) == (studies, None)
+
+
 def test_no_table_is_read_to_choose_a_study_that_replaces_all_earlier_ones(ledger, table, farm, monkeypatch):
     add_search(ledger, table, rows=COMPARED, space=SMALL, model_version="superseded")
     studies = [add_search(ledger, each, space=SMALL) for each in (table, read_table(farm, input_set="2"))]
     ledger.add_comparison(ComparisonRecord(None, tuple(each.id for each in studies)))
     monkeypatch.setattr(ledger, "table", None)
-    assert choose(ledger, []).studies == studies
+    assert choose(ledger, []) == (studies, None)
 
 
 def test_a_shuffled_split_is_noticed_however_large_its_test_range(ledger, farm, tmp_path):

@@ -150,14 +150,11 @@ def test_a_blend_that_only_validation_favours_is_not_said_to_be_better(study, st
 
 def test_the_whole_study_is_chosen_by_default_and_by_its_blend(study, store):
     for names in ([], ["farm"], [study.blend.id]):
-        chosen = choose(store, names)
-        assert ([each.id for each in chosen.studies], chosen.blend.id) == (
-            study.blend.studies,
-            study.blend.id,
-        )
-    assert choose(store, ["farm-lightgbm-auto-1h"]).blend is None
+        chosen, blend = choose(store, names)
+        assert ([each.id for each in chosen], blend.id) == (study.blend.studies, study.blend.id)
+    assert choose(store, ["farm-lightgbm-auto-1h"])[1] is None
     store.add_blend(other := Blend(name="other", mixtures=study.blend.mixtures))
-    assert (choose(store, []).blend.id, choose(store, ["farm"]).blend.id) == (other.id, study.blend.id)
+    assert (choose(store, [])[1].id, choose(store, ["farm"])[1].id) == (other.id, study.blend.id)
     with pytest.raises(InputError, match="one blend"):
         choose(store, ["farm", "other"])
     store.add_blend(study.blend)
@@ -170,9 +167,9 @@ def test_horizons_share_a_report_only_if_one_study_spanned_them(ledger, table, f
     with pytest.raises(InputError, match=r"cannot be ranked together.*horizon"):
         publish(ledger, studies)
     ledger.add_comparison(ComparisonRecord(None, tuple(each.id for each in studies)))
-    chosen = choose(ledger, [])
-    assert chosen.blend is None
-    assert by_horizon(ledger, chosen.studies) == [studies[:1], [earlier, studies[1]]]
+    chosen, blend = choose(ledger, [])
+    assert blend is None
+    assert by_horizon(ledger, chosen) == [studies[:1], [earlier, studies[1]]]
 
 
 def test_defaults_that_the_experiment_changed_are_shown(ledger, table):

@@ -17,7 +17,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from tuner.core.metrics import Vector
-from tuner.report.evidence import Evidence, FinishedSearch, ScoredModel
+from tuner.report.evidence import Evidence
+from tuner.report.searches import FinishedSearch, ScoredModel, SearchEvidence
 from tuner.report.text import duration
 
 INK, GREY, PALE, WARNING = "#1c2430", "#6b7583", "#e4e8ed", "#b42318"
@@ -103,11 +104,11 @@ def palette(models: Iterable[str]) -> dict[str, str]:
     return {name: colours[name] for name in names}
 
 
-def colour(evidence: Evidence, search: FinishedSearch) -> str:
+def colour(evidence: SearchEvidence, search: FinishedSearch) -> str:
     return palette(each.design.model for each in evidence.searches)[search.design.model]
 
 
-def model_colour(evidence: Evidence, model: ScoredModel) -> str:
+def model_colour(evidence: SearchEvidence, model: ScoredModel) -> str:
     """That of its search. The blend has none."""
     return colour(evidence, evidence.search_of(model)) if model.family else INK
 
@@ -196,7 +197,7 @@ def time_axis(axes: Axes, seconds: Any, label: str) -> None:
 def error_axis(axes: Axes, which: str, errors: Any, label: str) -> None:
     """Linear, and near the lowest error: the contest is close, and the far losers may run off the plot."""
     best, usual, worst = np.quantile(errors, [0, 0.5, 1])
-    span = min(worst - best, max(0.02 * best, 4 * (usual - best))) or 0.01 * best or 1
+    span = min(worst - best, max(0.02 * abs(best), 4 * (usual - best))) or 0.01 * abs(best) or 1
     axes.set(**{f"{which}lim": (best - 0.06 * span, best + 1.06 * span), f"{which}label": label})
     getattr(axes, f"{which}axis").set_major_locator(round_ticks(3 if which == "x" else 6))
 

@@ -13,7 +13,8 @@ from tuner.core.metrics import scores
 from tuner.core.options import DEFAULT_STORE
 from tuner.core.references import references
 from tuner.errors import InputError
-from tuner.report.evidence import SCORED_COLUMNS, Evidence, FinishedSearch, ScoredModel
+from tuner.report.evidence import SCORED_COLUMNS, Evidence
+from tuner.report.searches import FinishedSearch, ScoredModel
 from tuner.store.blends import Blend, Mixture
 from tuner.store.ledger import Ledger
 from tuner.store.records import Design, Reported, Step, Study, best_step
@@ -32,7 +33,15 @@ def gather(ledger: Ledger, studies: Sequence[Study], blend: Blend | None = None)
     blended = _blended(ledger, mixture, searches) if mixture else None
     references = _references(table.frame, first.design)
     name = _blend_name(ledger, blend) if blend else ""
-    return Evidence(searches, references, table, blended, mixture, name, _store_option(ledger.store))
+    return Evidence(
+        searches=searches,
+        references=references,
+        table=table,
+        blend=blended,
+        mixture=mixture,
+        blend_name=name,
+        store_option=_store_option(ledger.store),
+    )
 
 
 def _blend_name(ledger: Ledger, blend: Blend) -> str:

@@ -5,14 +5,14 @@ import logging
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from tuner.core.fits import digest
 from tuner.errors import InputError
 from tuner.report.gathering import incomparable, mismatches
 from tuner.store.blends import Blend
+from tuner.store.comparisons import ComparisonRecord
 from tuner.store.ledger import Ledger
-from tuner.store.records import Study
+from tuner.store.records import Design, Study
 
 
 def publish(
@@ -50,33 +50,24 @@ def import_matplotlib_quietly() -> None:
     log.setLevel(level)
 
 
-class Choice(NamedTuple):
-    studies: list[Study]
-    blend: Blend | None = None
-
-
-def choose(ledger: Ledger, names: Sequence[str]) -> Choice:
+def choose(ledger: Ledger, names: Sequence[str]) -> tuple[list[Study], Blend | None]:
     """Those named; or else the latest `tuner study`; or else the latest search."""
     if names:
-        return _named(ledger, names)
+        studies = {study.id: study for name in names for study in _named(ledger, name)}
+        return list(studies.values()), _named_blend(ledger, names)
     roles = {study.id: ledger.reported(study.id) for study in ledger.studies()}
-    finished = [study for study in ledger.studies() if roles[study.id]]
+    finished = {study.id: study for study in ledger.studies() if roles[study.id]}
     if not finished:
         raise InputError(f"No search in {ledger.store} has finished. Run one to its end first.")
-    recorded = {each for record in ledger.comparisons() for each in record.studies}
-    compared = [
-        study
-        for study in finished
-        if study.id in recorded or "default_count" in roles[study.id]  # format 1 has no comparisons
-    ]
-    if not compared:
-        return Choice(finished[-1:])
-    by_id = {study.id: study for study in finished}
-    latest = [by_id[each] for each in _runs(ledger, compared[-1])[0] if each in by_id]
-    pages = by_horizon(ledger, latest)
-    return Choice(
-        [study for page in pages for study in _with_earlier(ledger, page, compared)], blend_of(ledger, latest)
-    )
+    # Format 1 did not record which searches ran together, but only those of a `tuner study` have this row.
+    runs = [[study] for key, study in finished.items() if "default_count" in roles[key]]
+    runs += [[finished[key] for key in record.studies if key in finished] for record in ledger.comparisons()]
+    runs = [run for run in runs if run]
+    if not runs:
+        return list(finished.values())[-1:], None
+    earlier = [study for run in runs for study in run]
+    pages = [_with_earlier(ledger, page, earlier) for page in by_horizon(ledger, runs[-1])]
+    return [study for page in pages for study in page], blend_of(ledger, runs[-1])
 
 
 def blend_of(ledger: Ledger, studies: Sequence[Study]) -> Blend | None:
@@ -89,40 +80,48 @@ def by_horizon(ledger: Ledger, studies: Sequence[Study]) -> list[list[Study]]:
     """The shortest first. Several horizons share a report only if one `tuner study` spanned them."""
     horizons = sorted({study.design.horizon_seconds for study in studies})
     pages = [[study for study in studies if study.design.horizon_seconds == each] for each in horizons]
-    runs = (run for study in pages[0] for run in _runs(ledger, study))
-    if not any(all(any(study.id in run for study in page) for page in pages) for run in runs):
+
+    def spans_all(record: ComparisonRecord) -> bool:
+        return all(any(study.id in record.studies for study in page) for page in pages)
+
+    if len(pages) > 1 and not any(map(spans_all, ledger.comparisons())):
         raise incomparable(pages[0][0], pages[-1][0], "their horizon")
     return pages
 
 
-def _runs(ledger: Ledger, study: Study) -> list[list[str]]:
-    """The searches of each `tuner study` that this one is known to be part of, the latest first."""
-    runs = [*(list(record.studies) for record in reversed(ledger.comparisons())), [study.id]]
-    return [run for run in runs if study.id in run]
+def _blend_called(ledger: Ledger, name: str) -> Blend | None:
+    """A study of that name comes first."""
+    if any(name == study.name for study in ledger.studies()):
+        return None
+    return next((blend for blend in reversed(ledger.blends()) if name in (blend.name, blend.id)), None)
 
 
-def _named(ledger: Ledger, names: Sequence[str]) -> Choice:
-    blends = {key: blend for blend in ledger.blends() for key in (blend.name, blend.id)}
-    taken = {study.name for study in ledger.studies()}
-    named = {name: blends[name] for name in names if name in blends and name not in taken}
-    wanted = [each for name in names for each in (named[name].studies if name in named else [name])]
-    studies = {study.id: study for name in wanted for study in ledger.named(name)}
-    if len({blend.id for blend in named.values()}) > 1:
-        raise InputError(f"A report shows one blend, and {', '.join(named)} are several. Name one of them.")
-    return Choice(list(studies.values()), next(iter(named.values()), None))
+def _named(ledger: Ledger, name: str) -> list[Study]:
+    blend = _blend_called(ledger, name)
+    return [ledger.study(each) for each in blend.studies] if blend else ledger.named(name)
 
 
-def _with_earlier(ledger: Ledger, page: list[Study], compared: list[Study]) -> list[Study]:
+def _named_blend(ledger: Ledger, names: Sequence[str]) -> Blend | None:
+    blends = {name: blend for name in names if (blend := _blend_called(ledger, name))}
+    if len({blend.id for blend in blends.values()}) > 1:
+        raise InputError(f"A report shows one blend, and {', '.join(blends)} are several. Name one of them.")
+    return next(iter(blends.values()), None)
+
+
+def _with_earlier(ledger: Ledger, page: list[Study], earlier: list[Study]) -> list[Study]:
     """With the latest search of each other model and input set that was run as these were."""
+    last = page[-1]
 
-    def manner(study: Study) -> tuple[object, ...]:
-        return study.design.task, study.design.strategy, study.design.seed
+    def is_alike(design: Design) -> bool:
+        # The linear model that a study adds is searched as a whole grid, whatever the study's strategy.
+        strategy_fits = design.strategy == last.design.strategy or design.model == "linear"
+        return strategy_fits and (design.task, design.seed) == (last.design.task, last.design.seed)
 
     def place(study: Study) -> tuple[str, str]:
         return study.design.model, study.design.input_set
 
-    last, own = page[-1], {place(study): study for study in page}
-    alike = [study for study in compared if manner(study) == manner(last) and place(study) not in own]
+    own = {place(study): study for study in page}
+    alike = [study for study in earlier if is_alike(study.design) and place(study) not in own]
     found = zip(alike, mismatches(ledger, last, alike), strict=True)
     latest = {place(study): study for study, mismatch in found if not mismatch} | own
     return sorted(latest.values(), key=lambda study: study.created)

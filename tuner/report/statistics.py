@@ -15,7 +15,8 @@ import numpy as np
 from scipy.special import ndtr, stdtr, stdtrit
 
 from tuner.core.metrics import Metric, Vector, skill
-from tuner.report.evidence import Evidence, ScoredModel
+from tuner.report.evidence import Evidence
+from tuner.report.searches import ScoredModel
 
 LOSS_POWERS = {"rmse": 2, "mae": 1}
 Verdict = Literal["better", "worse", "cannot be told apart", "too few rows to tell"]

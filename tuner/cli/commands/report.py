@@ -26,8 +26,8 @@ def report(studies: Studies = None, out: Out = None, store: Store = DEFAULT_STOR
     with Ledger(store) as ledger, working("Writing the report"):
         from tuner.report.publishing import choose, publish
 
-        chosen = choose(ledger, studies or [])
-        page = publish(ledger, chosen.studies, out, blend=chosen.blend)
+        chosen, blend = choose(ledger, studies or [])
+        page = publish(ledger, chosen, out, blend=blend)
     print(page)
 
 

@@ -11,7 +11,8 @@ from tuner.core.metrics import Vector
 from tuner.report import canvas
 from tuner.report.canvas import GREY, INK, Panel
 from tuner.report.diagnostics.scores import ratio
-from tuner.report.evidence import Evidence, FinishedSearch
+from tuner.report.evidence import Evidence
+from tuner.report.searches import FinishedSearch
 from tuner.report.sections import COUNT, PERCENT, Column, ReportTable, Section
 from tuner.report.text import duration, listed
 

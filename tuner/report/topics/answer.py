@@ -5,7 +5,8 @@ import shlex
 from typing import NamedTuple
 
 from tuner.core.metrics import skill
-from tuner.report.evidence import GOOD_WITHIN, Evidence, ScoredModel
+from tuner.report.evidence import Evidence
+from tuner.report.searches import GOOD_WITHIN, ScoredModel, SearchEvidence, worse_by
 from tuner.report.sections import Finding, ReportTable
 from tuner.report.statistics import Differences, skills
 from tuner.report.text import duration, listed, relative
@@ -86,17 +87,17 @@ def _search_time(models: list[ScoredModel]) -> str:
     return text
 
 
-def recommended(evidence: Evidence) -> dict[str, ScoredModel]:
+def recommended(evidence: SearchEvidence) -> dict[str, ScoredModel]:
     """From validation errors and times alone."""
     best = evidence.best
     # The time spent on choosing a default's count is not recorded, so it cannot compete on time.
     timed = [model for model in evidence.contenders if model is best or model.row.role != "default_count"]
     timed.sort(key=lambda model: model.seconds + model.search_seconds + model.reused_seconds)
-    good = next(model for model in timed if model.error <= best.error * (1 + GOOD_WITHIN / 100))
+    good = next(model for model in timed if model.error <= worse_by(best.error, GOOD_WITHIN))
     return {"Most accurate": best, "Good and quick": good, "Fastest": timed[0]}
 
 
-def cards(evidence: Evidence) -> list[Recommendation]:
+def cards(evidence: SearchEvidence) -> list[Recommendation]:
     """A model that meets several needs has one card."""
     needs: dict[ScoredModel, list[str]] = {}
     for need, model in recommended(evidence).items():
@@ -106,9 +107,9 @@ def cards(evidence: Evidence) -> list[Recommendation]:
     ]
 
 
-def _facts(evidence: Evidence, model: ScoredModel) -> str:
-    error = f"Validation {evidence.measure} {model.error:.4f} %"
-    if model.error >= evidence.reference.error:
+def _facts(evidence: SearchEvidence, model: ScoredModel) -> str:
+    error = f"Validation {evidence.measure} {evidence.error_text(model.error)}"
+    if evidence.reference and model.error >= evidence.reference.error:
         error += f", no better than {evidence.phrase(evidence.reference)}"
     cost = f"Trains in {duration(model.seconds)}"
     if len(evidence.hosts) > 1:

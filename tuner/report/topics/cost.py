@@ -13,7 +13,7 @@ from matplotlib.ticker import NullLocator
 
 from tuner.report import canvas
 from tuner.report.canvas import GREY, INK, Panel, colour, key
-from tuner.report.evidence import GOOD_WITHIN, Evidence, FinishedSearch
+from tuner.report.searches import GOOD_WITHIN, FinishedSearch, SearchEvidence, worse_by
 from tuner.report.sections import Finding, ReportTable, Section
 from tuner.report.text import counted
 from tuner.report.topics.tradeoff import CostAgainstAccuracy
@@ -47,7 +47,7 @@ def cost(search: FinishedSearch) -> Cost:
     return Cost(shared, mean * len(trials), design.combinations and typical * design.combinations)
 
 
-def section(evidence: Evidence) -> Section:
+def section(evidence: SearchEvidence) -> Section:
     costs = {search: cost(search) for search in evidence.searches}
     needed = {search: fits_needed(search) for search in evidence.by_winner}
     panels = [_budget(evidence, needed), _progress(evidence), _totals(evidence, costs)]
@@ -62,12 +62,12 @@ def fits_needed(search: FinishedSearch) -> dict[str, int]:
     numbers = np.sort([step.number for step in search.steps])  # with those that failed or scored nothing
     needed = {}
     for column, margin in MARGINS.items():
-        first = (lowest <= lowest.min() * (1 + margin / 100)).idxmax()
+        first = (lowest <= worse_by(lowest.min(), margin)).idxmax()
         needed[column] = int(np.searchsorted(numbers, first)) + 1
     return needed | {"fits": len(numbers)}
 
 
-def _findings(evidence: Evidence, needed: dict[FinishedSearch, dict[str, int]]) -> Iterator[Finding]:
+def _findings(evidence: SearchEvidence, needed: dict[FinishedSearch, dict[str, int]]) -> Iterator[Finding]:
     good, close, winner, fits = pd.DataFrame(needed.values()).sum()
     subject = "The search came within 0.1 % of its"
     if len(needed) > 1:
@@ -90,13 +90,13 @@ def _budget_table(needed: dict[FinishedSearch, dict[str, int]]) -> ReportTable:
     return ReportTable("budget-needed", "How much of the budget was needed", note, records)
 
 
-def _budget(evidence: Evidence, needed: dict[FinishedSearch, dict[str, int]]) -> Panel:
+def _budget(evidence: SearchEvidence, needed: dict[FinishedSearch, dict[str, int]]) -> Panel:
     keys, styles = _line_styles(evidence)
 
     def draw(axes: Axes) -> None:
         for search in needed:
             lowest = search.trials.groupby("fit")["error"].min().cummin()
-            excess = 100 * (lowest / (lowest.min() or 1) - 1)
+            excess = 100 * (lowest - lowest.min()) / (abs(lowest.min()) or 1)
             changes = excess[~excess.duplicated() | (excess.index == excess.index[-1])]
             fits = np.searchsorted(np.sort([step.number for step in search.steps]), changes.index) + 1
             axes.step(fits, changes, where="post", marker="o", ms=4, markevery=[-1], **styles[search])
@@ -113,7 +113,7 @@ def _budget(evidence: Evidence, needed: dict[FinishedSearch, dict[str, int]]) ->
     return Panel("budget-needed", "How much of the budget was needed", note, draw, 3.3 + top, 0.85, top)
 
 
-def _line_styles(evidence: Evidence) -> tuple[list[Line2D], dict[FinishedSearch, dict[str, Any]]]:
+def _line_styles(evidence: SearchEvidence) -> tuple[list[Line2D], dict[FinishedSearch, dict[str, Any]]]:
     """A legend, and each search's style: a colour for its model and dashes for its input set."""
     colours = canvas.palette(each.design.model for each in evidence.searches)
     sets = dict.fromkeys(each.design.input_set for each in evidence.searches)
@@ -128,7 +128,7 @@ def _line_styles(evidence: Evidence) -> tuple[list[Line2D], dict[FinishedSearch,
     return keys, styles
 
 
-def _costs(evidence: Evidence, costs: dict[FinishedSearch, Cost]) -> ReportTable:
+def _costs(evidence: SearchEvidence, costs: dict[FinishedSearch, Cost]) -> ReportTable:
     records = []
     for search, cost in costs.items():
         records.append(
@@ -164,14 +164,16 @@ def _names(names: Iterable[str | None]) -> str:
     return ", ".join(sorted({name for name in names if name}))
 
 
-def _reference_times(evidence: Evidence) -> ReportTable:
+def _reference_times(evidence: SearchEvidence) -> ReportTable:
     records = []
     for search in evidence.searches:
         fact = search.facts.get("reference_time", {})
         for role in ("default", "tuned"):
+            if role not in fact:
+                continue
             model = search.models[role]
             # A larger budget may have found another winner since.
-            if role not in fact or (role == "tuned" and fact["refit"] != model.row.refit):
+            if role == "tuned" and fact["refit"] != model.row.refit:
                 continue
             timed, trees, alone = fact[role]["timed_trees"], fact[role]["trees"], "measured alone"
             how = alone if timed == trees else f"extrapolated from the first {timed} of {trees} trees"
@@ -185,14 +187,14 @@ def _reference_times(evidence: Evidence) -> ReportTable:
     return ReportTable("reference-times", "Time in the reference library", note, records)
 
 
-def _progress(evidence: Evidence) -> Panel:
+def _progress(evidence: SearchEvidence) -> Panel:
     curves = {each: best_so_far(each.trials) for each in evidence.searches}
     keys, styles = _line_styles(evidence)
 
     def draw(axes: Axes) -> None:
         everything = pd.concat(curves.values())
         canvas.time_axis(axes, everything.index, "Search time, wall clock (log scale)")
-        canvas.error_axis(axes, "y", everything, f"Best validation {evidence.measure}, %")
+        canvas.error_axis(axes, "y", everything, f"Best validation {evidence.error_label}")
         for search, curve in curves.items():
             seconds = np.maximum(curve.index, canvas.SHORTEST_SECONDS)
             axes.step(
@@ -205,7 +207,7 @@ def _progress(evidence: Evidence) -> Panel:
     return Panel("best-so-far", "Best so far", note, draw, 3.3 + top, left=0.85, top=top)
 
 
-def _totals(evidence: Evidence, costs: dict[FinishedSearch, Cost]) -> Panel:
+def _totals(evidence: SearchEvidence, costs: dict[FinishedSearch, Cost]) -> Panel:
     names = [each.name for each in costs]
     seconds = np.array([[each.shared, each.separate, each.whole_space or np.nan] for each in costs.values()])
 

@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 
 from tuner.report import canvas
 from tuner.report.canvas import BLUE, GREY, INK, ORANGE, Panel, colour, date_axis, day_steps, key, level_label
-from tuner.report.evidence import Evidence, ScoredModel
+from tuner.report.evidence import Evidence
+from tuner.report.searches import ScoredModel
 from tuner.report.text import roughly
 
 MIN_BAND_ROWS = 10

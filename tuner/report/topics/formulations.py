@@ -12,7 +12,7 @@ from tuner.core.formulations import BASELINES, GROUPS, MERGED, Formulation
 from tuner.core.metrics import skill
 from tuner.report import canvas
 from tuner.report.canvas import INK, Panel, colour, key
-from tuner.report.evidence import Evidence, FinishedSearch
+from tuner.report.searches import FinishedSearch, SearchEvidence
 from tuner.report.sections import Finding, ReportTable, Section
 from tuner.report.text import counted, listed, relative
 
@@ -21,7 +21,7 @@ LABEL_WIDTH = 22
 WIDE_CHANGE = 4
 
 
-def _findings(evidence: Evidence) -> list[Finding]:
+def _findings(evidence: SearchEvidence) -> list[Finding]:
     """Of the best search that compared formulations."""
     search = next((each for each in evidence.by_winner if _changes(evidence, each)), None)
     if search is None:
@@ -38,7 +38,7 @@ def _findings(evidence: Evidence) -> list[Finding]:
     return [Finding(headline, detail)]
 
 
-def sections(evidence: Evidence) -> list[Section]:
+def sections(evidence: SearchEvidence) -> list[Section]:
     changes = {each: found for each in evidence.by_winner if (found := _changes(evidence, each))}
     if not changes:
         return []
@@ -61,7 +61,7 @@ def sections(evidence: Evidence) -> list[Section]:
     return [Section("What helped", text, panels, [chosen], [folded], findings=_findings(evidence))]
 
 
-def _changes(evidence: Evidence, search: FinishedSearch) -> list[dict[str, Any]]:
+def _changes(evidence: SearchEvidence, search: FinishedSearch) -> list[dict[str, Any]]:
     """The start first. Empty unless there is a start with some error, and something to compare with it."""
     tried = search.facts.get("formulations", {}).get("tried", [])
     if len(tried) < 2 or tried[0]["change"] != "start" or not tried[0]["error"]:
@@ -74,7 +74,7 @@ def _changes(evidence: Evidence, search: FinishedSearch) -> list[dict[str, Any]]
     ]
 
 
-def _winners_change(evidence: Evidence, search: FinishedSearch) -> float:
+def _winners_change(evidence: SearchEvidence, search: FinishedSearch) -> float:
     changes = {each["formulation"]: each["error_change"] for each in _changes(evidence, search)}
     return changes.get(search.formulation, math.nan)
 
@@ -85,7 +85,7 @@ def _in_words(name: str) -> str:
     return f"{BASELINES[formulation.baseline]}, given {listed([counted(formulation.depth, 'lag'), *groups])}"
 
 
-def what_helped(evidence: Evidence, changes: dict[FinishedSearch, list[dict[str, Any]]]) -> Panel:
+def what_helped(evidence: SearchEvidence, changes: dict[FinishedSearch, list[dict[str, Any]]]) -> Panel:
     names = list(dict.fromkeys(each["change"] for own in changes.values() for each in own[1:]))
     keys = [key(canvas.short(each.name), colour(evidence, each), "o") for each in changes]
     largest = max(abs(each["error_change"]) for own in changes.values() for each in own)

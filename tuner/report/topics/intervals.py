@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 
 from tuner.report import canvas
 from tuner.report.canvas import BLUE, INK, Panel
-from tuner.report.evidence import Evidence, ScoredModel
+from tuner.report.evidence import Evidence
+from tuner.report.searches import ScoredModel
 from tuner.report.sections import Finding, ReportTable, Section
 from tuner.report.topics.forecasts import Stretch
 from tuner.serving.intervals.quantiles import (

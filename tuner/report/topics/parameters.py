@@ -11,7 +11,7 @@ from tuner.core.fits import Params
 from tuner.core.formulations import FORMULATION
 from tuner.report import canvas
 from tuner.report.canvas import INK, Panel, colour
-from tuner.report.evidence import Evidence, FinishedSearch, ScoredModel
+from tuner.report.searches import FinishedSearch, ScoredModel, SearchEvidence
 from tuner.report.sections import Finding, ReportTable, Section
 from tuner.report.text import listed
 from tuner.store.records import Design
@@ -22,12 +22,12 @@ EDGE_SHARE = 0.02
 MIN_FITS_FOR_IMPORTANCE = 20
 
 
-def section(evidence: Evidence) -> Section:
+def section(evidence: SearchEvidence) -> Section:
     folded = [_of_search(evidence, each) for each in evidence.by_winner]
     return Section("Parameters", folded=folded, findings=_on_edge(evidence))
 
 
-def _on_edge(evidence: Evidence) -> list[Finding]:
+def _on_edge(evidence: SearchEvidence) -> list[Finding]:
     """Of the best winner alone: the others' edges are in their tables."""
     search = evidence.by_winner[0]
     ends = edges(search.design, search.models["tuned"].row.params)
@@ -38,7 +38,7 @@ def _on_edge(evidence: Evidence) -> list[Finding]:
     return [Finding(f"The winner of {search.name} is on the edge of its space.", detail, is_reservation=True)]
 
 
-def _of_search(evidence: Evidence, search: FinishedSearch) -> Section:
+def _of_search(evidence: SearchEvidence, search: FinishedSearch) -> Section:
     levels = parameter_levels(search.design, search.like_trials)
     importances = parameter_importances(levels, search.like_trials)
     panels = [slices(evidence, search, levels)] if levels else []
@@ -54,7 +54,8 @@ def _settings(search: FinishedSearch, importances: pd.Series) -> ReportTable:
     named = [each for each in named if each.row.params.keys() - {FORMULATION}]
     named.sort(key=lambda model: model.row.role != "tuned")
     settings = {_column_of(each): each.row.params for each in named}
-    library, chosen = search.study.provenance.get("defaults", {}), search.models["default"].row.params
+    library = search.study.provenance.get("defaults", {})
+    chosen = search.models["default"].row.params if "default" in search.models else {}
     # Where the experiment changed a default, a blank would claim that value for settings that lack it.
     unchanged = {name: library.get(name, "library's own") for name in chosen}
     ends = edges(design, winner)
@@ -188,13 +189,13 @@ def _are_numbers(listed: list[Any]) -> bool:
     return all(type(value) in (int, float) for value in listed)
 
 
-def slices(evidence: Evidence, search: FinishedSearch, levels: dict[str, pd.Series]) -> Panel:
+def slices(evidence: SearchEvidence, search: FinishedSearch, levels: dict[str, pd.Series]) -> Panel:
     errors, color = search.like_trials["error"], colour(evidence, search)
     lowest = {name: errors.groupby(column).min() for name, column in levels.items()}
     lines = sum(len(each) + 1.3 for each in lowest.values())
 
     def draw(axes: Axes) -> None:
-        canvas.error_axis(axes, "x", pd.concat(lowest), f"Best validation {evidence.measure}, %")
+        canvas.error_axis(axes, "x", pd.concat(lowest), f"Best validation {evidence.error_label}")
         axes.set(yticks=[], ylim=(lines - 0.5, -0.8))
         # Plain text costs a fraction of what tick labels do.
         label = partial(
@@ -222,7 +223,7 @@ def slices(evidence: Evidence, search: FinishedSearch, levels: dict[str, pd.Seri
     return Panel(f"slices-{search.file_name}", title, note, draw, 0.9 + 0.135 * lines, left, top=0.1)
 
 
-def importance_bars(evidence: Evidence, search: FinishedSearch, shares: pd.Series) -> Panel:
+def importance_bars(evidence: SearchEvidence, search: FinishedSearch, shares: pd.Series) -> Panel:
     names = list(shares.index)
 
     def draw(axes: Axes) -> None:

@@ -1,13 +1,15 @@
 """How, when and where each search ran."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
-from tuner.report.evidence import Evidence
+from tuner.report.searches import SearchEvidence
 from tuner.report.sections import Finding, ReportTable, Section
 from tuner.report.text import listed
 
 
-def section(evidence: Evidence) -> Section:
+def section(evidence: SearchEvidence) -> Section:
     records = [
         {"search": search.name, "study": search.called}
         | {"strategy": search.design.strategy, "seed": search.design.seed}
@@ -19,12 +21,13 @@ def section(evidence: Evidence) -> Section:
     caveats = {search.study.provenance["caveat"] or "" for search in evidence.searches}
     note = " ".join(["To refit a study and compare, run: tuner reproduce STUDY.", *sorted(caveats)])
     table = ReportTable("record", "The searches", note, records)
-    return Section("Record", tables=[table], findings=_unfinished(evidence))
+    return Section("Record", tables=[table], findings=[*_reservations(evidence)])
 
 
-def _unfinished(evidence: Evidence) -> list[Finding]:
-    names = [each.name for each in evidence.searches if each.study.status != "finished"]
-    if not names:
-        return []
-    detail = f"For {listed(names)}, the winner is that of the last budget that did."
-    return [Finding("A larger budget has not finished.", detail, is_reservation=True)]
+def _reservations(evidence: SearchEvidence) -> Iterator[Finding]:
+    if names := [each.name for each in evidence.searches if each.study.status != "finished"]:
+        detail = f"For {listed(names)}, the winner is that of the last budget that did."
+        yield Finding("A larger budget has not finished.", detail, is_reservation=True)
+    if names := [each.name for each in evidence.searches if "inexact" in each.facts]:
+        detail = "The best trial scored otherwise when fitted alone, so the winner was chosen by such fits."
+        yield Finding(f"The trials of {listed(names)} are not exact.", detail, is_reservation=True)

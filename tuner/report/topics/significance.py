@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 
 from tuner.report import canvas
 from tuner.report.canvas import INK, Panel, key, panel_of_rows
-from tuner.report.evidence import Evidence, ScoredModel
+from tuner.report.evidence import Evidence
+from tuner.report.searches import ScoredModel
 from tuner.report.sections import TEST_PARTS, Finding, Record, ReportTable, Section
 from tuner.report.statistics import LEVEL, RESAMPLES, Difference, Differences, gain_over, losses
 from tuner.report.text import counted, listed, relative

@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 
 from tuner.report import canvas
 from tuner.report.canvas import GREY, INK, Panel, key
-from tuner.report.evidence import GOOD_WITHIN, Evidence, FinishedSearch, ScoredModel
+from tuner.report.searches import GOOD_WITHIN, FinishedSearch, ScoredModel, SearchEvidence, worse_by
 from tuner.report.text import counted, duration, listed
 
 NAME = "cost-against-accuracy"
@@ -19,13 +19,13 @@ WIDTH = 7.2  # inches: the two columns of a journal's page
 MOST_DOTS = 1000  # of one model. More are drawn as their density
 DENSITY_SHARES = (0.9, 0.5)  # of the trials, which the shades hold from the palest
 DENSITY_CELLS = 80
-FAR = 1.25  # times the best error. A default or reference beyond it would squeeze the others together
+FAR = 25  # percent above the best error. A default or reference beyond it would squeeze the others together
 _SET_MARKERS = "os^vph"
 _BAND = "#fbf3d0"
 
 
 class CostAgainstAccuracy:
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: SearchEvidence) -> None:
         self.evidence = evidence
         self.colours = canvas.palette(each.design.model for each in evidence.searches)
         sets = dict.fromkeys(each.design.input_set for each in evidence.searches)
@@ -72,9 +72,9 @@ class CostAgainstAccuracy:
     def _frame(self, axes: Axes) -> None:
         best = self.evidence.best.error
         canvas.time_axis(axes, self.seconds, "Training time on one thread (log scale)")
-        axes.set(ylim=self.limits, ylabel=f"Validation {self.evidence.measure}, %")
+        axes.set(ylim=self.limits, ylabel=f"Validation {self.evidence.error_label}")
         axes.yaxis.set_major_locator(canvas.round_ticks(7))
-        axes.axhspan(best, best * (1 + GOOD_WITHIN / 100), color=_BAND, linewidth=0, zorder=0)
+        axes.axhspan(best, worse_by(best, GOOD_WITHIN), color=_BAND, linewidth=0, zorder=0)
 
     def _front(self, axes: Axes, model: str) -> None:
         front, color = self.fronts[model], self.colours[model]
@@ -88,9 +88,9 @@ class CostAgainstAccuracy:
                 f"From pale to dark, a model's shades hold {shares} % of its trials in the plot."
             )
         above = [
-            f"{each.name} ({each.error:.3g} %)"
+            each.name
             for each in (*self.marked, self.evidence.reference)
-            if each.error > self.limits[1]
+            if each and each.error > self.limits[1]
         ]
         if self.trials_above:
             above.insert(0, counted(self.trials_above, "trial"))
@@ -101,7 +101,9 @@ class CostAgainstAccuracy:
     def _keys(self) -> list[Any]:
         evidence = self.evidence
         keys: list[Any] = [key(model, color, linewidth=2.5) for model, color in self.colours.items()]
-        keys += [key("default", "white", "o", mec=INK), key("tuned", GREY, "o", mec=INK)]
+        if any(each.row.role == "default" for each in self.marked):
+            keys.append(key("default", "white", "o", mec=INK))
+        keys.append(key("tuned", GREY, "o", mec=INK))
         if named := {each.row.role for each in self.marked} - {"default", "tuned", "blend"}:
             label = canvas.short(min(named), 12) if len(named) == 1 else "named"
             keys.append(key(label, GREY, "P", mec=INK, mew=0.6))
@@ -109,7 +111,7 @@ class CostAgainstAccuracy:
             keys.append(key("blend", "none", "D", mec=INK, mew=1.4, ms=7))
         if len(self.markers) > 1:
             keys += [key(f"set {canvas.short(name, 12)}", GREY, each) for name, each in self.markers.items()]
-        if evidence.reference.error <= self.limits[1]:
+        if evidence.reference and evidence.reference.error <= self.limits[1]:
             keys.append(key(evidence.reference.row.role, GREY, linestyle="--"))
         if len(evidence.hosts) > 1:
             keys.append(key("other host", INK, "x"))
@@ -118,19 +120,21 @@ class CostAgainstAccuracy:
     def _draw(self, axes: Axes) -> None:
         evidence = self.evidence
         self._frame(axes)
-        axes.axhline(evidence.reference.error, color=GREY, linestyle="--", linewidth=1.2)
+        if evidence.reference:
+            axes.axhline(evidence.reference.error, color=GREY, linestyle="--", linewidth=1.2)
         for model, trials in self.trials.items():
             draw = _density if len(trials) > MOST_DOTS else self._dots
             draw(axes, trials, self.colours[model])
         for model in self.fronts:
             self._front(axes, model)
         for search in evidence.searches:
-            ends = [search.models[role] for role in ("default", "tuned")]
+            ends = [search.models[role] for role in ("default", "tuned") if role in search.models]
             times, errors = [_seconds(each) for each in ends], [each.error for each in ends]
             color = self.colours[search.design.model]
             axes.plot(times, errors, color=color, linestyle=":", linewidth=1.4, zorder=3)
         for each in reversed(self.marked):  # the best last, so that it lies on top
-            self._mark(axes, each)
+            if each.error <= self.limits[1]:
+                self._mark(axes, each)
         canvas.legend(axes, self._keys())
 
     def _dots(self, axes: Axes, trials: pd.DataFrame, color: str) -> None:
@@ -186,7 +190,7 @@ class CostAgainstAccuracy:
         return self._tip(model.name, model.error, model.seconds, model.row.host, params)
 
     def _tip(self, name: str, error: float, seconds: float, host: str | None, params: dict[str, Any]) -> str:
-        result = f"{error:.4f} %, {duration(seconds)}"
+        result = f"{self.evidence.error_text(error)}, {duration(seconds)}"
         if len(self.evidence.hosts) > 1:
             result += f" on {host}"
         return "\n".join([name, result, *(f"{each}: {value}" for each, value in params.items())])
@@ -204,7 +208,7 @@ def pareto_front(points: pd.DataFrame) -> pd.DataFrame:
     return ordered[ordered["error"] < ordered["error"].cummin().shift(fill_value=np.inf)]
 
 
-def _trials(evidence: Evidence) -> pd.DataFrame:
+def _trials(evidence: SearchEvidence) -> pd.DataFrame:
     """Of all searches. `search` and `trial` are a row's places in `evidence.searches` and its `trials`."""
     parts = [
         search.trials[["error", "seconds", "host"]].assign(model=search.design.model, search=number)
@@ -214,14 +218,15 @@ def _trials(evidence: Evidence) -> pd.DataFrame:
     return trials.assign(seconds=trials["seconds"].clip(lower=canvas.SHORTEST_SECONDS))
 
 
-def _error_limits(evidence: Evidence) -> tuple[float, float]:
+def _error_limits(evidence: SearchEvidence) -> tuple[float, float]:
     """From the best model to the defaults and the strongest reference. Worse trials decide nothing."""
-    best = evidence.best.error
-    defaults = [search.models["default"].error for search in evidence.by_winner]
-    winners = [search.models["tuned"].error for search in evidence.by_winner]
-    farthest = max(FAR * best, defaults[0])
-    near = [error for error in (*defaults, *winners, evidence.reference.error) if error <= farthest]
-    low, high = min(best, evidence.reference.error), max(*near, best * (1 + 1.5 * GOOD_WITHIN / 100))
+    best, leader = evidence.best.error, evidence.by_winner[0]
+    start = leader.models["default"].error if "default" in leader.models else leader.trials["error"].median()
+    errors = [each.error for each in evidence.ranking if each.row.role in ("default", "tuned")]
+    if evidence.reference:
+        errors.append(evidence.reference.error)
+    near = [error for error in errors if error <= worse_by(best, FAR)]
+    low, high = min(best, *errors), max(start, *near, worse_by(best, 1.5 * GOOD_WITHIN))
     span = high - low or 1
     return low - 0.07 * span, high + 0.12 * span
 
