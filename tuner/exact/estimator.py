@@ -185,7 +185,7 @@ class ExactGradientBoostingRegressor(RegressorMixin, BaseEstimator):
         target, weights = _check_target(y, columns.n_rows), None
         if sample_weight is not None:
             weights = _check_sample_weight(sample_weight, columns.matrix, dtype=np.float64)
-        if self.engine == EXACT and (weights is None or _fit_fixed_point(weights)):
+        if self.engine == EXACT and (weights is None or can_weigh(weights)):
             return self._train_exactly(columns, target, weights, on_tree)
         return self._train_with_scikit_learn(columns.matrix, target, weights, on_tree)
 
@@ -196,7 +196,7 @@ class ExactGradientBoostingRegressor(RegressorMixin, BaseEstimator):
         self.baseline_ = 0.0 if self.init == "zero" else best_constant(self.loss, self.alpha, y, weights)
         loss = make_loss(self.loss, self.alpha, y, weights)
         generator = check_random_state(self.random_state)
-        with closing(boost(columns, loss, self.baseline_, self._rules(columns), generator)) as trees:
+        with closing(boost(columns, loss, self.baseline_, self.rules(columns), generator)) as trees:
             for tree in islice(trees, self.n_estimators):
                 if self._keep(tree, on_tree):
                     break
@@ -221,7 +221,7 @@ class ExactGradientBoostingRegressor(RegressorMixin, BaseEstimator):
         self.trees_.append(tree)
         return on_tree is not None and on_tree(tree)
 
-    def _rules(self, columns: Columns) -> Rules:
+    def rules(self, columns: Columns) -> Rules:
         """Resolve fractions and names to counts, as scikit-learn does."""
         n_rows = columns.n_rows
         min_leaf = _row_count(self.min_samples_leaf, n_rows)
@@ -258,7 +258,7 @@ def _feature_count(setting: float | str | None, n_features: int) -> int:
     )
 
 
-def _fit_fixed_point(weights: Array) -> bool:
+def can_weigh(weights: Array) -> bool:
     """Whether no weight is negative, or so small that it vanishes in their sum."""
     return bool(weights[weights != 0].min() > np.finfo(np.float64).eps * np.abs(weights).sum())
 

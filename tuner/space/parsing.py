@@ -11,7 +11,7 @@ from tuner.core.fits import Value, identity
 from tuner.errors import InputError, suggestion
 from tuner.families import Family, get_family
 from tuner.families._base import RESERVED, ImpossiblePairing
-from tuner.families._kinds import SIGNS, Kind
+from tuner.families._kinds import ANYTHING, SIGNS, Kind
 from tuner.space.dimensions import Choices, Dimension, Interval, tidy
 from tuner.space.folding import Space
 
@@ -110,6 +110,11 @@ def _our_name(key: Any, family: Family) -> str:
     if name in RESERVED:
         raise InputError(f"remove it: {RESERVED[name]}.")
     raise InputError(f"not a tunable parameter of {family.name}. {suggestion(name, family.parameters)}")
+
+
+def parse_dimension(written: dict[str, Any]) -> Dimension:
+    """Of a parameter that no family knows. It takes whole numbers if both ends of its range are whole."""
+    return _dimension(written, ANYTHING, is_count=False)
 
 
 def _dimension(written: Any, kind: Kind, is_count: bool) -> Dimension:

@@ -50,7 +50,7 @@ class Design:
 
     def combination(self, point: Params, count: int) -> Params:
         """In the order of the space's file, after the formulation if there is one."""
-        params = point | ({self.count_parameter: count} if self.count_parameter else {})
+        params = ({self.count_parameter: count} if self.count_parameter else {}) | point
         return {name: params[name] for name in (VIEW, *self.space["parameters"]) if name in params}
 
     def study_id(self, name: str | None) -> str:
