@@ -1,16 +1,20 @@
 """A real Ray cluster with token authentication: a head without CPUs, and nodes that come and go."""
 
 import json
+import re
 import shutil
 import socket
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
+import tuner
 from tests.farms import wait_for
+from tests.tracking.mirrors import mirrored
 from tests.workers.machines import Cluster, assert_exact, kill_all, steps_of, worker_of
 from tuner.errors import InputError
 from tuner.workers.on_ray.joined import joined_ray
@@ -22,16 +26,24 @@ SPACE = {
     "num_leaves": [8, 16, 32],
     "min_child_samples": [5, 50],
 }
-# From Python, in a thread whose event loop is running.
+# From Python, in a thread whose event loop is running, and on a Ray that the program has joined itself.
 NOTEBOOK = """
 import asyncio, sys
-import tuner
+import ray, tuner
 
-async def cell(data, store, address):
-    options = {"strategy": "grid", "ray_address": address, "report": False, "store": store}
-    print(tuner.tune("lightgbm", data, space={"n_estimators": [10]}, **options).params)
+def tune(**options):
+    common = {"space": {"n_estimators": [10]}, "report": False, "mlflow": False, "store": sys.argv[2]}
+    return tuner.tune("lightgbm", sys.argv[1], **common, **options).params
 
-asyncio.run(cell(*sys.argv[1:]))
+async def cell(address):
+    ray.init(address, log_to_driver=False)
+    print(tune(ray_address=address), tune(backend="ray", seed=1), ray.is_initialized())
+    try:
+        tune(ray_address="127.0.0.1:1")
+    except tuner.InputError as error:
+        print(error)
+
+asyncio.run(cell(sys.argv[3]))
 """
 JOIN = """
 import sys
@@ -65,7 +77,9 @@ def search(project, cluster):
     """The arguments of a search on the cluster."""
     project.space("lightgbm", **SPACE)
     project.environment |= cluster.environment
-    return lambda *arguments: project.tune_arguments("--ray-address", cluster.address, *arguments)
+    return lambda *arguments: project.tune_arguments(
+        "--ray-address", cluster.address, "--no-mlflow", *arguments
+    )
 
 
 @pytest.fixture
@@ -121,7 +135,7 @@ def test_asha_survives_faults_resumes_and_reuses_fits(project, cluster, search):
     assert before.items() <= {step.key: step.trees for step in steps}.items()
     assert sorted(step.number for step in steps) == list(range(14))
     assert {50, 200} <= {step.trees for step in steps} <= {50, 100, 200}
-    assert (project.runs()["tags.tuner.role"] == "fit").sum() == 14
+    assert len(mirrored(project.store)[1]["fit"]) == 14
     assert_exact(project)
 
     # The same seed starts with the same proposals, and the first fit always runs to its end.
@@ -145,7 +159,7 @@ def test_nodes_join_die_and_are_refused_in_mid_search(project, cluster, search, 
     odd = cluster.add_node("odd", **other_lightgbm)
     refusal = read_until(driver, "is refused")
     assert f"{odd.host} (odd)" in refusal
-    assert "lightgbm 0.1" in refusal
+    assert "its lightgbm is 0.1" in refusal
 
     second = cluster.add_node("second")
     freeze_after_a_fit(project, second)
@@ -168,10 +182,14 @@ def test_nodes_join_die_and_are_refused_in_mid_search(project, cluster, search, 
     kill_all(odd)
 
 
-def test_a_cluster_without_a_usable_node_is_refused(project, search, other_lightgbm):
-    project.environment |= other_lightgbm
+def test_a_cluster_without_a_usable_node_is_refused(project, search):
+    """The search runs from another checkout, which has the same version number."""
+    other = shutil.copytree(Path(tuner.__file__).parent, project.folder / "checkout/tuner")
+    (other.parent / "experiments").symlink_to(Path(tuner.__file__).parents[1] / "experiments")
+    (other / "changed.py").write_text("CHANGED = True")
+    project.environment["PYTHONPATH"] = str(other.parent)
     _, notices = project.run(*search(), status=2)
-    assert "ours is lightgbm 0.1" in notices
+    assert re.search(r"its tuner is (\S+) \(code \w+\) and ours is \1 \(code", notices)
     assert "No other node can train" in notices
 
 
@@ -211,7 +229,9 @@ def test_under_uv_run_the_working_folder_is_not_uploaded(project, cluster):
     assert run(project, uv, "run", sys.executable, "-c", JOIN, cluster.address).stdout == "{}\n"
 
 
-def test_a_search_returns_its_result_inside_an_event_loop(project, cluster):
+def test_a_search_inside_an_event_loop_uses_the_programs_own_ray_and_leaves_it_running(project, cluster):
     project.environment |= cluster.environment
     done = run(project, sys.executable, "-c", NOTEBOOK, project.data, project.store, cluster.address)
-    assert done.stdout == "{'n_estimators': 10}\n"
+    results, refusal = done.stdout.splitlines()
+    assert results == "{'n_estimators': 10} {'n_estimators': 10} True"
+    assert f"already joined the Ray cluster at {cluster.address}" in refusal

@@ -3,6 +3,7 @@
 import json
 import signal
 import sqlite3
+import sys
 from contextlib import closing
 
 import psutil
@@ -37,7 +38,7 @@ def test_a_crash_and_a_hang_each_cost_one_attempt_and_change_no_result(project):
         "lightgbm", n_estimators=[200, 400], learning_rate=[0.01, 0.02, 0.04], num_leaves=[8, 16, 32]
     )
     driver = project.start(
-        *project.tune_arguments("--strategy", "grid", "--workers", 1, "--fit-limit", "15s")
+        *project.tune_arguments("--strategy", "grid", "--workers", 1, "--fit-limit", "15s", "--no-mlflow")
     )
     for lost, fault in enumerate([signal.SIGSEGV, signal.SIGSTOP], 1):
         project.reach("fits", project.count("fits") + 1)
@@ -53,7 +54,9 @@ def test_a_crash_and_a_hang_each_cost_one_attempt_and_change_no_result(project):
 
 def test_a_fit_that_never_ends_fails_after_three_attempts(project):
     project.space("lightgbm", n_estimators=[100_000])
-    _, notices = project.run(*project.tune_arguments("--workers", 1, "--fit-limit", "0.1s"), status=1)
+    _, notices = project.run(
+        *project.tune_arguments("--workers", 1, "--fit-limit", "0.1s", "--no-mlflow"), status=1
+    )
     assert "past the --fit-limit of 0.1 s, 3 times" in notices
     assert (project.count("lost_attempts"), project.count("fits"), len(steps_of(project))) == (3, 0, 1)
 
@@ -69,6 +72,15 @@ def test_a_worker_out_of_memory_or_killed_while_idle_is_replaced(worker):
     running(worker).kill()
     wait_for(lambda: worker._process.poll() is not None)
     assert worker.run(SHORT).curve["rmse"].tolist() == expected
+
+
+def test_a_worker_may_be_started_through_a_launcher(worker, tmp_path, monkeypatch):
+    """As a virtual environment's Python is on Windows."""
+    (launcher := tmp_path / "python").write_text(f'#!/bin/sh\n"{sys.executable}" "$@"; exit')
+    launcher.chmod(0o700)
+    monkeypatch.setattr(sys, "executable", str(launcher))
+    assert len(worker.run(SHORT).curve) == 5
+    assert running(worker).children()
 
 
 def test_a_climb_pauses_at_its_rungs_with_the_start_of_the_whole_curve(worker):

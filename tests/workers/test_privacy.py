@@ -69,7 +69,7 @@ def test_a_default_run_a_run_on_ray_and_the_ui_stay_on_loopback(project, network
     assert beyond_loopback(trace) == []
 
     project.store = tmp_path / "on ray"
-    project.tune(*search, "--workers", 2, "--backend", "ray")
+    project.tune(*search, "--workers", 2, "--backend", "ray", "--no-mlflow")
     pd.testing.assert_frame_equal(project.trials()[columns], local, check_exact=True)
     assert "sockets/raylet" in trace.read_text()
     assert beyond_loopback(trace) == []

@@ -44,8 +44,7 @@ class Loop:
         """Proposal n sees exactly the results up to n - window, whatever order they came in."""
         while self._window and len(self._untold) >= self._window:
             self._tell_next()
-        # One fit waits behind each running one, so that no worker waits for the driver.
-        while self._running and len(self._running) >= 2 * self._workers.size:
+        while self._running and len(self._running) >= self._workers.backlog:
             self._collect()
 
     def _start(self, pending: Pending) -> None:

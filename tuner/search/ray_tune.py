@@ -59,7 +59,7 @@ class TuneLoop:
             environment(SETTINGS),
             warnings.catch_warnings(),
             # Tune would send our AWS keys to every node. And an actor with variables of its own starts
-            # through a shell, which never succeeds if Python's path has a space.
+            # through a shell, which never succeeds if Python's path has a space. No setting stops either.
             patch.multiple(class_cache, DEFAULT_ENV_VARS={}, ENV_VARS_TO_PROPAGATE=()),
         ):
             warnings.simplefilter("ignore")
@@ -84,7 +84,7 @@ class TuneLoop:
     def suggest(self, trial_id: str) -> Any:
         """None means not now."""
         self._check_nodes()
-        if len(self._running) >= self._workers.size:
+        if len(self._running) >= self._workers.most:
             return None
         if self._lost:
             pending = self._lost.popleft()

@@ -39,7 +39,9 @@ def _start() -> Process:
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # its idle threads would spin
-        process_group=0,  # out of Ctrl-C's reach: it still has runs to close
+        # Out of Ctrl-C's reach, since it still has runs to close. Windows has its own way to say so.
+        process_group=0,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )
 
 

@@ -31,5 +31,9 @@ class Workers(Protocol):
     def size(self) -> int:
         """How many tasks can run at once."""
 
+    @property
+    def backlog(self) -> int:
+        """How many tasks to keep submitted: one behind each running one, and any for workers to come."""
+
     def submit(self, task: Fit | Refit) -> Future[Any]:
         """Queue a task. The future gives an Outcome for a fit and a Trained for a refit, or WorkerLost."""

@@ -8,7 +8,7 @@ from tuner.core.options import SearchOptions
 from tuner.errors import InputError, suggestion
 from tuner.workers import Job, Workers
 from tuner.workers.local import LocalWorkers, available_cores
-from tuner.workers.on_ray.joined import joined_ray
+from tuner.workers.on_ray.joined import has_running_ray, joined_ray
 from tuner.workers.on_ray.pool import RayWorkers
 from tuner.workers.on_ray.private import private_ray
 from tuner.workers.training import InProcessWorker
@@ -24,11 +24,12 @@ def open_workers(
     if (backend := options.backend.lower()) not in BACKENDS:
         raise InputError(f"There is no back end '{options.backend}'. {suggestion(backend, BACKENDS)}")
     limit = parse_seconds(options.fit_limit or DEFAULT_FIT_LIMIT)
-    if options.ray_address:
-        return RayWorkers(job, joined_ray(options.ray_address), options.workers, limit, notice)
-    if options.workers == 0 and backend == "local" and not needs_ray:
+    on_ray = backend == "ray" or needs_ray
+    if options.ray_address or (on_ray and has_running_ray()):
+        return RayWorkers(job, joined_ray(options.ray_address or "auto"), options.workers, limit, notice)
+    if options.workers == 0 and not on_ray:
         return nullcontext(InProcessWorker(job))
     size = options.workers or available_cores()
-    if backend == "ray" or needs_ray:
+    if on_ray:
         return RayWorkers(job, private_ray(size), size, limit, notice)
     return LocalWorkers(job, size, limit)

@@ -59,7 +59,9 @@ class WorkerProcess:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env=os.environ | ONE_THREAD,
-                process_group=0,  # Ctrl-C is the driver's to handle
+                # Ctrl-C is the driver's to handle. Windows has its own way to say so.
+                process_group=0,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
         self._exchange(self._job, START_SECONDS, f"the worker did not start within {START_SECONDS} s")
 
@@ -123,7 +125,7 @@ class LocalWorkers:
     """Processes start with the first task: a search that finds everything in the ledger starts none."""
 
     def __init__(self, job: Job, size: int, limit: float = math.inf) -> None:
-        self.size = size
+        self.size, self.backlog = size, 2 * size
         self._feeders = ThreadPoolExecutor(size)
         self._processes = [WorkerProcess(job, limit) for _ in range(size)]
         self._idle = list(self._processes)

@@ -10,6 +10,8 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
+import psutil
+
 from tuner.workers import Job
 from tuner.workers.climbing import Climb, run_climb
 from tuner.workers.training import Trainer
@@ -53,9 +55,14 @@ def _start(job: Job) -> Trainer:
 
 
 def _end_with(driver: int) -> None:
-    """A driver that is killed cannot stop its workers, so they watch it."""
-    while os.getppid() == driver:
-        time.sleep(0.2)
+    """A driver that is killed cannot stop its workers, so they watch it.
+
+    It need not be their parent: on Windows, a virtual environment's Python is a launcher of the real one.
+    """
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(driver)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.2)
     os._exit(1)
 
 

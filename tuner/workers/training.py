@@ -125,7 +125,7 @@ class Trainer:
 class InProcessWorker:
     """Trains each task as it is submitted. It starts at once, but a crash in a library ends the program."""
 
-    size = 1
+    size, backlog = 1, 2
 
     def __init__(self, job: Job) -> None:
         self._job = job

@@ -1,8 +1,13 @@
 """What runs on a Ray node."""
 
+import hashlib
 import socket
+from contextlib import suppress
+from functools import cache
 from importlib import metadata
+from pathlib import Path
 
+import tuner
 from tuner.errors import TunerError
 from tuner.families import Family
 from tuner.workers import Job
@@ -12,14 +17,28 @@ Versions = dict[str, str]
 
 
 def versions(family: Family) -> Versions:
-    """All that a fit's result depends on. Ray itself compares Python's version and its own."""
-    return {name: metadata.version(name) for name in ("tuner", "numpy")} | {family.name: family.version}
+    """All that a fit's result depends on, as installed here. Ray itself compares Python and Ray."""
+    found = {
+        "tuner": f"{metadata.version('tuner')} (code {_code_digest()})",
+        f"revision of {family.name}": str(family.revision),
+    }
+    for name in ("numpy", *family.distributions):
+        with suppress(metadata.PackageNotFoundError):  # a library may come under one of several names
+            found[name] = metadata.version(name)
+    return found
+
+
+@cache
+def _code_digest() -> str:
+    """Two checkouts may share a version number."""
+    sources = sorted(path.read_text("utf-8") for path in Path(tuner.__file__).parent.rglob("*.py"))
+    return hashlib.sha256("".join(sources).encode()).hexdigest()[:8]
 
 
 def check_versions(family: Family, expected: Versions) -> None:
     found = versions(family)
     if differences := [
-        f"its {name} is {found.get(name)} and ours is {version}"
+        f"its {name} is {found.get(name, 'missing')} and ours is {version}"
         for name, version in expected.items()
         if found.get(name) != version
     ]:

@@ -1,12 +1,14 @@
 """Workers on a Ray cluster whose nodes come and go.
 
 Each worker is an actor with one CPU, fed by a coroutine. It takes a task from the common queue only once it
-runs, so an actor that still waits for a CPU holds up nothing.
+runs, so an actor that still waits for a CPU holds up nothing. Such an actor is also our request to an
+autoscaler, and unlike `request_resources` it ends with us, however we end, and overrides nobody else's.
 """
 
 import asyncio
 import sys
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, redirect_stdout, suppress
@@ -19,6 +21,7 @@ from tuner.workers.on_ray.node import NodeWorker, check_versions, versions
 
 SURVEY_SECONDS = 1
 INSPECT_SECONDS = 60
+IDLE_SECONDS = 10  # without a task, after which the cluster gets its CPUs back
 MAX_FAILED_STARTS = 3
 # An actor keeps its worker's time limit. One that is so much later still is stuck itself.
 GRACE_SECONDS = 30
@@ -47,7 +50,8 @@ class RayWorkers:
         self._stack = ExitStack()
         self._ray: Any = None
         self._queue: asyncio.Queue[tuple[Fit | Refit, Future[Any]]] = asyncio.Queue()
-        self._submitted = 0
+        self._unfinished: set[Future[Any]] = set()
+        self._last_busy = time.monotonic()
         self._feeders: list[asyncio.Task[None]] = []
         self._surveying = asyncio.Lock()
         self._admitted: set[str] = set()
@@ -68,12 +72,26 @@ class RayWorkers:
         cpus = self._cpus or 1
         return min(cpus, self._most or cpus)
 
+    @property
+    def backlog(self) -> int:
+        return max(2 * self.size, self._most or 0)
+
+    @property
+    def most(self) -> int:
+        """How many workers to ask for. Without a limit, a cluster that grows is asked to double each time."""
+        return self._most or 2 * self.size
+
     def submit(self, task: Fit | Refit) -> Future[Any]:
         self._connect()
         future: Future[Any] = Future()
-        self._submitted += 1
+        self._unfinished.add(future)
+        future.add_done_callback(self._finished)
         self._loop.call_soon_threadsafe(self._queue.put_nowait, (task, future))
         return future
+
+    def _finished(self, future: Future[Any]) -> None:
+        self._last_busy = time.monotonic()
+        self._unfinished.discard(future)
 
     def worker_arguments(self) -> tuple[Any, ...]:
         """For a NodeWorker. The job is a reference into the object store."""
@@ -87,15 +105,14 @@ class RayWorkers:
 
     def vacate(self) -> None:
         """Give the idle workers' CPUs back to the cluster. The next task starts a worker again."""
-
-        async def end_feeders() -> None:
-            ending, self._feeders, self._submitted = self._feeders, [], 0
-            for feeder in ending:
-                feeder.cancel()
-            await asyncio.gather(*ending, return_exceptions=True)
-
         self._connect()
-        asyncio.run_coroutine_threadsafe(end_feeders(), self._loop).result()
+        asyncio.run_coroutine_threadsafe(self._end_feeders(), self._loop).result()
+
+    async def _end_feeders(self) -> None:
+        ending, self._feeders = self._feeders, []
+        for feeder in ending:
+            feeder.cancel()
+        await asyncio.gather(*ending, return_exceptions=True)
 
     def _connect(self) -> None:
         if self._ray:
@@ -121,14 +138,16 @@ class RayWorkers:
         self.survey()
 
     async def _manage(self) -> None:
-        """Keep a worker per CPU. When there can be none, every task gets the reason."""
+        """Ask for a worker per task. When there can be none, every task gets the reason."""
         with suppress(asyncio.CancelledError):
             try:
                 async with asyncio.TaskGroup() as feeders:
                     while True:
                         await self._survey()
-                        while len(self._feeders) < min(self.size, self._submitted):
+                        while len(self._feeders) < min(self.most, len(self._unfinished)):
                             self._feeders.append(feeders.create_task(self._feed()))
+                        if not self._unfinished and time.monotonic() > self._last_busy + IDLE_SECONDS:
+                            await self._end_feeders()
                         await asyncio.sleep(SURVEY_SECONDS)
             except ExceptionGroup as failed:
                 while True:

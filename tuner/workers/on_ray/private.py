@@ -34,26 +34,26 @@ OBJECT_STORE_BYTES = 200 * 2**20
 def private_home(folder: Path) -> dict[str, str]:
     """Variables for Ray's processes. A head that finds this file does not probe for its cloud."""
     (folder / "ray_bootstrap_config.yaml").write_text("{}")
-    return {"HOME": str(folder), "PYTHONUSERBASE": site.getuserbase()}
+    return {"HOME": str(folder), "USERPROFILE": str(folder), "PYTHONUSERBASE": site.getuserbase()}
 
 
 def ray_folder() -> tempfile.TemporaryDirectory[str]:
-    """Not under TMPDIR, which may be too long for the paths of Ray's sockets."""
-    parent = os.environ.get("RAY_TMPDIR", "/tmp")
+    """Not under TMPDIR, which may be too long for the paths of Ray's sockets. Windows has no such sockets."""
+    parent = os.environ.get("RAY_TMPDIR", None if os.name == "nt" else "/tmp")
     return tempfile.TemporaryDirectory(prefix="tuner-", dir=parent, ignore_cleanup_errors=True)
 
 
 @contextmanager
 def private_ray(cpus: int) -> Iterator[Any]:
     """Gives the `ray` module, connected. Ray ends with the thread that enters this."""
-    with ray_folder() as folder, environment(PRIVATE):
+    with ray_folder() as folder, environment(PRIVATE | {"RAY_TMPDIR": folder}):
         import ray
         from ray._private.ray_constants import ENABLE_RAY_CLUSTER
 
         if ENABLE_RAY_CLUSTER:
             raise TunerError(
                 "This process has already imported Ray, which would now listen on the network. Search before "
-                "you import Ray, or start a Ray of your own and pass its ray_address."
+                "you import Ray, or start a Ray of your own with ray.init(), which the search then uses."
             )
         try:
             with environment(private_home(Path(folder))):
@@ -63,7 +63,6 @@ def private_ray(cpus: int) -> Iterator[Any]:
                     num_gpus=0,
                     object_store_memory=OBJECT_STORE_BYTES,
                     include_dashboard=False,
-                    _temp_dir=folder,
                 )
             yield ray
         finally:

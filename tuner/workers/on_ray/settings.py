@@ -6,8 +6,15 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-# Without the second, a call after the shutdown would start a Ray on its defaults.
-SILENT = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_AUTO_CONNECT": "0"}
+from tuner.errors import TunerError
+
+SILENT = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_AUTO_CONNECT": "0",  # or a call after the shutdown would start a Ray on its defaults
+    # Or under `uv run`, Ray would upload the working folder, data and all, and start each worker with a
+    # `uv run` that may download packages.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+}
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 
 
@@ -24,11 +31,12 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
 
 
 def init_ray(address: str, **options: Any) -> None:
-    from unittest.mock import patch
+    import ray
+    from ray._private.ray_constants import RAY_ENABLE_UV_RUN_RUNTIME_ENV
 
-    # Under `uv run`, Ray would upload the working folder, data and all, and start each worker with a `uv run`
-    # that may download packages. Unlike the variable of this name, a patch holds after an earlier import.
-    with patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False):
-        import ray
-
-        ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
+    if RAY_ENABLE_UV_RUN_RUNTIME_ENV and "UV_RUN_RECURSION_DEPTH" in os.environ:
+        raise TunerError(
+            "This program imported Ray under `uv run`, so Ray would upload the working folder. Set "
+            "RAY_ENABLE_UV_RUN_RUNTIME_ENV=0, or call ray.init() yourself before the search."
+        )
+    ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
