@@ -1,7 +1,5 @@
 """The candidate inputs of the set auto."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -29,9 +27,10 @@ def turbines(farm):
 
 @pytest.mark.parametrize("timing", TIMINGS)
 def test_no_candidate_depends_on_the_future_or_on_where_a_file_begins(load, turbines, weather, timing):
+    weather["wind"] **= 1.1  # so that runs differ by changing amounts
     table = load(turbines, f"set: auto\n{timing}", weather)
-    assert groups_of(table.candidates) == set(GROUPS)
-    recipe = Recipe.model_validate(json.loads(json.dumps(table.recipe)))
+    assert set(GROUPS) - groups_of(table.candidates) == {"density", "sites", "fronts", "season", "measured"}
+    recipe = Recipe.model_validate_json(table.recipe.model_dump_json())
     rows = table.frame.set_index("time").drop(columns=["split", "target"])
     assert (rows.nunique() > 1).all()
     for slot in rows.index[np.random.default_rng(1).integers(recipe.history, len(rows), 5)]:
@@ -47,7 +46,7 @@ def test_what_is_learned_comes_from_the_training_range_alone(load, turbines):
     later = turbines["Time"] >= before.description["ranges"]["validation"]["start"][:19]
     turbines.loc[later, [POWER, SPEED]] *= 0.9
     after = load(turbines, input_set="auto")
-    assert after.recipe["auto"]["curve"]
+    assert after.recipe.auto.curve
     assert after.recipe == before.recipe
     assert not after.frame.equals(before.frame)
 

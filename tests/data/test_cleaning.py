@@ -41,7 +41,7 @@ def test_full_output_through_a_calm_is_stuck(load, farm):
     farm.loc[100:500, SPEED] = np.linspace(4, 1, 401)
     table = load(farm)
     assert blanks(table, "target") == list(range(106, 501))
-    assert table.recipe["scale"]["wind_power"]
+    assert table.recipe.scale.wind_power
 
 
 def test_a_solar_plant_may_stay_at_its_limit_in_a_calm(load, farm):

@@ -74,7 +74,7 @@ def test_a_recipe_with_garbled_names_still_reads_its_files(load, farm, weather, 
     garbled = [file.read_bytes().decode(errors="replace") for file in (data, known)]
     names = garbled[0].split(",")
     table = load(garbled[0], known=garbled[1], target=names[1], speed=names[2], direction="none")
-    assert "\\ufffd" in json.dumps(table.recipe)
+    assert "\\ufffd" in json.dumps(table.recipe.model_dump(mode="json"))
     inputs = apply_recipe(recipe_of(table), [data], [known]).inputs.loc[table.frame["time"]]
     assert np.allclose(inputs[list(table.inputs)], table.frame[list(table.inputs)])
 
@@ -144,7 +144,7 @@ def test_a_loggers_stamps_end_their_interval_and_its_codes_are_blanked(load, far
     table = load(TOA5 + body(farm), resample="20min")
     assert table.series["target"]["2021-03-02 00:20"] == pytest.approx(farm[POWER][1:3].mean())
     assert table.description["cleaning"]["missing_codes"] == 2
-    assert load(TOA5 + body(farm), "stamps: start", resample="20min").recipe["stamps"] == "start"
+    assert load(TOA5 + body(farm), "stamps: start", resample="20min").recipe.stamps == "start"
 
 
 def test_a_code_after_a_like_value_is_a_value(load, farm):

@@ -1,6 +1,5 @@
 """Nothing at a slot may depend on what was measured or issued after its forecast was."""
 
-import json
 from datetime import timedelta
 
 import numpy as np
@@ -155,7 +154,7 @@ def test_an_estimate_never_has_its_target_as_an_input(load, farm, name):
 def test_a_file_cut_off_at_any_moment_gives_the_backtests_inputs(load, messy, weather, save, name):
     messy, weather = ending_in_april(messy, weather)
     table = load(messy, EVERY_KIND + SETTINGS[name], weather)
-    recipe = Recipe.model_validate(json.loads(json.dumps(table.recipe)))
+    recipe = Recipe.model_validate_json(table.recipe.model_dump_json())
     rows = table.frame.set_index("time").drop(columns=["split", "target"])
     for slot in rows.index[np.random.default_rng(3).integers(0, len(rows), 4)]:
         end = latest_reading(recipe, slot)

@@ -67,7 +67,7 @@ def test_a_unit_has_many_spellings(unit, spellings):
 @pytest.mark.parametrize("between", ["\n", ",Sum,Avg,Avg\n"])
 def test_units_may_stand_further_below_the_header(load, farm, between):
     table = load(f"Time,Production,Speed,Direction\n{between},kWh,km/h,deg\n" + body(farm))
-    assert table.recipe["units"] == {"Production": "kWh", "Speed": "km/h"}
+    assert table.recipe.units == {"Production": "kWh", "Speed": "km/h"}
 
 
 def test_a_total_is_no_turbine(load, farm):

@@ -40,7 +40,7 @@ def turbine(farm):
 
 
 def test_unused_options_leave_no_trace_in_the_recipe(load, farm):
-    recipe = load(farm).recipe
+    recipe = load(farm).recipe.model_dump(mode="json")
     assert not {"scaling", "scalers", "winsorise", "min_correlation", "seasonal_naive", "naive_curve"} & {
         *recipe
     }

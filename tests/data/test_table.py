@@ -37,7 +37,7 @@ def test_the_bundled_farm_has_both_sets_on_the_same_rows():
     assert full.frame.notna().all(axis=None)
     assert set(full.frame[list(full.inputs)].dtypes) == {np.dtype("float32")}
     assert full.normaliser == pytest.approx(4 * 2050 / 6)
-    assert Recipe.model_validate(json.loads(json.dumps(full.recipe))).model_dump(mode="json") == full.recipe
+    assert Recipe.model_validate_json(full.recipe.model_dump_json()) == full.recipe
 
 
 def test_another_target_does_not_inherit_the_farms_capacity():

@@ -58,7 +58,10 @@ def add_search(ledger, table, model="gbdt", rows=ALONE, space=SPACE, hosts=("her
         "uses_future_values": table.uses_future_values,
     }
     design = Design(**settings | changes)
-    ledger.add_table(design.table, StoredTable(table.description, table.recipe, table.frame, table.series))
+    ledger.add_table(
+        design.table,
+        StoredTable(table.description, table.recipe.model_dump(mode="json"), table.frame, table.series),
+    )
     study = ledger.add_study(design, name, provenance() | {"caveat": None, "folds": table.folds})
     ledger.begin_search(study, Budget(), is_repeatable=True)
     generator = np.random.default_rng(int(digest(model, table.input_set), 16))

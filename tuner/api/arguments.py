@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields
+from datetime import date
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias, TypeVar
@@ -36,13 +37,17 @@ class Options(TypedDict, total=False):
     turbine: str | None
     timezone: str | None
     date_format: str | None
-    capacity: str | float | None
+    capacity: str | float | dict[str, str | float] | None
     turbine_column: str | None
     decimal: str | None
     encoding: str | None
     resample: str | None
     delay: str | None
     folds: int | None
+    site: str | None
+    issue: str | None
+    test_from: str | date | None
+    metric: str | None
     known_lead: str | None
     known_delay: str | None
     known_timezone: str | None
@@ -87,9 +92,10 @@ def _checked(options: Options) -> dict[str, Any]:
                 f"There is no option '{name}'. {suggestion(name, Options.__annotations__)}"
             ) from None
         raise InputError(f"{name}: got {fault['input']!r}. {fault['msg']}.") from None
-    return checked | {
-        name: str(checked[name]) for name in ("input_set", "capacity") if checked.get(name) is not None
-    }
+    if isinstance(by_site := checked.get("capacity"), dict):
+        checked["capacity"] = ",".join(f"{site}={capacity}" for site, capacity in by_site.items())
+    as_text = [name for name in ("input_set", "capacity", "test_from") if checked.get(name) is not None]
+    return checked | {name: str(checked[name]) for name in as_text}
 
 
 def _group(kind: type[Group], given: dict[str, Any]) -> Group:

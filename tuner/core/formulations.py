@@ -1,6 +1,6 @@
 """Ways to pose one forecast: which candidate inputs a model gets, and what it learns the difference from."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypedDict
 
@@ -9,6 +9,8 @@ from tuner.core.problem import View
 from tuner.errors import InputError, suggestion
 
 AUTO = "auto"
+WEATHER = "weather"  # the set of a schedule that reads no measurement
+LEAD = "lead"  # the input that only a schedule has
 FORMULATION = VIEW  # to the search, a formulation is a view of the table's columns
 LINEAR = "linear(T)"
 MERGED = "all the changes that helped"  # how a search describes the last formulation that it tries
@@ -28,6 +30,14 @@ GROUPS = {
     "curve": "distance from the power curve",
     "turbines": "per-turbine columns",
     "weather": "inputs known in advance",
+    "wind": "the forecast wind's speed, direction, shear and veer",
+    "density": "air density",
+    "hours": "the forecast wind at neighbouring hours",
+    "runs": "the change from the run before",
+    "sites": "the other sites' winds",
+    "fronts": "the other sites' winds three hours before and after",
+    "season": "time of year",
+    "measured": "the latest measurements",
 }
 
 
@@ -44,39 +54,47 @@ Candidates = Mapping[str, Membership]
 @dataclass(frozen=True)
 class Formulation:
     baseline: str
-    depth: int
+    depth: int | None  # None for a schedule, which has no lags and learns the target itself
     groups: frozenset[str]
 
     @property
     def name(self) -> str:
-        return "+".join(
-            [self.baseline, f"lags{self.depth}", *(each for each in GROUPS if each in self.groups)]
-        )
+        lags = [f"lags{self.depth}"] if self.depth else []
+        return "+".join([self.baseline, *lags, *(each for each in GROUPS if each in self.groups)])
 
     @classmethod
     def parse(cls, name: str) -> Self:
-        baseline, lags, *groups = [*name.split("+"), ""][: max(name.count("+") + 1, 2)]
-        depths = {f"lags{depth}": depth for depth in DEPTHS}
-        for word, known in [(baseline, [*BASELINES]), (lags, [*depths]), *((g, [*GROUPS]) for g in groups)]:
+        def checked(word: str, known: Collection[str]) -> str:
             if word not in known:
                 raise InputError(
                     f"--set {name}: a formulation has no '{word}' there. {suggestion(word, known)}"
                 )
-        return cls(baseline, depths[lags], frozenset(groups))
+            return word
+
+        baseline, *groups = name.split("+")
+        checked(baseline, BASELINES)
+        depths, depth = {f"lags{depth}": depth for depth in DEPTHS}, None
+        if baseline != "none" or (groups and groups[0].startswith("lag")):
+            depth = depths[checked(groups.pop(0) if groups else "", depths)]
+        return cls(baseline, depth, frozenset(checked(group, GROUPS) for group in groups))
 
     @classmethod
     def start(cls, candidates: Candidates) -> Self:
-        """What did best on rolling folds of three farms."""
+        """For a fixed horizon, what did best on rolling folds of three farms."""
+        if LEAD in candidates:
+            return cls("none", None, groups_of(candidates))
         return cls("last", 3, groups_of(candidates) - {"volatility"})
 
     def neighbours(self, candidates: Candidates) -> Iterator[tuple[str, Self]]:
         """Each formulation that differs in one choice, with that difference in words."""
-        for baseline, meaning in BASELINES.items():
-            if baseline != self.baseline:
-                yield f"learn {meaning}", replace(self, baseline=baseline)
-        for depth in DEPTHS:
-            if depth != self.depth:
-                yield f"{depth} lag{'s' * (depth > 1)} in place of {self.depth}", replace(self, depth=depth)
+        if self.depth:
+            for baseline, meaning in BASELINES.items():
+                if baseline != self.baseline:
+                    yield f"learn {meaning}", replace(self, baseline=baseline)
+            for depth in DEPTHS:
+                if depth != self.depth:
+                    lags = "1 lag" if depth == 1 else f"{depth} lags"
+                    yield f"{lags} in place of {self.depth}", replace(self, depth=depth)
         for group, meaning in GROUPS.items():
             if group in groups_of(candidates):
                 how = "without" if group in self.groups else "with"
@@ -95,7 +113,7 @@ class Formulation:
         return tuple(
             name
             for name, needs in candidates.items()
-            if needs["depth"] <= self.depth and needs["group"] in (None, *self.groups)
+            if needs["depth"] <= (self.depth or 1) and needs["group"] in (None, *self.groups)
         )
 
 

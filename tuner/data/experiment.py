@@ -1,5 +1,6 @@
 """How an experiment file combines with the defaults and the options, and what is said of its mistakes."""
 
+from dataclasses import fields
 from functools import reduce
 from pathlib import Path
 from typing import Any, get_args
@@ -8,16 +9,16 @@ from pydantic import ValidationError
 
 from tuner.core.bundled import EXPERIMENTS
 from tuner.core.documents import read_yaml
-from tuner.core.formulations import AUTO, Formulation
+from tuner.core.formulations import AUTO, WEATHER, Formulation
 from tuner.data.options import DataOptions
-from tuner.data.settings import Experiment, Term
+from tuner.data.settings import NEXT_DAY, Experiment, Term, is_span
 from tuner.errors import InputError, suggestion
 
 # Folds exist to span seasons, which a tenth of the data does not. The test range stays where it was.
 SPLIT_WITH_FOLDS = {"train": 0.5, "validation": 0.4}
 
-_KEYS = {
-    "data": "data",
+# The key that each option sets, where it has another name.
+_OTHER_KEYS = {
     "input_set": "set",
     "time": "columns.time",
     "target": "columns.target",
@@ -30,9 +31,12 @@ _KEYS = {
     "known_lead": "known.lead",
     "known_delay": "known.delay",
     "known_timezone": "known.timezone",
-} | {
-    key: key
-    for key in ("timezone", "date_format", "decimal", "encoding", "horizon", "capacity", "resample", "delay")
+    "test_from": "split.test_from",
+}
+_KEYS = {
+    field.name: _OTHER_KEYS.get(field.name, field.name)
+    for field in fields(DataOptions)
+    if field.name != "experiment"
 }
 
 
@@ -56,7 +60,9 @@ def load_experiment(options: DataOptions) -> Experiment:
         declared["sets"] = {name: terms for name, terms in declared["sets"].items() if terms is not None}
     horizon = declared.pop("horizon", None)
     horizons = horizon.split(",") if isinstance(horizon, str) else horizon
-    if isinstance(horizons, list) and len(horizons) > 1:
+    if is_span(horizon):
+        declared["span"] = horizon
+    elif isinstance(horizons, list) and len(horizons) > 1:
         declared["horizons"] = horizons
     elif horizon is not None:
         declared |= {
@@ -67,9 +73,45 @@ def load_experiment(options: DataOptions) -> Experiment:
         experiment = Experiment.model_validate(declared)
     except ValidationError as error:
         raise InputError(_explain(error, list(given), options.experiment)) from error
+    if experiment.is_schedule:
+        experiment = _as_schedule(experiment)
+    elif experiment.metric == "pinball":
+        raise InputError(
+            "--metric pinball tunes the quantiles of a schedule. Give --issue, or another metric."
+        )
     for name in filter(None, [experiment.set, *(each.set for each in experiment.scenarios)]):
         _check_set(name, experiment)
     return experiment
+
+
+def _as_schedule(experiment: Experiment) -> Experiment:
+    """With its span, and without the declared sets, which are for fixed horizons."""
+    if not experiment.known:
+        raise InputError("A schedule is forecast from the weather. Name a weather model's runs with --known.")
+    if experiment.set in experiment.sets:
+        raise InputError(
+            f"--set {experiment.set} is for a fixed horizon. A schedule takes auto or {WEATHER}."
+        )
+    if experiment.horizons or experiment.is_estimate:
+        raise InputError(
+            "--horizon: a schedule takes next-day, a span such as 1h..48h, or one positive time."
+        )
+    split = experiment.split
+    unsuited = {
+        "split.shuffle": split.shuffle,
+        "split.held_out_months": split.held_out_months,
+        "split.validation_from": split.validation_from,
+        "smoothing": experiment.smoothing,
+        "seasonal_naive": experiment.seasonal_naive,
+        "scenarios": experiment.scenarios,
+    }
+    for key, value in unsuited.items():
+        if value:
+            raise InputError(f"{key} does not apply to a schedule. Remove it.")
+    span = experiment.span or (experiment.horizon and (experiment.horizon, experiment.horizon))
+    if not experiment.issue and not experiment.horizon:
+        raise InputError("Say at which times of day the forecasts are made, as in --issue 10:00.")
+    return experiment.model_copy(update={"span": span or NEXT_DAY, "horizon": None, "sets": {}})
 
 
 def located(path: Path) -> Path:
@@ -80,10 +122,15 @@ def located(path: Path) -> Path:
 
 
 def _check_set(name: str, experiment: Experiment) -> None:
-    if name not in (known := [*experiment.sets, AUTO]):
-        if "+" not in name:
-            raise InputError(f"--set: there is no input set '{name}'. {suggestion(name, known)}")
-        Formulation.parse(name)
+    if name in (known := [*experiment.sets, AUTO, WEATHER]):
+        return
+    if "+" not in name:
+        raise InputError(f"--set: there is no input set '{name}'. {suggestion(name, known)}")
+    has_lags = Formulation.parse(name).depth is not None
+    if has_lags and experiment.is_schedule:
+        raise InputError(f"--set {name}: a schedule's formulation is 'none' and its groups, without lags.")
+    if not has_lags and not experiment.is_schedule:
+        raise InputError(f"--set {name}: after the baseline, give lags1, lags3 or lags6.")
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -122,7 +169,7 @@ def _explain(error: ValidationError, given: list[str], file: Path | None) -> str
     # A misspelt key also makes the right one missing; the misspelling is the one to report.
     fault = min(error.errors(), key=lambda each: each["type"] not in ("extra_forbidden", "invalid_key"))
     path = fault["loc"]
-    key = "horizon" if path[:1] == ("horizons",) else ".".join(map(str, path))
+    key = "horizon" if path[:1] in (("horizons",), ("span",)) else ".".join(map(str, path))
     options = [f"--{name}".replace("_", "-") for name in given if _KEYS[name] == key]
     place = options[0] if options else f"{file}: {key}"
     if fault["type"] in ("extra_forbidden", "invalid_key"):

@@ -1,11 +1,16 @@
 """What the preparation did to the data: a count for each rule, and sentences for the user."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
+
+from tuner.errors import InputError
+
+Result = TypeVar("Result")
 
 EXAMPLES = 3
 MAX_LISTED = 40
@@ -30,6 +35,7 @@ RULES = {
     "zero_output": "targets removed for no output in wind; they stay as inputs",
     "held_out": "targets removed so that only the test range has their months",
     "incomplete_inputs": "targets removed for want of inputs",
+    "no_weather": "rows left out, as no run that had arrived gives their wind",
     "between_ranges": "targets removed so that no range sees the next",
 }
 
@@ -56,6 +62,35 @@ class Log:
         if "line" in hit.index.names:
             detail = "; ".join(filter(None, [detail, lines(hit)]))
         self.notices.append(f"{rule}: {count:,} {RULES[rule]}" + (f" ({detail})." if detail else "."))
+
+
+def for_each_site(sites: Iterable[str], work: Callable[[str, Log], Result], log: Log) -> dict[str, Result]:
+    """Errors and notices name their site, unless they hold for all. Of like notices only a few are told."""
+    results, told = {}, defaultdict(list)
+    for site in sites:
+        own = Log(log.counts) if site else log
+        try:
+            results[site] = work(site, own)
+        except InputError as error:
+            if not site:
+                raise
+            raise InputError(f"Site '{site}': {error}") from error
+        for notice in own.notices if site else ():
+            if notice in own.warnings:
+                log.warn(f"Site '{site}': {notice}")
+            else:
+                told[notice.split()[0]].append((site, notice))
+    for alike in told.values():
+        sites_by_notice = Counter(notice for _, notice in alike)
+        for notice, count in sites_by_notice.items():
+            if count == len(results) > 1:
+                log.say(notice)
+        particular = [(site, each) for site, each in alike if not sites_by_notice[each] == len(results) > 1]
+        for site, notice in particular[:EXAMPLES]:
+            log.say(f"Site '{site}': {notice}")
+        if others := list(dict.fromkeys(site for site, _ in particular[EXAMPLES:])):
+            log.notices[-1] += f" Likewise at {listed(others)}."
+    return results
 
 
 def places(file: str, numbers: Sequence[int] | np.ndarray) -> pd.MultiIndex:

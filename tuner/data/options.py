@@ -24,6 +24,10 @@ class DataOptions:
     resample: str | None = None
     delay: str | None = None
     folds: int | None = None
+    site: str | None = None
+    issue: str | None = None
+    test_from: str | None = None
+    metric: str | None = None
     known: tuple[Path, ...] = ()
     known_lead: str | None = None
     known_delay: str | None = None

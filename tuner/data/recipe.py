@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -20,11 +20,12 @@ from tuner.data.durations import frequency, spell, time_grid
 from tuner.data.inputs.candidates import Auto, with_candidates
 from tuner.data.inputs.scaling import Scaler, scaled
 from tuner.data.inputs.terms import build_inputs, carried_forward, sources_of
-from tuner.data.log import Log
+from tuner.data.log import Log, for_each_site, listed
 from tuner.data.reading.cells import Source
 from tuner.data.reading.headers import matching
 from tuner.data.reading.readings import Readings, read_readings
 from tuner.data.reading.sensors import FURTHER, MEASUREMENTS, Sensor
+from tuner.data.schedule import Schedule, schedule_rows
 from tuner.data.settings import (
     Duration,
     FileConventions,
@@ -37,6 +38,7 @@ from tuner.data.settings import (
     WeatherModel,
     later_key,
 )
+from tuner.data.weather.inputs import WeatherInputs, weather_inputs
 from tuner.data.weather.reading import read_weather
 from tuner.data.weather.runs import Wanted, WeatherRuns, column_inputs
 from tuner.errors import InputError
@@ -58,6 +60,9 @@ class Recipe(Preparation):
     known_habits: FileConventions = FileConventions()
     other_weather: tuple[WeatherModel, ...] = later_key(())  # the models after the first, which is `known`
     averages_weather: bool = later_key(False)  # over each slot, since it has several of the weather's steps
+    weather_inputs: WeatherInputs | None = later_key()
+    # Of a schedule, `horizon` is the longest lead and `scale` the sites' mean. `of_site` gives a site's own.
+    schedule: Schedule | None = later_key()
     auto: Auto | None = later_key()
     scalers: dict[str, Scaler] = later_key({})  # by input
     naive_curve: tuple[tuple[float, float], ...] = later_key(())  # wind speeds, each with its usual output
@@ -105,10 +110,12 @@ class Recipe(Preparation):
 
     @property
     def naive_is_last(self) -> bool:
-        return not self.naive_curve and self.naive_steps == self.steps_back
+        return not self.schedule and not self.naive_curve and self.naive_steps == self.steps_back
 
     @property
     def naive_meaning(self) -> str:
+        if self.schedule:
+            return "the power curve on the forecast wind"
         if self.naive_is_last:
             return "the last measured value"
         age = spell(self.naive_steps * self.table_step)
@@ -138,6 +145,10 @@ class Recipe(Preparation):
     def fleet_series(self) -> set[str]:
         """The turbines' own series. Their gaps are the farm's too, so the log does not count them again."""
         return {name for fleet in self.auto.fleets for name in fleet} if self.auto else set()
+
+    def of_site(self, site: str) -> Self:
+        """The recipe by which one site's series is cleaned."""
+        return self.model_copy(update=dict(self.schedule.sites[site])) if self.schedule else self
 
     def trimmed(self) -> Self:
         """Without the columns that its inputs do not use, so that a new file need not have them."""
@@ -174,7 +185,10 @@ class Recipe(Preparation):
 
 @dataclass(frozen=True)
 class Prepared:
-    """Both frames are indexed by time, with a row for every slot. Nothing is dropped or split."""
+    """At a fixed horizon the frames are indexed by time, with a row for every slot.
+
+    For a schedule `series` has a `site` column, and `inputs` are the rows that `schedule_rows` describes.
+    """
 
     series: pd.DataFrame  # cleaned, and empty in the slots after the data
     inputs: pd.DataFrame  # `naive`, then the model's inputs; NaN where one is unknown
@@ -184,28 +198,28 @@ class Prepared:
 
 
 def apply_recipe(
-    recipe: Recipe, data: Sequence[Source], known: Sequence[Source] = (), *, at: pd.Timestamp | None = None
+    recipe: Recipe,
+    data: Sequence[Source],
+    known: Sequence[Source] = (),
+    *,
+    at: pd.Timestamp | Sequence[pd.Timestamp] | Literal["latest"] | None = None,
 ) -> Prepared:
     """Raw files or frames, however short, as the study prepared its own, up to the last slot forecastable.
 
     With `at`, only rows that had arrived by then are used, and the slots reach the forecast issued then.
+    A schedule needs no `data`, and its `at` may also be several issue times, or the latest that it has.
     """
     if bool(known) != bool(recipe.known):
         need = "needs its file of" if recipe.known else "was tuned without"
         raise InputError(f"--known: this study {need} inputs known in advance.")
     log = Log()
+    if recipe.schedule:
+        return _apply_schedule(recipe, data, known, at, log)
+    assert at is None or isinstance(at, pd.Timestamp)
     readings = read_readings(data, recipe, recipe.further, log, recipe.habits)
     if at:
         readings = arrived_by(at, readings, recipe)
-    _refuse_longer_step(readings.rows["time"], recipe.step)
-    grid = build_grid(readings, recipe, log)
-    good = farm(
-        blank_stuck(grid, readings.sensors, recipe.patience, recipe.cleaning.stuck, log),
-        readings.sensors,
-        log,
-    )
-    series = cleaned_series(good, grid, readings.sensors, recipe, log)
-    unlimited = resample(good[["target"]], readings.sensors, recipe, recipe.step, Log())["target"]
+    series, unlimited = _clean(readings, recipe, log)
     ahead = recipe.slots_ahead
     if at:
         last = time_grid(series.index[-1], ahead + 1, recipe.table_step)
@@ -214,6 +228,75 @@ def apply_recipe(
     series = pd.DataFrame({name: _extended(column, ahead) for name, column in series.items()}, slots)
     weather = read_weather(known, recipe.weather_models, recipe, log) if known else []
     return Prepared(series, inputs_of(series, recipe, weather)[0], log, weather, unlimited)
+
+
+def _apply_schedule(
+    recipe: Recipe,
+    data: Sequence[Source],
+    known: Sequence[Source],
+    at: pd.Timestamp | Sequence[pd.Timestamp] | Literal["latest"] | None,
+    log: Log,
+) -> Prepared:
+    schedule, built = recipe.schedule, recipe.weather_inputs
+    assert schedule
+    assert built
+    given = (
+        None if at is None or isinstance(at, str) else pd.to_datetime(np.ravel(at), utc=True).as_unit("us")
+    )
+    readings = _readings_by_site(recipe, data, None if given is None else given.max(), log) if data else {}
+    cleaned = for_each_site(
+        readings, lambda site, own: _clean(readings[site], recipe.of_site(site), own), log
+    )
+    series = {site: own.assign(unlimited_target=unlimited) for site, (own, unlimited) in cleaned.items()}
+    weather = read_weather(known, recipe.weather_models, recipe, log)
+    issue_times = schedule.issue_times_of(weather, series) if given is None else given.unique().sort_values()
+    if issue_times.empty:
+        raise InputError("The --known runs reach no forecast of the schedule. Supply newer or longer runs.")
+    if isinstance(at, str):
+        issue_times = issue_times[-1:]
+    wanted = schedule.wanted(issue_times, averaged=recipe.averages_weather)
+    rows = schedule_rows(schedule, built, series, weather, wanted)[0]
+    joined = joined_sites(series)
+    return Prepared(joined, rows, log, weather, joined["unlimited_target"])
+
+
+def _readings_by_site(
+    recipe: Recipe, data: Sequence[Source], until: pd.Timestamp | None, log: Log
+) -> dict[str, Readings]:
+    """Of the study's sites that have at least one step of the table by then."""
+    assert recipe.schedule
+    readings, sites = read_readings(data, recipe, recipe.further, log, recipe.habits), recipe.schedule.sites
+    found = {}
+    by_site = readings.by_site(recipe.site, log)
+    for name, own in by_site.items():
+        if site := sites.get(name):
+            rows = own.rows[own.rows["turbine"].isin(site.turbines)] if site.turbines else own.rows
+            rows = rows[rows["time"] <= until - recipe.delay] if until else rows
+            sensors = {role: own.sensors[role] for role in site.series_kinds}
+            if len(rows) and rows["time"].max() - rows["time"].min() >= 2 * (recipe.table_step - recipe.step):
+                found[name] = replace(own, rows=rows, sensors=sensors, turbines=site.turbines)
+    if unknown := [name for name in by_site if name not in sites]:
+        log.warn(f"The study has no site {listed(unknown)}, so those rows are left out.")
+    if absent := [name for name in sites if name not in by_site]:
+        log.say(f"The data has no rows of {listed(absent)}, so the weather alone gives those forecasts.")
+    return found
+
+
+def joined_sites(series: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """One after the other, indexed by time."""
+    if not series:
+        never = pd.DatetimeIndex([], dtype="datetime64[us, UTC]", name="time")
+        return pd.DataFrame(columns=["site", "target", "unlimited_target"], index=never)
+    return pd.concat(series, names=["site"]).reset_index("site")
+
+
+def _clean(readings: Readings, recipe: Recipe, log: Log) -> tuple[pd.DataFrame, pd.Series]:
+    """One site's series, and its target with the values that lie outside the study's limits."""
+    _refuse_longer_step(readings.rows["time"], recipe.step)
+    grid, sensors = build_grid(readings, recipe, log), readings.sensors
+    good = farm(blank_stuck(grid, sensors, recipe.patience, recipe.cleaning.stuck, log), sensors, log)
+    series = cleaned_series(good, grid, sensors, recipe, log)
+    return series, resample(good[["target"]], sensors, recipe, recipe.step, Log())["target"]
 
 
 def arrived_by(at: pd.Timestamp, readings: Readings, settings: Preparation) -> Readings:
@@ -291,11 +374,22 @@ def inputs_of(
         inputs = inputs.join(pd.DataFrame(columns, series.index))
     candidates: dict[str, Membership] = {}
     if recipe.auto:
+        built = _built_from_weather(recipe, weather, series.index)
         inputs, candidates = with_candidates(
-            inputs, values, recipe.auto, recipe.steps_back, recipe.table_step, recipe.timezone
+            inputs, values, recipe.auto, recipe.steps_back, recipe.table_step, recipe.timezone, built
         )
     inputs.insert(0, "naive", _naive(values, recipe))
     return scaled(inputs, recipe.scalers), candidates
+
+
+def _built_from_weather(
+    recipe: Recipe, weather: Sequence[WeatherRuns], slots: pd.DatetimeIndex
+) -> list[tuple[str, str, np.ndarray]]:
+    """Without the group `weather`, since a fixed horizon has the files' own columns already."""
+    if not recipe.weather_inputs:
+        return []
+    inputs = weather_inputs(recipe.weather_inputs, {"": weather}, recipe.wanted(slots))[""]
+    return [(group or "wind", name, values) for group, name, values in inputs if group != "weather"]
 
 
 def has_inputs(series: pd.DataFrame, recipe: Recipe, terms: InputSet) -> pd.Series:

@@ -1,5 +1,6 @@
 """Which slots become rows of the table, and whether every range is left with enough."""
 
+import numpy as np
 import pandas as pd
 
 from tuner.core.formulations import Candidates
@@ -9,14 +10,18 @@ from tuner.data.log import Log, listed
 from tuner.data.reading.limits import MAX_CELLS
 from tuner.data.reading.roles import OPTIONS
 from tuner.data.recipe import has_inputs, inputs_of
-from tuner.data.split import HELD_OUT, MIN_RANGE_ROWS, RANGES
+from tuner.data.schedule import schedule_rows, sometimes_unmeasured
+from tuner.data.split import HELD_OUT, MIN_RANGE_ROWS, RANGES, fold_numbers
 from tuner.data.weather.runs import column_inputs
 from tuner.errors import InputError
+
+MOST_WITHOUT_WEATHER = 0.1  # of a schedule's rows, before the cause is looked for
 
 
 def usable_rows(learned: Learned, log: Log) -> tuple[pd.DataFrame, Candidates]:
     """In order of time: `time`, `split`, `target`, `naive` and the inputs. Also which are candidates."""
-    recipe, series, split = learned.recipe, learned.series, learned.ranges
+    recipe, series = learned.recipe, learned.series[""]
+    split = pd.Series(learned.ranges.range_of(series.index), series.index)
     widest = max((sum(term.lags for term in terms) for terms in learned.sets.values()), default=0)
     if len(series) * widest > MAX_CELLS:
         raise InputError(
@@ -52,6 +57,39 @@ def usable_rows(learned: Learned, log: Log) -> tuple[pd.DataFrame, Candidates]:
     return frame.assign(split=frame["split"].astype(str)), candidates
 
 
+def scheduled_rows(learned: Learned, folds: int, log: Log) -> tuple[pd.DataFrame, Candidates]:
+    """The `schedule_rows` that have weather, with `split` and `fold`. Only test rows may lack a target."""
+    schedule, built = learned.recipe.schedule, learned.recipe.weather_inputs
+    assert schedule
+    assert schedule.first_test_issue
+    assert built
+    issue_times = schedule.issue_times_of(learned.weather, learned.series)
+    start = min(series.index[0] for series in learned.series.values()) - schedule.longest_lead
+    wanted = schedule.wanted(issue_times[issue_times >= start], averaged=learned.recipe.averages_weather)
+    rows, candidates = schedule_rows(schedule, built, learned.series, learned.weather, wanted)
+    is_test = rows["issue_time"] >= schedule.first_test_issue
+    is_late = ~is_test & (rows["time"] > schedule.last_training_time)
+    has_target, has_weather = rows["target"].notna(), rows["naive"].notna()
+    log.record("no_weather", has_target & ~has_weather)
+    if (has_target & ~has_weather).sum() > MOST_WITHOUT_WEATHER * has_target.sum():
+        runs = learned.weather[built.winds[0].model]
+        log.warn(f"Much of the schedule has no weather, and so no forecast. {runs.why_missing(wanted)}")
+    log.record("between_ranges", has_target & has_weather & is_late)
+    split = np.select([is_test, is_late], ["test", HELD_OUT], "train")
+    kept = has_weather & (has_target | is_test)
+    for name in ("train", "test"):
+        if (count := (kept & has_target & (split == name)).sum()) < folds * MIN_RANGE_ROWS:
+            raise InputError(
+                f"The {name} range has {count} rows with both weather and a target, and needs "
+                f"{folds * MIN_RANGE_ROWS}. Supply both for a longer period, or move --test-from."
+            )
+    numbers = fold_numbers(rows["issue_time"][kept], schedule.first_test_issue, folds)
+    place, rows = rows.columns.get_loc("target"), rows[kept].reset_index(drop=True)
+    ranges = pd.DataFrame({"split": split[kept], "fold": numbers})
+    rows = pd.concat([rows.iloc[:, :place], ranges, rows.iloc[:, place:]], axis="columns")
+    return sometimes_unmeasured(rows, split[kept] != "test"), candidates
+
+
 def _check_range(name: str, rows: int, sources: pd.DataFrame, learned: Learned, log: Log) -> None:
     """Name each source that is dead in the range, and refuse a range that has too few rows."""
     counts, faults = sources.count(), []
@@ -74,7 +112,7 @@ def _check_range(name: str, rows: int, sources: pd.DataFrame, learned: Learned, 
     if rows >= MIN_RANGE_ROWS:
         log.notices += faults
         return
-    flags = learned.series.loc[sources.index, ["low_output", "abnormal"]].sum()
+    flags = learned.series[""].loc[sources.index, ["low_output", "abnormal"]].sum()
     cause = " ".join(faults) or (
         f"Of its {len(sources):,} steps, {counts['target']:,} have a target, "
         f"{flags['low_output']:,} low output and {flags['abnormal']:,} an abnormal status. "

@@ -4,7 +4,7 @@ import codecs
 import re
 import unicodedata
 import zlib
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from tuner.core.formulations import AUTO
+from tuner.core.formulations import AUTO, WEATHER
 from tuner.data.durations import parse_duration, spell
 from tuner.data.zones import zone
 
@@ -29,6 +29,7 @@ MAX_FOLDS = 20
 MAX_HORIZONS = 48
 MAX_SEEDS = 20
 MAX_WINSORISE = 100
+NEXT_DAY = "next-day"
 CAPACITY = re.compile(r"(\d+\.?\d*(?:e[-+]?\d{1,2})?) ?([kmg]?wh?)?", re.IGNORECASE)
 
 
@@ -71,6 +72,43 @@ def _capacity(value: object) -> float | str:
     raise ValueError("write a positive number in the target's unit, or one with its own, such as 8.2MW")
 
 
+def _capacities(value: object) -> float | str | dict[str, float | str]:
+    """One for all sites, or one for each: a mapping, or text such as north=8MW,south=12MW."""
+    if isinstance(value, str) and re.fullmatch(r"(?s).+=[^,=]+", value):
+        value = dict(re.findall(r"(.+?)=([^,=]+)(?:,|$)", value))
+    if isinstance(value, dict):
+        return {str(site).strip(): _capacity(each) for site, each in value.items()}
+    return _capacity(value)
+
+
+def _times_of_day(value: object) -> list[time]:
+    found = set()
+    for each in value if isinstance(value, list | tuple) else [value]:
+        if isinstance(each, int) and each >= 60:  # YAML reads 10:00 as a number of minutes
+            each = f"{each // 60}:{each % 60:02}"
+        for text in str(each).split(","):
+            if not (clock := re.fullmatch(r"([01]?\d|2[0-3])(?::([0-5]\d))?(?::00)?", text.strip())):
+                raise ValueError("write times of day, such as 10:00 or 00:00,12:00")
+            found.add(time(int(clock[1]), int(clock[2] or 0)))
+    return sorted(found)
+
+
+def is_span(horizon: object) -> bool:
+    return isinstance(horizon, str) and (".." in horizon or horizon.strip().lower().startswith("next"))
+
+
+def _span(value: object) -> object:
+    if str(value).strip().lower() == NEXT_DAY:
+        return NEXT_DAY
+    ends = value if isinstance(value, list | tuple) else str(value).split("..")
+    if len(ends) != 2:
+        raise ValueError(f"write {NEXT_DAY}, or a span such as 1h..48h")
+    first, last = map(parse_duration, ends)
+    if not timedelta(0) < first <= last:
+        raise ValueError("write a span from a positive time to a longer one, such as 1h..48h")
+    return first, last
+
+
 def _moment(value: object) -> datetime:
     text = value.isoformat() if isinstance(value, date) else str(value)
     try:
@@ -90,6 +128,7 @@ def _as_texts(value: object) -> list[str]:
 
 Wait = Annotated[timedelta, BeforeValidator(parse_duration), PlainSerializer(spell, when_used="json")]
 Duration = Annotated[Wait, AfterValidator(_at_least_a_second)]
+Span = Annotated[Literal["next-day"] | tuple[Duration, Duration], BeforeValidator(_span)]
 Zone = Annotated[str, AfterValidator(_known_zone)]
 Limits = Annotated[tuple[float, float], AfterValidator(_ascending)]
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -248,11 +287,11 @@ class Split(Settings):
 
     @model_validator(mode="after")
     def _leaves_a_test_range(self) -> Self:
-        if (self.validation_from is None) != (self.test_from is None):
+        if self.validation_from and not self.test_from:
             raise ValueError("give validation_from and test_from together")
         if self.train + self.validation >= 1:
             raise ValueError("train and validation must add up to less than 1, to leave a test range")
-        if self.shuffle and (self.validation_from or self.folds > 1 or self.held_out_months):
+        if self.shuffle and (self.test_from or self.folds > 1 or self.held_out_months):
             raise ValueError("a shuffled split takes only the shares; remove its dates, folds or months")
         return self
 
@@ -326,7 +365,7 @@ class Preparation(Settings):
     resample: Duration | None = None
     horizon: Wait | None = None  # 0 estimates the target from readings of its own time
     delay: Wait = timedelta(0)
-    capacity: Annotated[float | str, BeforeValidator(_capacity)] | None = None
+    capacity: Annotated[float | str | dict[str, float | str], BeforeValidator(_capacities)] | None = None
     wind_power: bool | None = None
     cleaning: Cleaning
     smoothing: Smoothing | None = None
@@ -351,11 +390,13 @@ class Experiment(Preparation):
     data: tuple[Path, ...]
     set: str | None = None  # as --set
     horizons: tuple[Duration, ...] = Field((), max_length=MAX_HORIZONS)  # where `horizon` lists several
+    span: Span | None = None  # where `horizon` is a span, or the next day
+    issue: Annotated[tuple[time, ...], BeforeValidator(_times_of_day)] = ()
     # What a study runs, where that is not every set at every horizon.
     scenarios: tuple[Scenario, ...] = ()
     known: KnownFiles | None = None
     sets: dict[str, InputSet]
-    metric: Literal["nrmse", "nmae"] = "nrmse"
+    metric: Literal["nrmse", "nmae", "pinball"] = "nrmse"
     models: Texts = Field(min_length=1)
     budget: Duration | None = None
     fits: int | None = Field(None, ge=1, strict=True)
@@ -367,6 +408,10 @@ class Experiment(Preparation):
     seeds: int = Field(3, ge=1, le=MAX_SEEDS, strict=True)  # that a study trains its default and winner with
     evaluation: Texts = ()  # diagnostics that the report adds
     spaces: dict[str, dict[str, Any]] = {}  # by model, the `parameters` that replace its shipped space
+
+    @property
+    def is_schedule(self) -> bool:
+        return bool(self.issue or self.span or self.site or self.set == WEATHER)
 
     @property
     def input_set(self) -> str:

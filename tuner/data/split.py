@@ -1,7 +1,7 @@
 """The training, validation and test ranges, and the folds of the validation range."""
 
 from dataclasses import dataclass
-from datetime import tzinfo
+from datetime import datetime, timedelta, tzinfo
 from itertools import pairwise
 
 import numpy as np
@@ -15,6 +15,8 @@ RANGES = ("train", "validation", "test")
 HELD_OUT = "held out"  # in no range
 MIN_RANGE_ROWS = 10
 _LABELS = pd.CategoricalDtype([*RANGES, HELD_OUT])
+SCHEDULE_FOLDS = 3
+WEEK = timedelta(weeks=1)
 SHUFFLE_SEED = 0  # fixed, so that every study of the data has the same rows
 
 # Rows of a table, as (train_stop, validation_start, validation_stop).
@@ -49,26 +51,54 @@ class Shuffled:
 
 def fix_ranges(measured: pd.DatetimeIndex, split: Split, timezone: str | None) -> InOrder | Shuffled:
     """From where the target was measured and not from its values, so that no rule can move a range."""
-    # Rounded first, since 0.7 + 0.1 falls just short of 0.8.
-    starts = [int(round(share * len(measured), 6)) for share in (split.train, split.train + split.validation)]
+    starts = _starts(len(measured), split)
     if split.shuffle:
         places = np.random.default_rng(SHUFFLE_SEED).permutation(len(measured))
         return Shuffled(
             pd.Series(pd.Categorical.from_codes(np.digitize(places, starts), dtype=_LABELS), measured)
         )
-    local = zone(timezone or "UTC")
-    validation, test = (
-        pd.Timestamp(stated.replace(tzinfo=stated.tzinfo or local)).tz_convert("UTC")
-        if stated
-        else measured[min(start, len(measured) - 1)]
-        for stated, start in zip((split.validation_from, split.test_from), starts, strict=True)
-    )
+    test = start_of_test(measured, split, timezone)
     if split.validation_from:
+        validation = _in_utc(split.validation_from, timezone)
+    elif split.test_from:
+        validation = measured[
+            int(measured.searchsorted(test) * split.train / (split.train + split.validation))
+        ]
+    else:
+        validation = measured[min(starts[0], len(measured) - 1)]
+    if split.test_from:
         _check_dates(measured, validation, test)
-    ranges = InOrder(validation, test, split.held_out_months, local)
+    ranges = InOrder(validation, test, split.held_out_months, zone(timezone or "UTC"))
     if split.held_out_months:
         _check_months(measured, ranges)
     return ranges
+
+
+def schedule_ranges(last_training_time: pd.Timestamp) -> InOrder:
+    """Of a schedule's measurements. Its folds validate on the training range itself."""
+    after = last_training_time + timedelta(microseconds=1)
+    return InOrder(after, after, (), None)
+
+
+def start_of_test(measured: pd.DatetimeIndex, split: Split, timezone: str | None) -> pd.Timestamp:
+    if not split.test_from:
+        return measured[min(_starts(len(measured), split)[1], len(measured) - 1)]
+    test = _in_utc(split.test_from, timezone)
+    if not split.validation_from and not measured[0] < test <= measured[-1]:
+        raise InputError(
+            f"--test-from {split.test_from:%Y-%m-%d}: the target is measured from {measured[0]:%Y-%m-%d} to "
+            f"{measured[-1]:%Y-%m-%d}. Give a date between."
+        )
+    return test
+
+
+def _starts(count: int, split: Split) -> list[int]:
+    """Of the validation and the test range. Rounded first, since 0.7 + 0.1 falls just short of 0.8."""
+    return [int(round(share * count, 6)) for share in (split.train, split.train + split.validation)]
+
+
+def _in_utc(moment: datetime, timezone: str | None) -> pd.Timestamp:
+    return pd.Timestamp(moment.replace(tzinfo=moment.tzinfo or zone(timezone or "UTC"))).tz_convert("UTC")
 
 
 def _check_dates(measured: pd.DatetimeIndex, validation: pd.Timestamp, test: pd.Timestamp) -> None:
@@ -106,3 +136,22 @@ def rolling_folds(split: pd.Series, slots: np.ndarray, steps_back: int, count: i
         (int(np.searchsorted(slots, slots[start] - steps_back, side="right")), start, stop)
         for start, stop in pairwise(edges)
     )
+
+
+def fold_numbers(issue_times: pd.Series, first_test_issue: datetime, count: int) -> np.ndarray:
+    """Whole weeks are dealt to the folds in turn, so that each has every season. A short history has less."""
+    block = min(WEEK, (first_test_issue - issue_times.min()) / count)
+    return np.asarray((issue_times - first_test_issue) // block % count, np.int8)
+
+
+def week_folds(rows: pd.DataFrame, usable: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each fold of a schedule's `usable` rows, the positions to train on and those to score.
+
+    Forecasts of neighbouring weeks can be for the same time, so no fold trains on a time that it scores.
+    """
+    numbers, folds = rows["fold"].to_numpy(), []
+    for number in np.unique(numbers[usable]):
+        scored = usable & (numbers == number)
+        overlaps = rows["time"].isin(rows["time"][scored].unique()).to_numpy()
+        folds.append((np.flatnonzero(usable & ~overlaps), np.flatnonzero(scored)))
+    return folds

@@ -6,7 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tuner.core.formulations import AUTO, FORMULATION, LINEAR, Candidates, Formulation, groups_of, pose
+from tuner.core.formulations import (
+    AUTO,
+    FORMULATION,
+    LINEAR,
+    WEATHER,
+    Candidates,
+    Formulation,
+    groups_of,
+    pose,
+)
 from tuner.data.description import describe
 from tuner.data.durations import MONTH
 from tuner.data.experiment import load_experiment, located
@@ -16,10 +25,11 @@ from tuner.data.inputs.scaling import fit_scalers, scaled
 from tuner.data.learning import learn
 from tuner.data.log import Log
 from tuner.data.options import DataOptions
-from tuner.data.recipe import Recipe
-from tuner.data.rows import usable_rows
+from tuner.data.recipe import Recipe, joined_sites
+from tuner.data.rows import scheduled_rows, usable_rows
 from tuner.data.settings import Experiment
-from tuner.data.split import RANGES, Fold, rolling_folds
+from tuner.data.split import RANGES, SCHEDULE_FOLDS, Fold, rolling_folds
+from tuner.data.weather.runs import WeatherRuns
 from tuner.errors import InputError
 
 MIN_TO_TUNE = 200  # measured steps; monthly records are shorter by nature, and need only make a table
@@ -27,20 +37,24 @@ MIN_TO_TUNE = 200  # measured steps; monthly records are shorter by nature, and 
 
 @dataclass(frozen=True)
 class Table:
-    frame: pd.DataFrame  # time, split, target, naive, then the inputs; by range, and by time within each
+    # `time`, `split`, `target`, `naive`, then the inputs; by range, and by time within each. A schedule's has
+    # `site` (if any), `issue_time`, `time`, `split`, `fold`, `target`, `measured`, `naive`, `persistence` and
+    # `capacity` before its inputs, and is in order of issue time, site and time.
+    frame: pd.DataFrame
     inputs: tuple[str, ...]
     input_set: str
     normaliser: float
     source: str
     description: dict[str, Any]
     notices: tuple[str, ...]
-    recipe: dict[str, Any]  # a `Recipe`, as JSON
+    recipe: Recipe
     series: pd.DataFrame  # indexed by time: each measurement, its `..._as_read`, `abnormal` and `low_output`
     # Each fold trains on the rows of `frame` before its train_stop. The first trains on the training range,
-    # and together they tile the validation range.
+    # and together they tile the validation range. A schedule has `week_folds` instead.
     folds: tuple[Fold, ...]
     uses_future_values: bool
     experiment: Experiment
+    weather: list[WeatherRuns]
 
     @property
     def candidates(self) -> Candidates | None:
@@ -50,11 +64,15 @@ class Table:
     @property
     def first_formulation(self) -> str:
         """The one that was named, or else the one that a search starts from."""
-        named = self.input_set != AUTO
+        named = self.input_set not in (AUTO, WEATHER)
         return (Formulation.parse(self.input_set) if named else Formulation.start(self.candidates or {})).name
 
     def exported(self) -> pd.DataFrame:
         """As the models see it. The set `auto` itself has every candidate, beside its first baseline."""
+        if self.recipe.schedule:
+            keys = [name for name in ("site", "issue_time", "time", "split", "target") if name in self.frame]
+            posed = pose(self.inputs, self.candidates, {FORMULATION: self.first_formulation})
+            return self.frame[[*keys, *posed.inputs]]
         frame = self.frame.drop(columns="naive")
         if self.candidates:
             posed = pose(self.inputs, self.candidates, {FORMULATION: self.first_formulation})
@@ -77,24 +95,20 @@ def load_table(options: DataOptions, *, to_tune: bool = True) -> Table:
         if to_tune:
             raise InputError(log.notices[-1])
     recipe = learned.recipe
-    frame, candidates = usable_rows(learned, log)
-    if candidates:
+    if recipe.schedule:
+        count = recipe.split.folds if recipe.split.folds > 1 else SCHEDULE_FOLDS
+        frame, candidates = scheduled_rows(learned, count, log)
         _check_groups(recipe.input_set, candidates)
-        recipe, frame = _with_linear_baseline(recipe, frame, candidates)
-    inputs = tuple(frame.columns[4:])
-    if recipe.scaling or recipe.winsorise:
-        scalers = fit_scalers(frame.loc[frame["split"] == "train", list(inputs)], recipe)
-        recipe, frame = recipe.model_copy(update={"scalers": scalers}), scaled(frame, scalers)
-    if recipe.split.shuffle:
-        log.say("The split is shuffled: models train on rows later than those scored, unlike in real use.")
-        frame = pd.concat([frame[frame["split"] == name] for name in RANGES], ignore_index=True)
-        folds = rolling_folds(frame["split"], np.arange(len(frame)), 1, 1)
+        inputs, series = tuple(candidates), joined_sites(learned.series)
+        folds: tuple[Fold, ...] = ()
     else:
-        slots = learned.series.index.searchsorted(frame["time"])
-        folds = rolling_folds(frame["split"], slots, recipe.steps_back, recipe.split.folds)
+        frame, candidates = usable_rows(learned, log)
+        recipe, frame = _with_fitted_inputs(recipe, frame, candidates)
+        inputs, series = tuple(frame.columns[4:]), learned.series[""]
+        frame, folds = _with_folds(frame, series.index, recipe, log)
     if not recipe.naive_is_last:
         log.say(f"Naive is {recipe.naive_meaning}.")
-    description = describe(experiment, learned, frame, folds, candidates, log)
+    description = describe(experiment, learned, frame, inputs, folds, candidates, log)
     return Table(
         frame=frame,
         inputs=inputs,
@@ -103,23 +117,41 @@ def load_table(options: DataOptions, *, to_tune: bool = True) -> Table:
         source=description["source"],
         description=description,
         notices=tuple(log.notices),
-        recipe=recipe.trimmed().model_dump(mode="json"),
-        series=learned.series.join(learned.as_read.add_suffix("_as_read")),
+        recipe=recipe.trimmed(),
+        series=series,
         folds=folds,
         uses_future_values=description["uses_future_values"],
         experiment=experiment,
+        weather=learned.weather,
     )
 
 
-def _check_groups(name: str, candidates: Candidates) -> None:
-    if name != AUTO and (absent := Formulation.parse(name).groups - groups_of(candidates)):
-        raise InputError(f"--set {name}: this data has no inputs for '{min(absent)}'. Leave it out.")
-
-
-def _with_linear_baseline(
+def _with_fitted_inputs(
     recipe: Recipe, frame: pd.DataFrame, candidates: Candidates
 ) -> tuple[Recipe, pd.DataFrame]:
-    assert recipe.auto
-    linear = linear_baseline(frame, Formulation.start(candidates).inputs(candidates))
-    recipe = recipe.model_copy(update={"auto": recipe.auto.model_copy(update={"linear": linear})})
-    return recipe, frame.assign(**{LINEAR: linear_forecast(linear, frame)})
+    """What is fitted on the training rows themselves: the linear baseline, or the scalers."""
+    if recipe.auto:
+        _check_groups(recipe.input_set, candidates)
+        linear = linear_baseline(frame, Formulation.start(candidates).inputs(candidates))
+        recipe = recipe.model_copy(update={"auto": recipe.auto.model_copy(update={"linear": linear})})
+        return recipe, frame.assign(**{LINEAR: linear_forecast(linear, frame)})
+    if recipe.scaling or recipe.winsorise:
+        scalers = fit_scalers(frame.loc[frame["split"] == "train", frame.columns[4:]], recipe)
+        return recipe.model_copy(update={"scalers": scalers}), scaled(frame, scalers)
+    return recipe, frame
+
+
+def _with_folds(
+    frame: pd.DataFrame, slots: pd.DatetimeIndex, recipe: Recipe, log: Log
+) -> tuple[pd.DataFrame, tuple[Fold, ...]]:
+    if not recipe.split.shuffle:
+        places = slots.searchsorted(frame["time"])
+        return frame, rolling_folds(frame["split"], places, recipe.steps_back, recipe.split.folds)
+    log.say("The split is shuffled: models train on rows later than those scored, unlike in real use.")
+    frame = pd.concat([frame[frame["split"] == name] for name in RANGES], ignore_index=True)
+    return frame, rolling_folds(frame["split"], np.arange(len(frame)), 1, 1)
+
+
+def _check_groups(name: str, candidates: Candidates) -> None:
+    if name not in (AUTO, WEATHER) and (absent := Formulation.parse(name).groups - groups_of(candidates)):
+        raise InputError(f"--set {name}: this data has no inputs for '{min(absent)}'. Leave it out.")

@@ -29,7 +29,7 @@ _SEARCH = """\
 
 def experiment_text(table: Table, folder: Path) -> str:
     """What was recognised or declared is set, and the rest is in comments. Paths start from `folder`."""
-    recipe, declared = table.recipe, table.experiment.model_dump(mode="json")
+    recipe, declared = table.recipe.model_dump(mode="json"), table.experiment.model_dump(mode="json")
     target = recipe["columns"]["target"]
     shares = {key: declared["split"][key] for key in ("train", "validation", "folds")}
     known, zone = table.experiment.known, recipe["timezone"] or "Europe/Paris"

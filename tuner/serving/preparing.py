@@ -14,7 +14,7 @@ from tuner.data.recipe import Prepared, Recipe, apply_recipe, inputs_of
 from tuner.errors import InputError
 from tuner.serving.part import Request
 
-_ONLY_FOR_INPUTS = {"horizon", "input_set", "inputs", "auto", "scalers", "naive_curve"}
+_ONLY_FOR_INPUTS = {"horizon", "input_set", "inputs", "auto", "weather_inputs", "scalers", "naive_curve"}
 _TUNING_OPTION = re.compile(r" --(?!known[ .,])[a-z]")
 
 

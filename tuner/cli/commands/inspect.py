@@ -1,5 +1,7 @@
 """`tuner inspect`: show what was read and cleaned, and export the table that the models see."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,6 +17,7 @@ from tuner.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+SHOWN = 5  # inputs of a group
 Export = Annotated[
     Path | None, typer.Option("--table", metavar="OUT.parquet", help="Export the table, as .parquet or .csv.")
 ]
@@ -72,31 +75,63 @@ def _show(description: dict[str, Any]) -> None:
         "Steps", f"{description['slots']:,} of {step}, {description['measured_targets']:,} measured"
     )
     late = f", from data {delay} late" if description["delay_seconds"] else ""
-    task = (
-        ("Forecast", f"{horizon} ahead{late}")
-        if description["horizon_seconds"]
-        else ("Estimate", "at the same moment")
-    )
-    summary.add_row(task[0], f"{description['columns']['target']}, {task[1]}")
+    target = description["columns"]["target"]
+    if "schedule" in description:
+        summary.add_row("Schedule", f"{target}, {description['schedule']}{late}")
+        summary.add_row(
+            "Rows", f"{description['table_rows']:,}, of {description['issue_times']:,} issue times"
+        )
+    elif description["horizon_seconds"]:
+        summary.add_row("Forecast", f"{target}, {horizon} ahead{late}")
+    else:
+        summary.add_row("Estimate", f"{target}, at the same moment")
     summary.add_row("Naive", description["naive"])
     summary.add_row("Quantity", f"{description['quantity']}, {description['unit'] or 'unit not stated'}")
-    summary.add_row("Normaliser", f"{description['normaliser']:,.6g}")
-    summary.add_row(f"Set {description['input_set']}", ", ".join(description["inputs"]))
+    if not description.get("sites"):
+        summary.add_row("Normaliser", f"{description['normaliser']:,.6g}")
+    summary.add_row(f"Set {description['input_set']}", _inputs(description))
     rules = [(rule, count, RULES[rule]) for rule, count in description["cleaning"].items() if count]
     folds = description["folds"] if len(description["folds"]) > 1 else []
     periods = description["ranges"] | {f"fold {number}": each for number, each in enumerate(folds, start=1)}
-    ranges = [
-        (name, each["rows"], f"{_minute(each['start'])} to {_minute(each['end'])}")
-        for name, each in periods.items()
-    ]
+    sites = description.get("sites", {})
     results.print(summary)
-    for headers, rows in ((("Rule", "Count", "Effect"), rules), (("Range", "Rows", "Period (UTC)"), ranges)):
-        grid = Grid(*headers, box=None, pad_edge=False)
-        grid.columns[1].justify = "right"
-        for name, count, text in rows:
-            grid.add_row(name, f"{count:,}", text)
-        results.print()
-        results.print(grid)
+    _print_counts(("Rule", "Count", "Effect"), rules)
+    _print_counts(
+        ("Range", "Rows", "Period (UTC)"),
+        [(name, each["rows"], _period(each)) for name, each in periods.items()],
+    )
+    _print_counts(
+        ("Site", "Targets", "Period (UTC)", "Capacity"),
+        [(name, each["rows"], _period(each), f"{each['capacity']:,.6g}") for name, each in sites.items()],
+    )
+
+
+def _inputs(description: dict[str, Any]) -> str:
+    """A schedule has too many to list, so they are summed up by group."""
+    if "schedule" not in description:
+        return ", ".join(description["inputs"])
+    groups = defaultdict(list)
+    for name, membership in description["candidates"].items():
+        groups[membership["group"] or "always"].append(name)
+    return "\n".join(
+        f"{group}: {', '.join(names[:SHOWN])}" + (f" and {len(names) - SHOWN} more" if names[SHOWN:] else "")
+        for group, names in groups.items()
+    )
+
+
+def _print_counts(headers: Sequence[str], rows: Sequence[tuple[Any, ...]]) -> None:
+    if not rows:
+        return
+    grid = Grid(*headers, box=None, pad_edge=False)
+    grid.columns[1].justify = "right"
+    for name, count, *texts in rows:
+        grid.add_row(name, f"{count:,}", *texts)
+    results.print()
+    results.print(grid)
+
+
+def _period(extent: dict[str, Any]) -> str:
+    return f"{_minute(extent['start'])} to {_minute(extent['end'])}"
 
 
 def _minute(iso_time: str) -> str:

@@ -5,7 +5,7 @@ required. Any other input that is unknown takes a neutral value, so that `auto` 
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
 from functools import partial
 from typing import Self
@@ -71,11 +71,15 @@ def with_candidates(
     steps_back: int,
     step: timedelta,
     zone: str | None,
+    from_weather: Iterable[tuple[str, str, np.ndarray]] = (),
 ) -> tuple[pd.DataFrame, dict[str, Membership]]:
-    """`required` holds the inputs of REQUIRED and those known in advance."""
+    """`required` holds the inputs of REQUIRED and those known in advance.
+
+    `from_weather` are further candidates, each as its group, name and values.
+    """
     columns = {name: column.to_numpy() for name, column in required.items()}
-    advance = [name for name in columns if name.endswith("(T)")]
-    groups = {name: Membership(group="weather" if name in advance else None, depth=1) for name in columns}
+    known = [name for name in columns if name.endswith("(T)")]
+    groups = {name: Membership(group="weather" if name in known else None, depth=1) for name in columns}
 
     def add(name: str, group: str | None, depth: int, column: np.ndarray) -> None:
         columns[name] = np.nan_to_num(column).astype(np.float32)
@@ -87,8 +91,10 @@ def with_candidates(
     cycle = Term(calendar="time_of_day" if step < timedelta(days=1) else "day_of_year")
     for name, column in build_inputs(values, (cycle,), steps_back, (), zone).items():
         add(name, "clock", 1, column.to_numpy())
-    for name in advance:
+    for name in known:
         add(f"{name[:-3]}_change(T)", "weather", 1, columns[name] - earlier(columns[name], steps_back))
+    for group, name, column in from_weather:
+        add(name, group, 1, column)
     if auto.linear:
         columns[LINEAR] = linear_forecast(auto.linear, columns)
     return pd.DataFrame(columns, required.index), groups

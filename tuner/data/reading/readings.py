@@ -1,8 +1,8 @@
 """The steps of reading, in their order."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import pandas as pd
 
@@ -17,7 +17,7 @@ from tuner.data.reading.roles import choose_columns, settled
 from tuner.data.reading.sensors import Sensor, header_of, sensors_of
 from tuner.data.reading.stamps import JOIN, joined_stamps, stamps_end
 from tuner.data.reading.status import are_abnormal, check_status
-from tuner.data.reading.turbines import choose_turbines, turbine_names
+from tuner.data.reading.turbines import choose_sites, choose_turbines, site_names, turbine_names
 from tuner.data.settings import FileConventions, Preparation, Status
 from tuner.data.zones import PLAIN_UTC
 from tuner.errors import InputError
@@ -25,7 +25,8 @@ from tuner.errors import InputError
 
 @dataclass(frozen=True)
 class Readings:
-    # Indexed by file and line: `time`, `turbine` (empty without such a column), `abnormal`, and each sensor.
+    # Indexed by file and line: `time`, `site`, `turbine` (both empty without such a column), `abnormal`, and
+    # each sensor.
     rows: pd.DataFrame
     rows_read: int
     columns: dict[str, str]
@@ -33,6 +34,17 @@ class Readings:
     turbines: tuple[str, ...]
     found: list[str]  # the further columns that were looked for
     inferred: dict[str, Any]  # the settings that the file left to be worked out
+
+    def by_site(self, header: str | None, log: Log) -> dict[str, Self]:
+        """Each site's own readings. Without a site column there is one site, with an empty name."""
+        if not header:
+            return {"": self}
+        places, found = self.rows.groupby("site").indices, {}
+        for site in choose_sites(self.rows["site"], header, log):
+            rows = self.rows.iloc[places[site]]
+            present = set(rows["turbine"].unique())
+            found[site] = replace(self, rows=rows, turbines=tuple(t for t in self.turbines if t in present))
+        return found
 
 
 def read_readings(
@@ -55,12 +67,13 @@ def read_readings(
     found = [choose_columns(sheet, settled(columns)) for sheet in sheets]
     stamps = [joined_stamps(sheet, each["time"]) for sheet, each in zip(sheets, found, strict=True)]
     turbine = [_turbines(sheet, each, settings) for sheet, each in zip(sheets, found, strict=True)]
+    sites = [site_names(sheet, settings.site) for sheet in sheets]
     stated = [_own_zone(sheet, columns["time"], settings, conventions, log) for sheet in sheets]
     noted = [each for each in stated if each and (each != PLAIN_UTC or settings.timezone)]
     timezone = settings.timezone or next(iter(noted), None)
     times = read_times(
         stamps,
-        turbine,
+        [site + names for site, names in zip(sites, turbine, strict=True)] if settings.site else turbine,
         settings.date_format,
         [each or timezone for each in stated],
         log,
@@ -69,7 +82,7 @@ def read_readings(
         later=conventions is not None,
     )
     parts, marks, rows_read = [], set(), ragged
-    for sheet, written, time, names in zip(sheets, stamps, times.by_file, turbine, strict=True):
+    for sheet, written, time, site, names in zip(sheets, stamps, times.by_file, sites, turbine, strict=True):
         dated = time.notna().to_numpy()
         rows_read += int(dated.sum())
         headers = {name: header_of(sensor, sheet) for name, sensor in sensors.items()}
@@ -79,7 +92,7 @@ def read_readings(
         cells = sheet.cells[list(dict.fromkeys(headers.values()))]
         numbers, mark = parse_numbers(cells[dated], settings.decimal, log, sheet.separator)
         part = {name: numbers[header].array for name, header in headers.items()}
-        part |= {"time": time.array[dated], "turbine": names.array[dated]}
+        part |= {"time": time.array[dated], "site": site.array[dated], "turbine": names.array[dated]}
         parts.append(pd.DataFrame(part, index=numbers.index))
         marks.add(mark)
     rows = pd.concat(parts) if len(parts) > 1 else parts[0]

@@ -1,4 +1,4 @@
-"""Which turbine each row is of, and which turbines make the farm."""
+"""Which site and turbine each row is of, and which turbines make the farm."""
 
 import re
 
@@ -6,13 +6,35 @@ import pandas as pd
 
 from tuner.data.log import Log, lines, listed
 from tuner.data.reading.cells import as_text
+from tuner.data.reading.headers import find_header
 from tuner.data.reading.layout import Sheet
 from tuner.errors import InputError
 
+TOTAL_SITE = "total"
 _TOTAL = re.compile(
     r"(?i)\D*\b(total[es]?|sum(me)?|gesamt\w*)\b\D*"
     r"|all( turbines)?|(wind ?)?(farm|park)|plant|site|average|mean"
 )
+
+
+def site_names(sheet: Sheet, header: str | None) -> pd.Series:
+    """A number names the same site whether a file holds it as 1 or as 1.0."""
+    if not header:
+        return pd.Series("", index=sheet.cells.index)
+    column = sheet.cells[find_header(header, sheet.headers, sheet.name, "--site")]
+    codes, names = pd.factorize(column, use_na_sentinel=False)
+    names = as_text(pd.Series(names)).str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+    return names.iloc[codes].set_axis(column.index)
+
+
+def choose_sites(names: pd.Series, header: str, log: Log) -> list[str]:
+    """In order, with 2 before 10."""
+    if (names == "").any():
+        raise InputError(f"'{header}' names no site ({lines(names == '')}). Fill it in.")
+    sites = sorted(names.unique(), key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(20), name), name))
+    if totals := [name for name in sites if name.casefold() == TOTAL_SITE]:
+        log.say(f"The rows of {listed(totals)} are left out, as that is the name of the sites' sum.")
+    return [name for name in sites if name not in totals]
 
 
 def turbine_names(sheet: Sheet, columns: dict[str, str]) -> pd.Series:

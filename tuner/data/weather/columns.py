@@ -81,14 +81,14 @@ def _time_columns(sheet: Sheet, known: KnownFiles) -> tuple[str, str | None]:
         published = [each for each in found if re.search(_PUBLISHED, words(each))]
         # The only column of times is the time forecast, whatever its header says.
         if found and (known.time or time_candidates(sheet, [h for h in sheet.headers if h not in named])):
-            issued = _with_its_hour(only(published or found, "issued"), named, sheet)
+            issued = _with_its_hour(only(published or found, "issued"), named, sheet, known)
     used = time_headers(issued, sheet, "known.issued") if issued else []
     time = known.time or only(time_candidates(sheet, [h for h in sheet.headers if h not in used]), "time")
     time_headers(time, sheet, "known.time")
     return time, issued
 
 
-def _with_its_hour(issued: str, named: list[str], sheet: Sheet) -> str:
+def _with_its_hour(issued: str, named: list[str], sheet: Sheet, known: KnownFiles) -> str:
     """A date taken for midnight would let a run be used hours before it was issued."""
 
     def holds(cells: pd.Series, shape: str) -> bool:
@@ -101,7 +101,9 @@ def _with_its_hour(issued: str, named: list[str], sheet: Sheet) -> str:
     if len(hours) == 1 and holds(sheet.cells[hours[0]], r"([01]?\d|2[0-3])([0-5]\d)?(\.0)?"):
         return JOIN.join([issued, hours[0]])
     # A workbook holds a date as its midnight.
-    if hours or holds(stamps, _BARE_DATE) or sheet.cells[issued.split(JOIN)[0]].dtype == object:
+    is_date = sheet.cells[issued.split(JOIN)[0]].dtype == object
+    is_date |= holds(stamps, _BARE_DATE) and not pd.api.types.is_datetime64_any_dtype(stamps)
+    if hours or (is_date and known.delay is None):
         raise InputError(
             f"{sheet.name}: '{issued}' holds dates without the hour of issue. In an experiment file, set "
             f"known.issued to '{issued} + HOUR', naming the column of hours, or to '{issued}' with "
@@ -147,13 +149,3 @@ def holds_compass_points(column: pd.Series) -> bool:
     is_point = text[text != ""].isin(COMPASS)
     is_yes_or_no = text.isin(["Y", "N", ""]).all()
     return bool(is_point.mean() > 0.8 and not is_yes_or_no)
-
-
-def site_names(sheet: Sheet, header: str | None) -> pd.Series:
-    """A number names the same site whether a file holds it as 1 or as 1.0."""
-    if not header:
-        return pd.Series("", index=sheet.cells.index)
-    column = sheet.cells[find_header(header, sheet.headers, sheet.name, "--site")]
-    codes, names = pd.factorize(column, use_na_sentinel=False)
-    names = as_text(pd.Series(names)).str.replace(r"^(\d+)\.0$", r"\1", regex=True)
-    return names.iloc[codes].set_axis(column.index)

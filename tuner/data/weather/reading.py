@@ -18,8 +18,9 @@ from tuner.data.reading.layout import Sheet
 from tuner.data.reading.numbers import parse_numbers, shared_mark
 from tuner.data.reading.sensors import Sensor
 from tuner.data.reading.stamps import JOIN, joined_stamps
+from tuner.data.reading.turbines import site_names
 from tuner.data.settings import FileConventions, Known, KnownFiles, Preparation, WeatherModel
-from tuner.data.weather.columns import COMPASS, choose_columns, find_known, holds_compass_points, site_names
+from tuner.data.weather.columns import COMPASS, choose_columns, find_known, holds_compass_points
 from tuner.data.weather.runs import WeatherRuns
 from tuner.errors import InputError
 

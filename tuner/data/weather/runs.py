@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,9 @@ import pandas as pd
 from tuner.data.durations import spell
 from tuner.data.inputs.terms import parts_of
 from tuner.data.settings import Known, WeatherModel, safe_code
+
+Name = TypeVar("Name")
+BLOCK_ROWS = 2**18  # looked up at a time, to bound the memory
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class WeatherRuns:
             for site, at in rows.items()
         }
 
-    def at(self, wanted: Wanted, values: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    def at(self, wanted: Wanted, values: dict[Name, np.ndarray]) -> dict[Name, np.ndarray]:
         """`values` have an entry for each row of one site's runs. A blank falls back to an earlier run."""
         assert self.known.step
         same_blanks = defaultdict(list)
@@ -70,8 +73,12 @@ class WeatherRuns:
             filled = ~np.isnan(values[names[0]])
             table = np.column_stack([values[name][filled] for name in names])
             newest = _Newest(times[filled], arrivals[filled], table, self.known.step)
-            total = sum(newest.at(wanted.issue_times, wanted.times + offset) for offset in offsets)
-            found |= dict(zip(names, np.float32(total / len(offsets)).T, strict=True))
+            means = np.empty((len(names), len(wanted.times)), np.float32)
+            for start in range(0, len(wanted.times), BLOCK_ROWS):
+                block = slice(start, start + BLOCK_ROWS)
+                steps = (newest.at(wanted.issue_times[block], wanted.times[block] + each) for each in offsets)
+                means[:, block] = np.transpose(sum(steps) / len(offsets))
+            found |= dict(zip(names, means, strict=True))
         return {name: found[name] for name in values}
 
     def ages(self, wanted: Wanted) -> np.ndarray:
