@@ -207,18 +207,22 @@ class Ledger:
             self._update_study(study.id, status="running", budget=asdict(budget), repeatable=repeatable)
             # If every fit failed, the cause may have been mended since, and nothing is lost by trying again.
             if not self._db.execute("SELECT 1 FROM steps WHERE study = ? AND trees", [study.id]).fetchone():
-                self._db.execute("DELETE FROM steps WHERE study = ?", [study.id])
+                self._withdraw_steps(study.id)
 
     def restart_search(self, study: str) -> Study:
         """Forget its steps. Their fits stay, and its winner is served until it finishes again."""
         with self._db:
-            self._db.execute("DELETE FROM steps WHERE study = ?", [study])
+            self._withdraw_steps(study)
             self._db.execute(
                 "DELETE FROM facts WHERE study = ? AND name IN ('formulations', 'inexact')", [study]
             )
-            self._insert("facts", "REPLACE", study=study, name="restarted", value={"at": time.time()})
             self._update_study(study, status="running", search_seconds=0, repeatable=True)
         return self.study(study)
+
+    def _withdraw_steps(self, study: str) -> None:
+        """The fact tells MLflow's copy to drop their runs too."""
+        if self._db.execute("DELETE FROM steps WHERE study = ?", [study]).rowcount:
+            self._insert("facts", "REPLACE", study=study, name="restarted", value={"at": time.time()})
 
     def mark_unrepeatable(self, study: str) -> None:
         with self._db:
