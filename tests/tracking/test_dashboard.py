@@ -6,8 +6,10 @@ import pytest
 from werkzeug.test import Client
 
 from tests.store.inline import table_of, tune_inline
-from tests.tracking.servers import request, serving
+from tests.tracking.servers import free_port, request, serving
+from tuner.cli.commands.dashboard import dashboard as command
 from tuner.store.ledger import Ledger
+from tuner.tracking import loopback
 from tuner.tracking.dashboard import LedgerStorage, dashboard_app
 
 
@@ -27,6 +29,18 @@ def test_it_shows_each_fit_and_only_to_this_machines_own_pages(recorded):
         assert request(port, "/api/studies/0", Host="another.invalid")[0] == 400
         assert request(port, "/api/studies/0", Origin="http://another.invalid")[0] == 400
         assert "is not free" in recorded.run("ui", "--store", recorded.store, "--port", port, status=2)[1]
+
+
+def test_a_whole_studys_name_shows_all_its_searches(blended, monkeypatch, capsys):
+    port, shown = free_port(), []
+
+    def look():
+        shown.extend(json.loads(request(port, "/api/studies")[1])["study_summaries"])
+
+    monkeypatch.setattr(loopback, "wait_for_interrupt", look)
+    command("second", blended.store, port)
+    assert [study["study_name"].startswith("second-") for study in shown] == [True, True]
+    assert f":{port}/dashboard " in capsys.readouterr().err
 
 
 def test_it_has_each_fits_formulation(blended):

@@ -66,6 +66,18 @@ def test_a_fit_that_grew_while_its_run_was_half_written_has_one_run(recorded):
     assert counted(mirrored(recorded.store)[1]) == WHOLE
 
 
+def test_a_study_that_starts_again_while_it_is_followed_has_each_fit_once(project):
+    table, space = table_of(project.data), {"alpha": [1, 2, 3]}
+    study = tune_inline(table, project.store, space, "linear").study
+    with Ledger(project.store) as ledger:
+        mirror = Mirror(ledger, Client(ledger), study, lambda: True)
+        mirror.update()
+        ledger.restart_search(study.id)
+        tune_inline(table, project.store, space, "linear", fits=2)
+        mirror.update()
+    assert counted(mirrored(project.store)[1])["fit"] == 2
+
+
 def test_what_was_deleted_comes_back_once_even_from_a_server_with_short_pages(recorded, monkeypatch):
     client, roles = mirrored(recorded.store)
     search = type(client.api).search_runs

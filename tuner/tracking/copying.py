@@ -17,7 +17,7 @@ from tuner.core.fits import digest
 from tuner.serving.saved import SavedModel
 from tuner.store.blends import Blend, Mixture
 from tuner.store.ledger import Ledger
-from tuner.store.records import Reported, Study
+from tuner.store.records import GIVEN, Reported, Study
 from tuner.tracking.client import Client, is_active, milliseconds
 from tuner.tracking.logged_model import log_model
 from tuner.tracking.runs import blend_run, reported_run, step_run, study_run
@@ -82,18 +82,22 @@ class Mirror:
         self._parent = found.info.run_id if found else client.create(self._experiment, run)
         # A run that was deleted may have lost its children too.
         self._mirrored = found and is_active(found) and found.data.tags.get(MIRRORED)
+        self._restarted = found and found.data.tags.get(_RESTARTED)
         self._is_child = f"tags.`mlflow.parentRunId` = '{self._parent}'"
         self._is_open = False
 
     def update(self) -> None:
         """Copy what is new, and close the study's run unless the search goes on."""
         study = self._ledger.study(self._study.id)
-        reported, report = self._reported(), self._ledger.facts(study.id).get("report")
+        reported, facts = self._reported(), self._ledger.facts(study.id)
+        report = facts.get("report")
         state = digest(study.status, study.seconds, report, [row.refit for row in reported.values()])
         if state == self._mirrored:
             return
         if not self._is_open:
             self._open(study)
+        if "restarted" in facts and digest(facts["restarted"]) != self._restarted:
+            self._withdraw_fits(digest(facts["restarted"]))
         if not self._add_steps():
             self._api.set_terminated(self._parent, "KILLED")
         elif study.status != "running" or self._ledger.is_abandoned(study):
@@ -118,11 +122,13 @@ class Mirror:
         self._client.log(self._parent, study_run(study, {}))
         self._api.log_dict(self._parent, study.design.space, "space.yaml")
         self._mirrored, self._is_open = None, True
-        restarted = self._ledger.facts(study.id).get("restarted")
-        if restarted and self._api.get_run(self._parent).data.tags.get(_RESTARTED) != digest(restarted):
-            for run in self._children(_IS_FIT):  # the ledger has withdrawn their steps
-                self._api.delete_run(run.info.run_id)
-            self._api.set_tag(self._parent, _RESTARTED, digest(restarted))
+
+    def _withdraw_fits(self, restarted: str) -> None:
+        """The ledger has dropped their steps, and may give their positions to new ones."""
+        for run in self._children(_IS_FIT):
+            self._api.delete_run(run.info.run_id)
+        self._api.set_tag(self._parent, _RESTARTED, restarted)
+        self._restarted, self._position = restarted, 0
 
     @cached_property
     def _position(self) -> int:
@@ -169,7 +175,7 @@ class Mirror:
                     self._client.log(found.info.run_id, run)
                 continue
             run_id = found.info.run_id if found else self._client.create(self._experiment, run, self._parent)
-            if role == "tuned":
+            if role == "tuned" and study.design.input_set != GIVEN:  # given inputs have no recipe
                 log_model(self._api, run_id, SavedModel.of_study(self._ledger, study, reported[role]))
             self._client.complete(run_id, run)
 

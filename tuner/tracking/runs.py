@@ -1,13 +1,14 @@
 """What each MLflow run says."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from tuner.core.metrics import percent
+from tuner.core.metrics import Errors, percent
 from tuner.core.references import REFERENCES
 from tuner.store.blends import Blend, Mixture
-from tuner.store.records import Design, Reported, Step, Study
+from tuner.store.records import GIVEN, Design, Reported, Step, Study
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,12 @@ class Run:
 
 def ranking_metrics(design: Design) -> tuple[str, str]:
     """The names of the error that the search minimised, and of the same error on the test range."""
-    return f"val_n{design.metric}", f"test_n{design.metric}"
+    return f"val_{_error_name(design.metric)}", f"test_{_error_name(design.metric)}"
+
+
+def _error_name(column: str) -> str:
+    """As in `tuner trials`, for a column of a curve."""
+    return f"n{column}" if column in Errors._fields else column
 
 
 def study_run(study: Study, reported: dict[str, Reported]) -> Run:
@@ -51,8 +57,12 @@ def study_run(study: Study, reported: dict[str, Reported]) -> Run:
     metrics = {}
     if reported:
         metrics = {**_measures(reported["tuned"]), "study_seconds": study.seconds}
+        compared = {"val_nrmse", "test_nrmse", *ranking_metrics(design)}
         for role in reported.keys() & {*REFERENCES, "default"}:
-            metrics |= {f"{role}/{name}": reported[role].scores[name] for name in ("val_nrmse", "test_nrmse")}
+            metrics |= {
+                f"{role}/{name}": reported[role].scores[name]
+                for name in compared & reported[role].scores.keys()
+            }
     changing = {"tuner.repeatable": str(study.repeatable).lower()}
     ended = study.finished or study.created
     return Run(_name(study), study.created, ended, tags, params, _once(metrics), changing)
@@ -71,12 +81,13 @@ def step_run(study: Study, step: Step) -> Run:
         )
 
     def measures(row: Any, *errors: str) -> dict[str, float]:
-        found = {f"val_n{name}": percent(row[name], design.normaliser) for name in errors}
+        found = {f"val_{_error_name(name)}": percent(row[name], design.normaliser) for name in errors}
+        found = {name: value for name, value in found.items() if not math.isnan(value)}
         return found | {"train_seconds": float(row["seconds"])}
 
     best = step.best
     size = {"cpu_seconds": float(best["cpu"]), "trees": float(best["trees"])}
-    metrics = _once(measures(best, "rmse", "mae", "mbe") | size)
+    metrics = _once(measures(best, *Errors._fields, design.metric) | size)
     for row in step.scores:
         curves = measures(row, "rmse", design.metric)
         metrics += [(f"curve/{name}", value, int(row["trees"])) for name, value in curves.items()]
@@ -130,9 +141,10 @@ def _task(design: Design) -> dict[str, Any]:
 
 def _name(study: Study, *what: str) -> str:
     """Such as "lightgbm set 1 tuned (mine)". MLflow's table cuts off the end of a long name."""
-    return " ".join(
-        [study.design.model, f"set {study.design.input_set}", *what, f"({study.name or study.id})"]
-    )
+    words = [study.design.model]
+    if study.design.input_set != GIVEN:
+        words.append(f"set {study.design.input_set}")
+    return " ".join([*words, *what, f"({study.name or study.id})"])
 
 
 def _tags(study: Study, **tags: str) -> dict[str, str]:
@@ -145,6 +157,8 @@ def _params(design: Design) -> dict[str, Any]:
 
 
 def _measures(row: Reported) -> dict[str, float]:
+    if row.refit is None:
+        return row.scores
     return row.scores | {"train_seconds": row.train_seconds or 0, "cpu_seconds": row.cpu_seconds or 0}
 
 

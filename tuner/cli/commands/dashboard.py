@@ -14,13 +14,13 @@ def dashboard(
     store: Store = DEFAULT_STORE,
     port: Annotated[int, typer.Option(metavar="N", min=1, max=65_535, help="On this machine only.")] = 8080,
 ) -> None:
-    """Browse a study's fits in optuna-dashboard."""
+    """Browse a study's fits in optuna-dashboard. The name of a whole tuner study shows all its searches."""
     from tuner.store.ledger import Ledger
     from tuner.tracking.loopback import HOST, listen, serving, wait_for_interrupt
 
     with listen(port) as listener:
         with working("Starting optuna-dashboard"), Ledger(store) as ledger:
-            studies = [ledger.study(study)]
+            studies = ledger.named(study)
             from tuner.tracking.dashboard import dashboard_app
 
             app = dashboard_app(ledger, studies)
