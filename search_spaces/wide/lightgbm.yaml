@@ -9,4 +9,4 @@ parameters:
   subsample_freq: {value: 1}
   colsample_bytree: {min: 0.4, max: 1.0}
   reg_lambda: {min: 0.001, max: 100, distribution: log_uniform_values}
-  extra_trees: [false, true]
+  extra_trees: [true, false]

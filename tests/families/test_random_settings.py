@@ -6,18 +6,23 @@ To hunt with more seeds, set TUNER_TEST_SEEDS to their number.
 import os
 import random
 import re
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from catboost import CatBoostRegressor
 from lightgbm import LGBMRegressor
+from sklearn.ensemble import GradientBoostingRegressor
 from xgboost import XGBRegressor
 
-from tuner.core.fits import Rows, identity
+from tuner.core.fits import Fit, Rows, at_counts, identity
+from tuner.core.metrics import errors
+from tuner.core.problem import Fold, Problem
+from tuner.errors import InputError
 from tuner.families import booster_of, get_family
-from tuner.families._base import ImpossiblePairing
+from tuner.space import parse_space
+from tuner.workers import Job
+from tuner.workers.training import Trainer
 
 SEEDS = range(int(os.environ.get("TUNER_TEST_SEEDS", 6)))
 SEED, COUNTS, INPUTS, SETTINGS_PER_TABLE = 3, (2, 7), 8, 5
@@ -77,7 +82,7 @@ QUIET = {
 def awkward_table(seed, form="float32"):
     """With constant, nearly constant, duplicated and exclusive columns. Some have few rows, or weights."""
     generator = np.random.default_rng(seed)
-    train = generator.choice([30, 200, 1200])
+    train = generator.choice([40, 300, 1600])
     rows = train + generator.choice([train, 50])
     x = generator.normal(size=(rows, INPUTS))
     awkward = [
@@ -151,24 +156,38 @@ def assert_same(shared, alone, setting):
     np.testing.assert_allclose(shared, alone, rtol=0, atol=1e-6 * np.abs(alone).max(), err_msg=str(setting))
 
 
+def two_equal_folds(rows):
+    half = len(rows.y_train) // 2
+    first, second = slice(half), slice(half, 2 * half)
+    folds = Fold(first, second), Fold(second, first)
+    return Problem(rows.x_train, rows.y_train, folds, weights=rows.train_weights)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("model", ["gbdt", *REGRESSORS])
-def test_a_setting_of_a_space_forecasts_as_its_estimator(model, seed):
-    family, chance, rows = get_family(model), random.Random(seed), awkward_table(seed)
-    if not family.takes_weights:
-        rows = replace(rows, train_weights=None)
-    prepared, checked = {}, 0
+def test_a_setting_of_a_space_scores_on_each_fold_as_its_estimator(model, seed):
+    family, chance, problem = get_family(model), random.Random(seed), two_equal_folds(awkward_table(seed))
+    trainer, folds = Trainer(Job(family, problem, SEED)), [problem.rows(fold) for fold in problem.folds]
+    checked = 0
     while checked < SETTINGS_PER_TABLE:
-        written, count = random_setting(family, chance), chance.choice(COUNTS)
-        setting = {name: family.parameters[name].canonical(value) for name, value in written.items()}
+        listed = {name: [value] for name, value in random_setting(family, chance).items()}
         try:
-            family.effective(setting)
-        except ImpossiblePairing:
+            space = parse_space({"parameters": listed | family.counted(list(COUNTS))}, family)
+        except InputError:  # a pairing that cannot be
             continue
-        alone = forecasts_alone(family.estimator(setting | family.counted(count), SEED), rows)
-        if alone is not None:
-            assert_same(forecasts_shared(family, setting, count, rows, prepared), alone, setting)
-            checked += 1
+        count = chance.choice(COUNTS)
+        candidate = space.candidate(space.nearest({}).points[0], count)
+        setting = candidate.points[0] | family.counted(count)
+        alone = [forecasts_alone(family.estimator(setting, SEED), rows) for rows in folds]
+        if any(each is None for each in alone):
+            continue
+        outcome = trainer.fit(Fit(candidate.params, candidate.counts))
+        assert outcome.error is None, setting
+        for rows, forecasts, curve in zip(folds, alone, outcome.folds, strict=True):
+            expected = errors(rows.y_validation, forecasts, rows.validation_weights)
+            (row,) = at_counts(curve, (count,))
+            assert (row["rmse"], row["mae"]) == pytest.approx(expected[:2], rel=1e-6), setting
+        checked += 1
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -205,6 +224,8 @@ def test_every_fixed_parameter_is_among_those_drawn(model):
         LGBMRegressor(early_stopping_round=5),
         LGBMRegressor(boosting_type="rf"),
         LGBMRegressor(objective=lambda y, forecasts: (forecasts - y, np.ones(len(y)))),
+        LGBMRegressor(boost_from_average=False),  # its running forecasts can be off
+        GradientBoostingRegressor(n_iter_no_change=3),
         XGBRegressor(booster="gblinear"),
         XGBRegressor(random_state=np.random.RandomState(0)),
         CatBoostRegressor(loss_function="RMSEWithUncertainty"),
@@ -231,3 +252,9 @@ def test_catboost_with_categories_shares_the_counts_on_either_side_of_200_trees(
         alone = CatBoostRegressor(**setting, **QUIET["catboost"], iterations=count)
         default = alone.fit(rows.x_train, rows.y_train).get_all_params()["max_ctr_complexity"]
         assert family.effective(setting | {"iterations": count})["max_ctr_complexity"] == default
+
+
+def test_lightgbm_names_memory_where_its_histograms_would_not_fit(monkeypatch):
+    monkeypatch.setattr("tuner.families.lightgbm._BYTES_PER_BIN", 2**40)
+    trainer = Trainer(Job(get_family("lightgbm"), two_equal_folds(awkward_table(0))))
+    assert re.search("num_leaves 999 needs .* of memory", trainer.fit(Fit({"num_leaves": 999}, (2,))).error)

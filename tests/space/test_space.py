@@ -135,6 +135,12 @@ def test_monotone_constraints_are_read_in_every_form_and_survive_the_record(load
     assert parse_space(space.document()).dimensions == space.dimensions
 
 
+@pytest.mark.parametrize(("signs", "expected"), [("[1, 0]", "each of the 3"), ("{sped: 1}", "mean 'speed'")])
+def test_monotone_constraints_must_fit_the_inputs(load, signs, expected):
+    with pytest.raises(InputError, match=expected):
+        load(f"monotone_constraints: {signs}").check_inputs(3, ("speed", "power", "hour"))
+
+
 def test_a_sweep_of_weights_and_biases_is_read_as_it_is(load):
     space = load(
         "learning_rate: {min: -4.6052, max: 0, distribution: log_uniform}\n"

@@ -1,6 +1,5 @@
 """What every family provides."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -128,10 +127,6 @@ class Family(ABC):
 
     def work(self, params: Params, trees: int) -> float:
         return trees * self.tree_cost(params) / 1000
-
-    def likely_trees(self, params: Mapping[str, Any]) -> int:
-        """Where a curve tends to flatten: in boosting, at a learning rate x trees of about 10."""
-        return math.ceil(10 / params.get("learning_rate", 0.1)) if self.is_boosted else self.default_count
 
     def check_size(self, values: Mapping[str, Sequence[Any]], rows: int) -> None:  # noqa: B027
         """Raise InputError if a combination of these values can give a model too large to store."""

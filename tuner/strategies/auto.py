@@ -2,12 +2,13 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tuner.core.fits import Curve, outlook
 from tuner.core.metrics import Metric
+from tuner.families import Family
 from tuner.space import Candidate, Space
 from tuner.strategies import Proposal
 from tuner.strategies._layout import Array, Layout
@@ -68,7 +69,14 @@ class Auto(Tpe):
 
     def _likely_work(self, candidate: Candidate) -> float:
         family = self.space.family
-        return family.work(candidate.params, min(candidate.counts[-1], family.likely_trees(candidate.params)))
+        return family.work(
+            candidate.params, min(candidate.counts[-1], _likely_trees(family, candidate.params))
+        )
+
+
+def _likely_trees(family: Family, params: Mapping[str, Any]) -> int:
+    """Where a curve tends to flatten: in boosting, at a learning rate x trees of about 10."""
+    return math.ceil(10 / params.get("learning_rate", 0.1)) if family.is_boosted else family.default_count
 
 
 PLUGIN = Auto

@@ -71,7 +71,7 @@ def estimate(space: Space, table: Table, workers: int) -> Estimate:
 
 
 def _shortened(fit: Fit, family: Family) -> Fit:
-    affordable = max(int(TIMED_SECONDS / family.work(fit.params, 1)), 2)
+    affordable = max(int(TIMED_SECONDS / family.work(fit.params, 1)), 1)
     trees = min(fit.counts[-1], TIMED_TREES, affordable)
     params = {name: trees if name == family.count_parameter else value for name, value in fit.params.items()}
     return replace(fit, params=params, counts=(trees,))
