@@ -1,5 +1,6 @@
 """Fit in, result out."""
 
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -16,6 +17,7 @@ class Job:
     family: Family
     problem: Problem
     seed: int = 0
+    trainer: Callable[[Any], Any] | None = None  # a subclass of Trainer, to take its place
 
 
 class WorkerLost(Exception):

@@ -17,6 +17,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, Self
 
+import cloudpickle
 from joblib import cpu_count
 
 from tuner.core.fits import Fit, Refit
@@ -104,7 +105,8 @@ class WorkerProcess:
         timer.daemon = True
         timer.start()
         try:
-            pickle.dump(message, process.stdin, protocol=5)  # which sends arrays without a copy
+            # cloudpickle takes a notebook's functions, and protocol 5 sends arrays without a copy.
+            cloudpickle.dump(message, process.stdin, protocol=5)
             process.stdin.flush()
             reply = pickle.load(process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError) as error:

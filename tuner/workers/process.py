@@ -48,7 +48,7 @@ def serve(driver: int) -> None:
 
 def _start(job: Job) -> Trainer:
     gc.disable()  # importing a library leaves no garbage, and looking for it would delay the first fit
-    trainer = Trainer(job)
+    trainer = Trainer.of(job)
     gc.freeze()
     gc.enable()
     return trainer

@@ -1,6 +1,7 @@
 """A fit's curves: scored along the way on each fold, with the time so far, and pooled over the folds."""
 
 import math
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,17 +19,24 @@ Point = tuple[float, ...]
 Interrupt = Callable[[int, Callable[[], Curve]], bool]
 
 
+def _cpu_time() -> float:
+    """Fits that run in threads share their process."""
+    return (
+        time.process_time() if threading.current_thread() is threading.main_thread() else time.thread_time()
+    )
+
+
 @dataclass
 class Stopwatch:
     seconds: float = 0
     cpu: float = 0
 
     def start(self) -> None:
-        self._started = time.perf_counter(), time.process_time()
+        self._started = time.perf_counter(), _cpu_time()
 
     def stop(self) -> None:
         self.seconds += time.perf_counter() - self._started[0]
-        self.cpu += time.process_time() - self._started[1]
+        self.cpu += _cpu_time() - self._started[1]
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -39,6 +39,10 @@ class Trainer:
         self._folds: dict[View, list[Rows]] = {}
         self._prepared: dict[tuple[int, str], tuple[Any, Stopwatch]] = {}
 
+    @staticmethod
+    def of(job: Job) -> "Trainer":
+        return job.trainer(job) if job.trainer else Trainer(job)
+
     def run(self, task: Fit | Refit) -> Outcome | Trained:
         return self.fit(task) if isinstance(task, Fit) else self.refit(task)
 
@@ -49,7 +53,7 @@ class Trainer:
         try:
             for number, rows in enumerate(folds):
                 if not scoring.is_late:
-                    self._train(own_params(fit.params), fit.counts[-1], number, rows, scoring)
+                    self.train_fold(own_params(fit.params), fit.counts[-1], number, rows, scoring)
         except Exception as raised:
             error = _reason(raised)
         curve = scoring.curve()
@@ -85,7 +89,7 @@ class Trainer:
             self._folds[view] = [self._problem.rows(fold, view) for fold in self._problem.folds]
         return self._folds[view]
 
-    def _train(self, params: Params, trees: int, fold: int, rows: Rows, scoring: Scoring) -> None:
+    def train_fold(self, params: Params, trees: int, fold: int, rows: Rows, scoring: Scoring) -> None:
         if self._family.count_parameter in params:
             scoring.begin_fold(clock := Stopwatch())
             scoring.score(trees, self._alone(params, self._seed, rows, clock).predict(rows.x_validation))
@@ -132,7 +136,7 @@ class InProcessWorker:
 
     @cached_property
     def _trainer(self) -> Trainer:
-        return Trainer(self._job)
+        return Trainer.of(self._job)
 
     def submit(self, task: Fit | Refit) -> Future[Any]:
         future: Future[Any] = Future()
