@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from tuner.core.metrics import Vector
+from tuner.data.cleaning.stuck import IDLE_SHARE
 from tuner.data.reading.sensors import FURTHER
 from tuner.data.recipe import Recipe
 from tuner.data.settings import safe_code
@@ -31,7 +32,9 @@ FEW_ROWS = 12
 OTHER_MAGNITUDE = 50
 MIN_CORRELATION = 0.5
 RUNNING_SHARE = 0.05
-SPEED_FACTORS = (1.6, 4.5)  # around those from m/s to knots, mph and km/h
+LEAST_HOURS = 5  # for less long, ice or a weather model's miss looks like another unit
+CHANCE = 6  # times its scatter, a wind speed may be off for an hour; the longer, the less
+LEAST_FACTOR = 1.6  # between two units of speed. From m/s to knots it is 1.94
 
 DRIFT_STEPS = 36  # of recent outcomes, and twice as many for a forecast of several steps
 DRIFT_MOST_STEPS_AHEAD = 8  # further ahead, so few outcomes say too little
@@ -66,8 +69,7 @@ class Profile(BaseModel):
         )
         for name in sizes.filter(regex="^(wind_speed$|known_)") if is_wind else ():
             if sizes[name].nunique() > 1 and sizes[name].corr(target) > MIN_CORRELATION:
-                ratios = profile._speed_ratios(sizes[name], target)
-                profile.scatter[name] = float((ratios - ratios.median()).abs().quantile(0.68))
+                profile.scatter[name] = _scatter(profile._speed_ratios(sizes[name], target))
         return profile
 
     @classmethod
@@ -94,8 +96,8 @@ class Profile(BaseModel):
             yield "target", f"it reaches {reached} here, and the model's scale is {recipe.normaliser:,.4g}"
         for name in rows.columns.intersection(list(self.percentiles)).drop("target", errors="ignore"):
             sizes, usual = rows[name].abs().dropna(), self.percentiles[name]
-            if name in self.scatter and (factor := self._speed_factor(sizes, rows["target"], recipe)):
-                yield name, f"for the output beside it, it is {factor:.2g} times what it was in training"
+            if name in self.scatter and (factor := self._speed_factor(sizes, rows, recipe)):
+                yield name, f"it is about {factor:.2g} times as high as in training, at like conditions"
             # A series that is often zero, such as rain, has no usual size, and a calm may last.
             has_size = name != "wind_speed" and usual[10] > usual[50] / 10 > 0
             if has_size and sizes.nunique() >= FEW_ROWS and _has_other_magnitude(sizes, usual):
@@ -121,17 +123,22 @@ class Profile(BaseModel):
         is_smooth = least_rows > len(target) / 2 or target.diff().std() < target.std()
         return bool(is_tiny and is_running and is_smooth)
 
-    def _speed_factor(self, speeds: pd.Series, target: pd.Series, recipe: Recipe) -> float | None:
+    def _speed_factor(self, speeds: pd.Series, rows: pd.DataFrame, recipe: Recipe) -> float | None:
         """By how much a wind speed is off, if that is beyond chance and no outage explains it as well."""
-        name, ratios = str(speeds.name), self._speed_ratios(speeds, target)
+        name = str(speeds.name)
+        has_anemometer = name != "wind_speed" and "wind_speed" in self.scatter
+        ratios = self._speed_ratios(speeds, rows["wind_speed" if has_anemometer else "target"])
         hours = len(ratios) * min(recipe.table_step / timedelta(hours=1), 1)
-        if len(ratios) < FEW_ROWS:
+        if len(ratios) < FEW_ROWS or hours < LEAST_HOURS:
             return None
         off = float(ratios.median())
-        chance = 0.15 + 7 * self.scatter[name] / math.sqrt(hours)
-        if not max(chance, math.log(SPEED_FACTORS[0])) < abs(off) < math.log(SPEED_FACTORS[1]):
+        if abs(off) < max(math.log(LEAST_FACTOR), CHANCE * self.scatter[name] / hours**0.25):
             return None
-        speeds, target = speeds.align(target.dropna(), join="inner")
+        if has_anemometer:  # which no outage affects
+            return math.exp(off)
+        if _scatter(ratios) > 1.5 * self.scatter[name] + 0.01:  # ice, unlike a unit, also blurs the curve
+            return None
+        speeds, target = speeds.align(rows["target"].dropna(), join="inner")
         converted, as_given = (self._expected(each, name) for each in (speeds / math.exp(off), speeds))
         # Part of a farm gives a share of the usual output, and a curtailed farm no more than its limit.
         share = (as_given @ target) / (as_given @ as_given or 1)
@@ -143,12 +150,15 @@ class Profile(BaseModel):
         """The power curve that matches each percentile of a wind speed with the same one of the target."""
         return np.asarray(np.interp(speeds, self.percentiles[name], self.percentiles["target"]))
 
-    def _speed_ratios(self, speeds: pd.Series, target: pd.Series) -> pd.Series:
-        """The logarithm of each speed over the one that its output takes, on the power curve's slope."""
-        outputs = self.percentiles["target"]
-        on_slope = target[target.between(RUNNING_SHARE * outputs[-1], 0.9 * outputs[-2])]
-        usual = np.interp(on_slope, outputs, self.percentiles[str(speeds.name)])
-        ratios = speeds.reindex(on_slope.index) / usual
+    def _speed_ratios(self, speeds: pd.Series, beside: pd.Series) -> pd.Series:
+        """The logarithm of each speed over the one that is usual beside that output, or that other speed."""
+        levels = self.percentiles[str(beside.name)]
+        # Output at either end of the power curve says little of the wind, and so does a light breeze.
+        lowest = RUNNING_SHARE * levels[-1] if beside.name == "target" else levels[30]
+        telling = beside[beside.between(lowest, 0.9 * levels[-2])]
+        ratios = speeds.reindex(telling.index) / np.interp(
+            telling, levels, self.percentiles[str(speeds.name)]
+        )
         return np.log(ratios[ratios.between(0, math.inf, inclusive="neither")])
 
     # Range
@@ -180,13 +190,14 @@ class Profile(BaseModel):
         self, series: pd.DataFrame, naive: Vector, forecasts: Vector, recipe: Recipe
     ) -> pd.Series:
         """Of the model's squared error to naive's, over the latest outcomes known at each issue time."""
-        measured = series["target"].mask(series["low_output"] | series["abnormal"] | np.isnan(forecasts))
+        # A farm that stands still makes naive perfect, and says nothing of the model.
+        is_still = series["low_output"] | series["abnormal"] | (abs(naive) < IDLE_SHARE * recipe.normaliser)
+        measured = series["target"].mask(is_still | np.isnan(forecasts))
         steps = DRIFT_STEPS * min(recipe.steps_back, 2)
         ours, naives = (
             ((measured - each) ** 2).rolling(steps, min_periods=steps // 3).mean()
             for each in (forecasts, naive)
         )
-        # In a calm naive is perfect, and the model's small errors do not matter.
         negligible = (0.01 * recipe.normaliser) ** 2
         return (ours / (naives + negligible)).shift(recipe.steps_back)
 
@@ -220,6 +231,11 @@ def weather_headers(recipe: Recipe) -> Mapping[str, str]:
 def _header(name: str, recipe: Recipe) -> str:
     role = recipe.columns.model_dump().get(name.partition("@")[0])
     return role or weather_headers(recipe).get(name) or name.removeprefix(FURTHER)
+
+
+def _scatter(values: pd.Series) -> float:
+    """A standard deviation that outliers do not move."""
+    return float((values - values.median()).abs().quantile(0.68))
 
 
 def _has_other_magnitude(sizes: pd.Series, usual: list[float]) -> bool:
