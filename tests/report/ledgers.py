@@ -100,7 +100,8 @@ def add_search(ledger, table, model="gbdt", rows=ALONE, space=SPACE, hosts=("her
 def findings_of(evidence):
     """The first screen's two, then those of the sections, by headline."""
     differences = compare(evidence)
-    found = [answer.choice(evidence, differences), answer.tuning(evidence, differences)]
+    opening = answer.of_table(evidence, differences)
+    found = [opening.choice, opening.tuning]
     found += [each for section in outline(evidence, differences) for each in section.findings]
     return {each.headline: each for each in found}
 

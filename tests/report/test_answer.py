@@ -14,7 +14,7 @@ from tuner.report.gathering import gather
 from tuner.report.publishing import choose
 from tuner.report.statistics import compare
 from tuner.report.topics import accuracy, cost, significance
-from tuner.report.topics.answer import recommendations, serving, tuning
+from tuner.report.topics.answer import of_table, recommendations
 from tuner.report.topics.significance import skill_by_part
 from tuner.store.comparisons import ComparisonRecord
 
@@ -24,6 +24,11 @@ SMALL = {"trees": [10, 20], "rate": [0.1, 0.2]}
 def evidence_of(ledger, table, metric="rmse", **searches):
     studies = [add_search(ledger, table, name, rows, SMALL, metric=metric) for name, rows in searches.items()]
     return gather(ledger, studies)
+
+
+def serving(evidence):
+    answer = of_table(evidence, compare(evidence))
+    return answer.lead, answer.code
 
 
 def headlines(evidence):
@@ -144,7 +149,7 @@ def test_a_difference_that_only_the_adjustment_rules_out_says_so(ledger, table):
     differences = compare(evidence)
     for p_alone, explained in [(0.03, True), (0.06, False)]:
         pairs = [replace(differences.tuning[0], p_alone=p_alone, p=2 * p_alone)]
-        detail = tuning(evidence, replace(differences, tuning=pairs)).detail
+        detail = of_table(evidence, replace(differences, tuning=pairs)).tuning.detail
         assert "cannot be told apart" in detail
         assert ("comparisons are allowed for" in detail) == explained
 

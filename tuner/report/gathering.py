@@ -1,6 +1,7 @@
 """Read the evidence from the ledger, for studies that may be ranked together."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -14,19 +15,19 @@ from tuner.core.options import DEFAULT_STORE
 from tuner.core.references import references
 from tuner.errors import InputError
 from tuner.report.evidence import SCORED_COLUMNS, Evidence
-from tuner.report.searches import FinishedSearch, ScoredModel
+from tuner.report.searches import FinishedSearch, ScoredModel, SearchEvidence
 from tuner.store.blends import Blend, Mixture
 from tuner.store.ledger import Ledger
 from tuner.store.records import Design, Reported, Step, Study, best_step
 
 
+def gather_searches(ledger: Ledger, studies: Sequence[Study]) -> SearchEvidence:
+    return SearchEvidence(searches=_searches(ledger, studies))
+
+
 def gather(ledger: Ledger, studies: Sequence[Study], blend: Blend | None = None) -> Evidence:
     """Of one horizon."""
-    first = studies[0]
-    for study, what in zip(studies, mismatches(ledger, first, studies), strict=True):
-        if what:
-            raise incomparable(first, study, what)
-    searches = [_search(ledger, study, name) for study, name in zip(studies, _names(studies), strict=True)]
+    first, searches = studies[0], _searches(ledger, studies)
     table = ledger.table(first.design.table, SCORED_COLUMNS)
     ids = {study.id for study in studies}
     mixture = next((each for each in (blend.mixtures if blend else ()) if ids >= set(each.studies)), None)
@@ -42,6 +43,13 @@ def gather(ledger: Ledger, studies: Sequence[Study], blend: Blend | None = None)
         blend_name=name,
         store_option=_store_option(ledger.store),
     )
+
+
+def _searches(ledger: Ledger, studies: Sequence[Study]) -> list[FinishedSearch]:
+    for study, what in zip(studies, mismatches(ledger, studies[0], studies), strict=True):
+        if what:
+            raise incomparable(studies[0], study, what)
+    return [_search(ledger, study, name) for study, name in zip(studies, _names(studies), strict=True)]
 
 
 def _blend_name(ledger: Ledger, blend: Blend) -> str:
@@ -101,7 +109,13 @@ def _search(ledger: Ledger, study: Study, name: str) -> FinishedSearch:
     workers = facts.get("workers", {}).get("count") or study.provenance["hardware"]["cores"]
     # Every row has the winner's formulation, so even the default took the search for that.
     formulating = _first_fits(steps) if "formulations" in facts else []
+    best = best_step(steps)
+    assert best
     models = {}
+    if not design.table:  # its winner was refitted outside the ledger, so the best trial stands for it
+        row = replace(rows["tuned"], host=best.host, train_seconds=float(best.best["seconds"]))
+        reused = _reused_seconds(steps, workers)
+        models["tuned"] = ScoredModel(name, row, best.best_error, np.empty(0), study.search_seconds, reused)
     for role, row in rows.items():
         if trained := ledger.refit(row.refit):
             error = row.scores[f"val_n{design.metric}"]
@@ -112,11 +126,9 @@ def _search(ledger: Ledger, study: Study, name: str) -> FinishedSearch:
                 costs = seconds, _reused_seconds(formulating, workers)
             intervals = ledger.intervals(study.id, row) if role == "tuned" else None
             models[role] = ScoredModel(name, row, error, trained.forecasts, *costs, intervals)
-    best = best_step(steps)
-    assert best
     whole = max((fit.curve for _, fit in ledger.fits(best.key)), key=len)
     curve = whole[whole["trees"] <= best.trees]
-    description, _ = ledger.preparation(design.table)
+    description = ledger.preparation(design.table)[0] if design.table else {}
     return FinishedSearch(
         study, name, steps, models, facts, description, partial(ledger.table, design.table), curve
     )
@@ -145,6 +157,8 @@ def mismatches(ledger: Ledger, one: Study, others: Sequence[Study]) -> Iterator[
         return table.description["delay_seconds"], digest(rows.to_numpy())
 
     def basis(study: Study) -> dict[str, object]:
+        if not (one.design.table and study.design.table):
+            return {"their rows, folds or scorer": study.design.rows}
         delay, rows = delay_and_rows(study.design.table)
         return {
             "whether they use future values": study.design.uses_future_values,
@@ -157,7 +171,7 @@ def mismatches(ledger: Ledger, one: Study, others: Sequence[Study]) -> Iterator[
 
     common = basis(one)
     for other in others:
-        yield next((what for what, value in basis(other).items() if value != common[what]), None)
+        yield next((what for what, value in basis(other).items() if value != common.get(what)), None)
 
 
 def incomparable(one: Study, other: Study, what: str) -> InputError:

@@ -14,7 +14,8 @@ from pyarrow.csv import write_csv
 from tuner.report import diagnostics
 from tuner.report.canvas import NARROW
 from tuner.report.evidence import SCORED_COLUMNS, Evidence
-from tuner.report.gathering import gather
+from tuner.report.gathering import gather, gather_searches
+from tuner.report.searches import SearchEvidence
 from tuner.report.sections import Section, spreadsheet_text, titled
 from tuner.report.statistics import Differences, compare
 from tuner.report.text import period
@@ -44,7 +45,19 @@ _ASSETS = Path(__file__).with_name("assets")
 
 
 def write_report(ledger: Ledger, pages: list[list[Study]], blend: Blend | None, folder: Path) -> list[Path]:
-    """A page for each horizon's studies. The first sums up the others, so it is written last."""
+    """A page for each horizon's studies. Returns their files."""
+    if not pages[0][0].design.table:
+        searches = gather_searches(ledger, pages[0])
+        sections = [cost.section(searches), parameters.section(searches), record.section(searches)]
+        _write_page(searches, answer.of_arrays(searches), sections, {}, folder)
+        return [folder / PAGE]
+    return _write_horizons(ledger, pages, blend, folder)
+
+
+def _write_horizons(
+    ledger: Ledger, pages: list[list[Study]], blend: Blend | None, folder: Path
+) -> list[Path]:
+    """The first page sums up the others, so it is written last."""
     labels = [period(studies[0].design.horizon_seconds) for studies in pages]
     places = ["", *(f"horizon-{label.replace(' ', '-').replace(',', '')}/" for label in labels[1:])]
     seen: list[HorizonSkill] = []
@@ -60,7 +73,8 @@ def write_report(ledger: Ledger, pages: list[list[Study]], blend: Blend | None, 
         sections = outline(evidence, differences)
         if len(pages) > 1 and not place:
             sections.insert(0, horizons.section(seen, evidence.measure))
-        _write_page(evidence, differences, sections, links, folder / place)
+        _write_page(evidence, answer.of_table(evidence, differences), sections, links, folder / place)
+        _write_forecasts(evidence, folder / place / f"{evidence.noun}s.csv")
     return [folder / place / PAGE for place in places]
 
 
@@ -82,8 +96,8 @@ def outline(evidence: Evidence, differences: Differences) -> list[Section]:
 
 
 def _write_page(
-    evidence: Evidence,
-    differences: Differences,
+    evidence: SearchEvidence,
+    opening: answer.Answer,
     sections: list[Section],
     links: dict[str, str | None],
     folder: Path,
@@ -108,7 +122,6 @@ def _write_page(
         file = headline.render(caveat, tradeoff.WIDTH, kind, f"{headline.title}: {evidence.title}")
         (folder / "figures" / f"{headline.name}.{kind}").write_bytes(file)
 
-    _write_forecasts(evidence, folder / f"{evidence.noun}s.csv")
     for search in evidence.searches:
         with (folder / "trials" / f"{search.file_name}.csv").open("w", encoding="utf-8", newline="") as text:
             write_trials(search.design, search.steps, text)
@@ -119,9 +132,7 @@ def _write_page(
     )
     page = templates.get_template(PAGE, globals={"titled": titled}).render(
         evidence=evidence,
-        choice=answer.choice(evidence, differences),
-        serving=answer.serving(evidence),
-        tuning=answer.tuning(evidence, differences),
+        answer=opening,
         headline=headline,
         cards=answer.cards(evidence),
         reservations=[each for section in sections for each in section.findings if each.is_reservation],

@@ -106,13 +106,14 @@ class FinishedSearch:
             else pd.Categorical([str(point.get(name)) for _, point in pairs])[owner]
             for name in self.parameter_names
         }
-        return pd.DataFrame(frame).assign(
+        trials = pd.DataFrame(frame).assign(
             error=100 * scores[design.metric] / design.normaliser,
             seconds=scores["seconds"].astype(float),
             host=pd.Categorical([step.host for step, _ in pairs])[owner],
             fit=np.array([step.number for step, _ in pairs])[owner],
             found=np.array([step.search_seconds for step, _ in pairs])[owner],
         )
+        return trials[np.isfinite(trials["error"])].reset_index(drop=True)  # a scorer may have failed
 
     @property
     def formulation(self) -> Any:
@@ -176,7 +177,8 @@ class SearchEvidence:
     @property
     def score_names(self) -> tuple[str, str]:
         """Of the validation and the test error."""
-        return f"val_n{self.metric}", f"test_n{self.metric}"
+        name = f"n{self.metric}" if self.design.table else self.metric
+        return f"val_{name}", f"test_{name}"
 
     @property
     def noun(self) -> str:

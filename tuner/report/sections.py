@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from io import StringIO
+from itertools import chain
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -95,7 +96,7 @@ class ReportTable:
     def columns(self) -> list[str]:
         """For people, so without the empty ones."""
         filled = {name for record in self.records for name, value in record.items() if not pd.isna(value)}
-        return [name for name in dict.fromkeys([*self.leading, *self.records[0]]) if name in filled]
+        return [name for name in dict.fromkeys(chain(self.leading, *self.records)) if name in filled]
 
     @property
     def headings(self) -> list[str]:

@@ -7,8 +7,8 @@ take longer than the whole report on one search.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
-from itertools import combinations
+from functools import cached_property
+from itertools import combinations, islice
 from typing import Any, Literal
 
 import numpy as np
@@ -68,34 +68,52 @@ class Differences:
         return [*self.tuning, *self.naive, *self.models, *self.stronger, *self.blend]
 
 
+@dataclass(frozen=True)
+class Losses:
+    """A model's on the test range, in the order of time. Without a `block` there are too few to test."""
+
+    model: ScoredModel
+    values: Vector
+    block: int | None
+
+    @cached_property
+    def resampled_means(self) -> Vector:
+        assert self.block
+        return resampled_means(self.values, self.block)
+
+
+def difference(ours: Losses, theirs: Losses, metric: Metric) -> Difference:
+    gain = float(gain_over(ours.values.mean(), theirs.values.mean(), metric))
+    if ours.block is None:
+        return Difference(ours.model, theirs.model, gain)
+    gains = gain_over(ours.resampled_means, theirs.resampled_means, metric)
+    p = diebold_mariano(ours.values - theirs.values, ours.block)
+    return Difference(ours.model, theirs.model, gain, *interval(gains, len(ours.values), ours.block), p)
+
+
+def adjusted(differences: Sequence[Difference]) -> list[Difference]:
+    """With the p that allows for their number."""
+    p_values = holm([each.p_alone for each in differences]).tolist()
+    return [replace(each, p=p) for each, p in zip(differences, p_values, strict=True)]
+
+
 def compare(evidence: Evidence) -> Differences:
-    rows = len(evidence.test)
     block = block_of(evidence)
-    loss = cache(partial(losses, evidence))
-
-    @cache
-    def resampled(model: ScoredModel, block: int) -> Vector:
-        return resampled_means(loss(model), block)
-
-    def difference(model: ScoredModel, other: ScoredModel) -> Difference:
-        gain = float(gain_over(loss(model).mean(), loss(other).mean(), evidence.metric))
-        if block is None:
-            return Difference(model, other, gain)
-        gains = gain_over(resampled(model, block), resampled(other, block), evidence.metric)
-        p = diebold_mariano(loss(model) - loss(other), block)
-        return Difference(model, other, gain, *interval(gains, rows, block), p)
-
+    own = {model: Losses(model, losses(evidence, model), block) for model in evidence.everything}
     winners = [search.models["tuned"] for search in evidence.by_winner]
     reference, blend = evidence.reference, evidence.blend
     groups = [
-        [difference(model, evidence.search_of(model).models["default"]) for model in winners],
-        [difference(model, evidence.naive) for model in evidence.contenders],
-        [difference(*pair) for pair in combinations(winners, 2)],
-        [difference(model, reference) for model in evidence.contenders if reference is not evidence.naive],
-        [difference(blend, evidence.ranking[0])] if blend else [],
+        [(model, evidence.search_of(model).models["default"]) for model in winners],
+        [(model, evidence.naive) for model in evidence.contenders],
+        list(combinations(winners, 2)),
+        [(model, reference) for model in evidence.contenders if reference is not evidence.naive],
+        [(blend, evidence.ranking[0])] if blend else [],
     ]
-    adjusted = iter(holm([each.p_alone for group in groups for each in group]).tolist())
-    return Differences(block, *([replace(each, p=next(adjusted)) for each in group] for group in groups))
+    found = [
+        difference(own[model], own[other], evidence.metric) for group in groups for model, other in group
+    ]
+    in_order = iter(adjusted(found))
+    return Differences(block, *(list(islice(in_order, len(group))) for group in groups))
 
 
 def skills(evidence: Evidence, model: ScoredModel) -> dict[str, float | None]:

@@ -2,6 +2,7 @@
 
 import math
 import shlex
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from tuner.core.metrics import skill
@@ -9,8 +10,16 @@ from tuner.report.evidence import Evidence
 from tuner.report.searches import GOOD_WITHIN, ScoredModel, SearchEvidence, worse_by
 from tuner.report.sections import Finding, ReportTable
 from tuner.report.statistics import Differences, skills
-from tuner.report.text import duration, listed, relative
+from tuner.report.text import counted, duration, listed, relative
 from tuner.report.topics.significance import on_test
+
+
+@dataclass(frozen=True)
+class Answer:
+    choice: Finding
+    tuning: Finding
+    code: str = ""  # what puts the choice to use
+    lead: str = ""  # the words before that, if it needs any
 
 
 class Recommendation(NamedTuple):
@@ -19,7 +28,25 @@ class Recommendation(NamedTuple):
     facts: str
 
 
-def choice(evidence: Evidence, differences: Differences) -> Finding:
+def of_table(evidence: Evidence, differences: Differences) -> Answer:
+    return Answer(_choice(evidence, differences), _tuning(evidence, differences), *_serving(evidence))
+
+
+def of_arrays(evidence: SearchEvidence) -> Answer:
+    """Of a `SearchCV`, which has no test range and no default."""
+    search = evidence.by_winner[0]
+    winner, usual = search.models["tuned"], search.trials["error"].median()
+    score = f"Its mean cross-validated score is {-winner.error:.5g}. The plots show minus that, as a loss."
+    scored = counted(sum(len(each.trials) for each in evidence.searches), "combination")
+    cost = _search_time([each.models["tuned"] for each in evidence.searches])
+    return Answer(
+        Finding(f"Take {search.name} with these settings.", score),
+        Finding(f"In {cost}, {scored} were scored.", f"The median score of {search.name} was {-usual:.5g}."),
+        ", ".join(f"{name}={value!r}" for name, value in winner.row.params.items()),
+    )
+
+
+def _choice(evidence: Evidence, differences: Differences) -> Finding:
     best, reference = evidence.best, evidence.reference
     name, other = evidence.phrase(best), evidence.phrase(reference)
     if evidence.caveat:
@@ -36,26 +63,24 @@ def choice(evidence: Evidence, differences: Differences) -> Finding:
     )
 
 
-def serving(evidence: Evidence) -> tuple[str, str]:
-    """The words that lead to the command which serves the choice, and that command. Empty if none does."""
+def _serving(evidence: Evidence) -> tuple[str, str]:
+    """The command that serves the choice, and the words that lead to it."""
     if evidence.caveat:
         return "", ""
     model = next(each for each in evidence.contenders if each.row.role in ("tuned", "blend"))
     name = evidence.blend_name if model is evidence.blend else evidence.search_of(model).called
-    words = ["tuner", "predict", name, "--data", "FILE"]
-    if evidence.recipe.known:
-        words += ["--known", "FILE"]
-    if evidence.store_option:
-        words += ["--store", evidence.store_option]
-    lead = ""
+    command = predict_command(evidence, name, *(["--known", "FILE"] if evidence.recipe.known else []))
     if model is not evidence.best:
-        lead = f"Only tuned models are served. The best of them is {evidence.phrase(model)}:"
-    elif model.error >= evidence.reference.error:
-        lead = "To use that model all the same:"
-    return lead, shlex.join(words)
+        return command, f"Only tuned models are served. The best of them is {evidence.phrase(model)}:"
+    return command, "To use that model all the same:" if model.error >= evidence.reference.error else ""
 
 
-def tuning(evidence: Evidence, differences: Differences) -> Finding:
+def predict_command(evidence: SearchEvidence, name: str, *options: str) -> str:
+    store = ["--store", evidence.store_option] if evidence.store_option else []
+    return shlex.join(["tuner", "predict", name, "--data", "FILE", *options, *store])
+
+
+def _tuning(evidence: Evidence, differences: Differences) -> Finding:
     pairs = differences.tuning
     gains = [skill(each.model.error, each.other.error) or 0 for each in pairs]
     paid = [each.model.family for each in pairs if each.verdict == "better"]
@@ -121,10 +146,11 @@ def _facts(evidence: SearchEvidence, model: ScoredModel) -> str:
     return f"{error}. {cost}."
 
 
-def recommendations(evidence: Evidence) -> ReportTable:
+def recommendations(evidence: SearchEvidence) -> ReportTable:
     val, _ = evidence.score_names
     records = [
-        {"need": need, "model": model.name, val: model.error, **skills(evidence, model)}
+        {"need": need, "model": model.name, val: model.error}
+        | (skills(evidence, model) if isinstance(evidence, Evidence) else {})
         | {"train_seconds": model.seconds, "search_seconds": model.search_seconds or None}
         | {"reused_seconds": model.reused_seconds or None, "engine": model.row.engine, "host": model.row.host}
         for need, model in recommended(evidence).items()

@@ -82,7 +82,9 @@ def _winners_change(evidence: SearchEvidence, search: FinishedSearch) -> float:
 def _in_words(name: str) -> str:
     formulation = Formulation.parse(name)
     groups = [meaning for group, meaning in GROUPS.items() if group in formulation.groups]
-    return f"{BASELINES[formulation.baseline]}, given {listed([counted(formulation.depth, 'lag'), *groups])}"
+    if formulation.depth:
+        groups.insert(0, counted(formulation.depth, "lag"))
+    return f"{BASELINES[formulation.baseline]}, given {listed(groups or ['the weather'])}"
 
 
 def what_helped(evidence: SearchEvidence, changes: dict[FinishedSearch, list[dict[str, Any]]]) -> Panel:

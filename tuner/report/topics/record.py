@@ -18,13 +18,18 @@ def section(evidence: SearchEvidence) -> Section:
         | {"driver": "{host}: {processor}, {cores} cores".format(**search.study.provenance["hardware"])}
         for search in evidence.searches
     ]
-    caveats = {search.study.provenance["caveat"] or "" for search in evidence.searches}
-    note = " ".join(["To refit a study and compare, run: tuner reproduce STUDY.", *sorted(caveats)])
+    caveats = {search.study.provenance.get("caveat") or "" for search in evidence.searches}
+    note = " ".join(sorted(caveats))
+    if evidence.design.table:
+        note = f"To refit a study and compare, run: tuner reproduce STUDY. {note}"
     table = ReportTable("record", "The searches", note, records)
     return Section("Record", tables=[table], findings=[*_reservations(evidence)])
 
 
 def _reservations(evidence: SearchEvidence) -> Iterator[Finding]:
+    if not evidence.design.table:
+        detail = "The winner was chosen by this score, which flatters it. Score it on other rows too."
+        yield Finding("There is no test range.", detail, is_reservation=True)
     if names := [each.name for each in evidence.searches if each.study.status != "finished"]:
         detail = f"For {listed(names)}, the winner is that of the last budget that did."
         yield Finding("A larger budget has not finished.", detail, is_reservation=True)

@@ -208,17 +208,21 @@ def gains(evidence: Evidence, name: str, other: str, pairs: list[Difference]) ->
     names = [each.model.family or each.model.name for each in pairs]
 
     def draw(axes: Axes) -> None:
-        colours, places = [canvas.model_colour(evidence, each.model) for each in pairs], range(len(names))
-        faces = np.where([each.is_significant for each in pairs], colours, "white")
-        axes.axvline(0, color=INK, linewidth=1)
-        axes.hlines(places, [each.low for each in pairs], [each.high for each in pairs], colours, linewidth=2)
-        axes.scatter(
-            [each.gain for each in pairs], places, 45, faces, edgecolors=colours, linewidths=1.5, zorder=3
-        )
+        draw_gains(axes, names, pairs, [canvas.model_colour(evidence, each.model) for each in pairs])
         axes.set(xlabel=f"Gain in test {evidence.measure}, %")
-        axes.xaxis.set_major_locator(canvas.round_ticks(6))
-        canvas.rows(axes, names)
-        canvas.legend(axes, [key("significant", INK, "o"), key("not significant", "white", "o", mec=INK)], 2)
 
     note = "Bars are 95 % intervals, where the rows allow them. Right of the line, the tuned model is better."
     return panel_of_rows(name, f"Tuned against {other}", note, draw, names)
+
+
+def draw_gains(axes: Axes, names: list[str], pairs: list[Difference], colours: list[str]) -> None:
+    """A row for each, with its interval."""
+    places, faces = range(len(names)), np.where([each.is_significant for each in pairs], colours, "white")
+    axes.axvline(0, color=INK, linewidth=1)
+    axes.hlines(places, [each.low for each in pairs], [each.high for each in pairs], colours, linewidth=2)
+    axes.scatter(
+        [each.gain for each in pairs], places, 45, faces, edgecolors=colours, linewidths=1.5, zorder=3
+    )
+    axes.xaxis.set_major_locator(canvas.round_ticks(6))
+    canvas.rows(axes, names)
+    canvas.legend(axes, [key("significant", INK, "o"), key("not significant", "white", "o", mec=INK)], 2)
