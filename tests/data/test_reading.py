@@ -7,6 +7,7 @@ from pandas.testing import assert_frame_equal
 
 from tuner.data.options import DataOptions
 from tuner.data.reading import limits
+from tuner.data.recipe import Recipe, apply_recipe
 from tuner.data.table import load_table
 from tuner.errors import InputError
 
@@ -265,3 +266,22 @@ def test_a_stray_cell_cannot_make_a_workbook_exhaust_memory(tmp_path):
     book.save(tmp_path / "farm.xlsx")
     with pytest.raises(InputError, match="cells, the limit"):
         load_table(DataOptions(data=(tmp_path / "farm.xlsx",)))
+
+
+def test_a_day_that_does_not_exist_is_not_rolled_over(load, farm):
+    table = load(text(farm, date_format="%d.%m.%Y %H:%M") + "31.02.2021 00:00,1,2,3\n")
+    assert table.description["cleaning"]["unreadable_time"] == 1
+    assert_frame_equal(table.frame, load(farm).frame)
+
+
+def test_a_later_header_may_differ_in_its_typography(load, farm):
+    recipe = Recipe.model_validate(load(farm).recipe)
+    typed = farm.set_axis(["time", "Power\uff08kW\uff09", "wind_speed", "WindDirection"], axis="columns")
+    assert_frame_equal(apply_recipe(recipe, [typed]).inputs, apply_recipe(recipe, [farm]).inputs)
+
+
+def test_a_weather_column_of_negatives_in_brackets_is_an_input(load, farm, weather):
+    bracketed = weather.assign(frost=weather["wind"].map("({})".format))
+    assert_frame_equal(
+        *(load(farm, known=each).frame for each in (bracketed, weather.assign(frost=-weather["wind"])))
+    )

@@ -71,9 +71,13 @@ def build_grid(readings: Readings, settings: Preparation, log: Log) -> Grid:
     def spread(column: pd.Series) -> pd.DataFrame:
         cells = np.full(len(times) * len(turbines), np.nan)
         np.fmax.at(cells, place, column.to_numpy(float) * factors.get(column.name, 1))
-        return pd.DataFrame(cells.reshape(len(times), -1), times, turbines)
+        return pd.DataFrame(cells.reshape(len(times), -1), times, turbines, copy=False)
 
-    as_read, good = ({name: spread(column) for name, column in each.items()} for each in (values, checked))
+    as_read = {name: spread(column) for name, column in values.items()}
+    good = {
+        name: as_read[name] if column.equals(values[name]) else spread(column)
+        for name, column in checked.items()
+    }
     return Grid(as_read, good, spread(rows["abnormal"]) == 1, step)
 
 

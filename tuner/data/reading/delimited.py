@@ -126,7 +126,7 @@ def _parse(
     names = [str(position) for position in range(width)]
     table = arrow_csv.read_csv(
         pa.BufferReader(memoryview(content)[start:] or b"\n"),
-        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=2**25),
+        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=2**22),
         arrow_csv.ParseOptions(
             delimiter=separator,
             newlines_in_values=True,

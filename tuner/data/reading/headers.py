@@ -93,9 +93,18 @@ def kind_of(header: str, unit: str | None) -> Kind:
 
 
 def matching(name: str, headers: Sequence[str]) -> list[str]:
-    """The headers that a name means: itself, or else those that differ from it in case or spacing."""
-    exact = [header for header in headers if header == name]
-    return exact or [header for header in headers if header.lower() == tidy(name).lower()]
+    """The headers that a name means: itself, or else those that differ from it only in their typography."""
+    for form in (str, lambda text: tidy(text).lower(), _bare):
+        wanted = form(name)
+        if found := [header for header in headers if form(header) == wanted]:
+            return found
+    return []
+
+
+def _bare(header: str) -> str:
+    """'Wind Speed (m/s)' and 'wind_speed [m/s]' are alike. Digits stay apart, as in 'T1_11' and 'T11_1'."""
+    spaced = re.sub(r"[\s_()\[\]]+", " ", unicodedata.normalize("NFKC", header).casefold())
+    return re.sub(r"(?<!\d) | (?!\d)", "", spaced)
 
 
 class MissingColumn(InputError):

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tuner.data.log import Log, lines, too_many
 from tuner.data.reading.cells import as_text
@@ -23,18 +22,20 @@ def parse_numbers(
     cells: pd.DataFrame, decimal: str | None, log: Log, separator: str | None = None
 ) -> tuple[pd.DataFrame, str | None]:
     """One file's columns as floats, and its decimal mark if it shows one. Broken cells are blanked."""
-    stored = {header: _stored_numbers(column) for header, column in cells.items()}
+    plain = {header: _plain_numbers(column) for header, column in cells.items()}
     texts = {
-        header: as_text(column.mask(~np.isnan(stored[header])) if column.dtype == object else column)
+        header: _written(column) if plain[header] is None else column
         for header, column in cells.items()
         if not pd.api.types.is_numeric_dtype(column)
     }
     columns = list(texts.values())
     decimal = _unless_contradicted(decimal, columns) if decimal else _decimal_mark(columns, separator)
     numbers = {}
-    for header, values in stored.items():
-        if header in texts:
-            values = np.where(np.isnan(values), _convert(texts[header], decimal or "."), values)
+    for header, values in plain.items():
+        if values is None or (header in texts and decimal == ","):
+            values = _convert(texts[header], decimal or ".")
+        if cells[header].dtype == object:  # a workbook may mix numbers with text
+            values = np.fmax(values, cells[header].where(_are_stored(cells[header])).to_numpy(float))
         usable = np.abs(values) < LARGEST
         numbers[header] = np.where(usable, values, np.nan)
         if not usable.all() and (broken := cells[header].notna() & ~usable).any():
@@ -45,7 +46,7 @@ def parse_numbers(
                     "Name another column, leave only the number in each cell, or check --decimal."
                 )
             log.record("broken_cells", broken, f"'{header}'")
-    return pd.DataFrame(numbers, cells.index), decimal
+    return pd.DataFrame(numbers, cells.index, copy=False), decimal
 
 
 def shared_mark(marks: Iterable[str | None]) -> str | None:
@@ -56,16 +57,24 @@ def shared_mark(marks: Iterable[str | None]) -> str | None:
 
 def holds_numbers(column: pd.Series) -> bool:
     text = as_text(column.dropna().iloc[:1000]).loc[lambda text: ~text.str.fullmatch(NO_VALUE)]
+    text = _usual_spelling(text)
     return bool((_is_number(text, ".") | _is_number(text, ",")).mean() > 0.5)
 
 
-def _stored_numbers(column: pd.Series) -> np.ndarray:
-    """What the file holds as numbers. A workbook may mix them with text."""
+def _plain_numbers(column: pd.Series) -> np.ndarray | None:
+    """A column that the file holds as numbers, or whose every cell is spelt as programs spell them."""
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy(float, na_value=np.nan)
-    if column.dtype == object:
-        return column.where(column.map(pd.api.types.is_number)).astype(float).to_numpy()
-    return np.full(len(column), np.nan)
+    return _try_cast(column) if column.dtype == "str" else None
+
+
+def _are_stored(column: pd.Series) -> pd.Series:
+    return column.map(pd.api.types.is_number).astype(bool)
+
+
+def _written(column: pd.Series) -> pd.Series:
+    """The cells that are text."""
+    return as_text(column.mask(_are_stored(column)) if column.dtype == object else column)
 
 
 def _is_number(text: pd.Series, decimal: str) -> pd.Series:
@@ -75,9 +84,10 @@ def _is_number(text: pd.Series, decimal: str) -> pd.Series:
 
 
 def _convert(text: pd.Series, decimal: str) -> np.ndarray:
-    if decimal == ".":
-        with contextlib.suppress(pa.ArrowInvalid):  # a column of plain numbers needs no pattern
-            return _cast(text)
+    if decimal == "." or not text.str.contains(".", regex=False).any():
+        values = _try_cast(text.where(text != "").str.replace(decimal, "."))
+        if values is not None:  # no pattern is needed
+            return values
     if (odd := ~_is_number(text, decimal) & (text != "")).any():
         text = text.copy()
         text[odd] = _usual_spelling(text[odd])
@@ -92,8 +102,14 @@ def _usual_spelling(text: pd.Series) -> pd.Series:
 
 
 def _cast(text: pd.Series) -> np.ndarray:
-    cells = pa.array(text.array)
-    return pc.if_else(pc.equal(cells, ""), None, cells).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return pa.array(text.array).cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def _try_cast(text: pd.Series) -> np.ndarray | None:
+    with contextlib.suppress(pa.ArrowInvalid):
+        _cast(text.iloc[:100])  # failing on every cell of a long column is slow
+        return _cast(text)
+    return None
 
 
 def _unless_contradicted(decimal: str, columns: list[pd.Series]) -> str:
@@ -101,7 +117,7 @@ def _unless_contradicted(decimal: str, columns: list[pd.Series]) -> str:
     if not columns:
         return decimal
     other = "," if decimal == "." else "."
-    text = pd.concat([column.iloc[:: max(1, len(column) // 1000)] for column in columns])
+    text = pd.concat([column.iloc[:2000] for column in columns])
     as_given, as_other = _is_number(text, decimal), _is_number(text, other)
     is_contradicted = too_many((as_other & ~as_given).sum(), len(text)) and not (as_given & ~as_other).any()
     return other if is_contradicted else decimal
@@ -112,6 +128,8 @@ def _decimal_mark(columns: list[pd.Series], separator: str | None) -> str | None
     if not any(text.str.contains(",", regex=False).any() for text in columns):
         dotted = [text for text in columns if text.str.contains(".", regex=False).any()]
         return _mark_without_commas(dotted, separator)
+    if _unless_contradicted(".", columns) == ",":
+        return ","
     text = pd.concat(columns)
     as_point, as_comma = _is_number(text, "."), _is_number(text, ",")
     if as_point.sum() == as_comma.sum() and (unclear := text.str.contains(",", regex=False) & as_point).any():

@@ -1,9 +1,13 @@
 """From stamps to dates: the day, the month and the offset are made unambiguous once, here."""
 
+import contextlib
 import re
 import warnings
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
 from tuner.data.log import MAX_LOST, Log, lines, too_many
@@ -38,7 +42,7 @@ def style_of_format(date_format: str) -> str:
 
 def are_off_utc(stamps: pd.Series) -> bool:
     """Whether the stamps carry an offset other than zero."""
-    texts = _regular(stamps.iloc[:: max(1, len(stamps) // 500)].astype(str).fillna(""))[0]
+    texts = _regular(_sample(stamps, 500).astype(str).fillna(""))[0]
     return bool((texts.str.contains(_OFFSET) & ~texts.str.contains(r"(?:Z|[-+]00(?::?00)?)$")).any())
 
 
@@ -49,8 +53,10 @@ def parse_stamps(stamps: pd.Series, date_format: str | None, log: Log, later: bo
     """
     if pd.api.types.is_datetime64_any_dtype(stamps):
         times, date_format = stamps, ISO
+    elif date_format in (None, ISO) and (plain := _plain_iso(stamps)) is not None:
+        times, date_format = plain, ISO
     else:
-        codes, distinct = pd.factorize(stamps.astype(str).fillna(""))
+        codes, distinct = _distinct(stamps.astype(str).fillna(""))
         texts, days_later = _regular(pd.Series(distinct))
         formats = [date_format] if date_format else []
         if later or not formats:
@@ -63,12 +69,30 @@ def parse_stamps(stamps: pd.Series, date_format: str | None, log: Log, later: bo
         if "%" in best and not re.search("%[YyGcx]", best):
             log.warn(f"The stamps in '{stamps.name}' have no year, so 1900 is assumed for all of them.")
         times = (readings[best] + days_later).iloc[codes].set_axis(stamps.index)
-    times = times.where(times.dt.year.between(*YEARS))
+    if not YEARS[0] <= times.min().year <= times.max().year <= YEARS[1]:
+        times = times.where(times.dt.year.between(*YEARS))
     if (lost := times.isna()).any():
         _note_unreadable(stamps, lost, date_format, log)
     # Spreadsheets hold times as fractions of a day, which come back a few milliseconds out.
     exact = times if times.dt.tz is None else times.dt.tz_convert("UTC")
     return exact.dt.round("s"), date_format
+
+
+def _plain_iso(stamps: pd.Series) -> pd.Series | None:
+    """The usual case, which needs no search for a format: all are like 2021-03-02 10:00."""
+    with contextlib.suppress(pa.ArrowInvalid):
+        cells = pa.array(stamps.astype(str))
+        cells[:SAMPLE].cast(pa.timestamp("us"))  # failing takes longer than succeeding
+        return cells.cast(pa.timestamp("us")).to_pandas().set_axis(stamps.index)
+    return None
+
+
+def _distinct(texts: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """A file with a row per turbine repeats its stamps. Seeking repeats in any other would waste time."""
+    if len(texts) > 10_000 and texts.iloc[:10_000].is_unique:
+        return np.arange(len(texts)), pd.Index(texts)
+    codes, distinct = pd.factorize(texts)
+    return codes, distinct
 
 
 def _note_unreadable(stamps: pd.Series, lost: pd.Series, date_format: str, log: Log) -> None:
@@ -99,8 +123,12 @@ def _format_without_year(text: str) -> str | None:
     return date + clock if clock else None
 
 
-def _sample(texts: pd.Series) -> pd.Series:
-    return texts.iloc[:: max(1, len(texts) // SAMPLE)]
+def _sample(texts: pd.Series, size: int = SAMPLE) -> pd.Series:
+    """Cell by cell, since a slice with a step would copy the whole column."""
+    cells = texts.array
+    return pd.Series(
+        [cells[at] for at in range(0, len(cells), max(1, len(cells) // size))], dtype=texts.dtype
+    )
 
 
 def _regular(texts: pd.Series) -> tuple[pd.Series, pd.Series]:
@@ -194,8 +222,17 @@ def _read(texts: pd.Series, date_format: str) -> pd.Series:
 
 
 def _as_dates(distinct: pd.Series, date_format: str) -> pd.Series:
-    times = pd.to_datetime(distinct, format=date_format, errors="coerce", utc=True, cache=False)
-    return times.dt.as_unit("us")
+    def by_pandas(texts: pd.Series) -> pd.Series:
+        times = pd.to_datetime(texts, format=date_format, errors="coerce", utc=True, cache=False)
+        return times.dt.as_unit("us")
+
+    if not re.fullmatch(r"%[dm]\W%[dm]\W%Y %H:%M(:%S)?", date_format) or date_format[1] == date_format[4]:
+        return by_pandas(distinct)
+    # Arrow is far quicker, but takes 30 February for 2 March and 21 for a year.
+    times = pc.strptime(pa.array(distinct), date_format, "us", error_is_null=True).to_pandas()
+    times = times.set_axis(distinct.index).dt.tz_localize("UTC")
+    doubtful = ~((times.dt.day > 3) & (times.dt.year >= YEARS[0]))
+    return times.mask(doubtful, by_pandas(distinct[doubtful]))
 
 
 def _relatives(date_format: str) -> list[str]:
