@@ -1,5 +1,6 @@
 import gzip
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -285,3 +286,22 @@ def test_a_weather_column_of_negatives_in_brackets_is_an_input(load, farm, weath
     assert_frame_equal(
         *(load(farm, known=each).frame for each in (bracketed, weather.assign(frost=-weather["wind"])))
     )
+
+
+def test_each_turbines_stamps_may_wander_in_their_own_way(load, farm):
+    def wandering(seed):
+        minutes = np.random.default_rng(seed).integers(-2, 2, len(farm))
+        return farm.assign(Turbine=f"T{seed}", Time=farm["Time"] + pd.to_timedelta(minutes, "min"))
+
+    table = load(pd.concat([wandering(1), wandering(2)]))
+    assert table.series["target"].tolist() == (2 * farm[POWER]).tolist()
+    finer = farm.assign(Time=pd.date_range("2021-03-02", periods=len(farm), freq="5min"), Turbine="T1")
+    with pytest.raises(InputError, match="not evenly spaced"):
+        apply_recipe(Recipe.model_validate(table.recipe), [finer])
+
+
+def test_a_zone_above_the_header_is_taken_from_its_own_column(load, farm):
+    block = "Source,City,State,Time Zone,Elevation,Version\nmodel,-,,-6,12,3\n"
+    assert load(block + text(farm)).description["start"] == "2021-03-02T06:00:00+00:00"
+    with pytest.raises(InputError, match="different zones"):
+        load(block + "model,-,,-7,12,3\n" + text(farm))

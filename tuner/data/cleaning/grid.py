@@ -43,7 +43,7 @@ def build_grid(readings: Readings, settings: Preparation, log: Log) -> Grid:
         log.say(f"Stamps within {spell(JITTER)} of a whole minute are moved to it.")
         rows, stamps = rows.assign(time=steadied), distinct(steadied)
         step = settings.step or commonest_step(stamps)
-    if (evened := _evened(rows["time"], stamps, step, settings.step)) is not None:
+    if (evened := _evened(rows, settings.step)) is not None:
         log.say("The stamps wander around their step. They are moved forward to a regular grid, never back.")
         rows, stamps = rows.assign(time=evened), distinct(evened)
         step = settings.step or commonest_step(stamps)
@@ -118,22 +118,24 @@ def _steadied(times: pd.Series) -> pd.Series | None:
     return times.mask(near, minutes) if near.any() else None
 
 
-def _evened(
-    times: pd.Series, stamps: pd.Series, step: timedelta, declared: timedelta | None
-) -> pd.Series | None:
+def _evened(rows: pd.DataFrame, declared: timedelta | None) -> pd.Series | None:
     """Stamps that wander by minutes, on one grid. None moves back, or its row would be known too early."""
-    if step == MONTH or _are_off_grid(stamps, step).mean() <= MAX_LOST:
+    times, turbines = rows["time"], rows["turbine"]
+    stamps = distinct(times[turbines == turbines.iloc[0]])  # each turbine wanders in its own way
+    if len(stamps) < 2 or _are_off_grid(stamps, declared or commonest_step(stamps)).mean() <= MAX_LOST:
         return None
-    step = declared or stamps.diff().median().round("min")
-    if not step:
+    step = pd.Timedelta(declared or stamps.diff().median().round("min"))
+    if not timedelta(0) < step <= timedelta(days=1):
         return None
     phase = (times - times.min()) % step
-    usual_phase = np.angle(np.exp(2j * np.pi * (phase / step)).mean()) / (2 * np.pi) * pd.Timedelta(step)
-    late = (phase - usual_phase.round("s") + step / 2) % step - step / 2
+    circular_mean = np.angle(np.exp(2j * np.pi * (phase / step)).mean()) / (2 * np.pi) * step
+    late = (phase - circular_mean.round("s") + step / 2) % step - step / 2
     near = late.abs() <= min(MAX_WANDER, 0.3 * step)
     if near.mean() < 1 - MAX_LOST:
         return None
-    return times.mask(near, times + (late[near].max() - late)).dt.as_unit("us")
+    evened = times.mask(near, times + (late[near].max() - late)).dt.as_unit("us")
+    is_finer = evened[turbines == turbines.iloc[0]].nunique() < (1 - MAX_LOST) * len(stamps)
+    return None if is_finer else evened
 
 
 def _are_off_grid(times: pd.Series, step: timedelta) -> pd.Series:

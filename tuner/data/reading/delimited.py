@@ -45,11 +45,10 @@ def read_delimited(content: bytes, name: str, encoding: str | None, log: Log) ->
     width = median_low([len(row) for row in rows if len(row) > 1][-TAIL:] or [1])
     layout = find_layout(rows, width, name)
     above = ends[layout.data_from - 1]
-    may_be_cut = not text.endswith(("\n", "\r", separator))
     content = text.encode()
     del text
     cells, ragged = _parse(content, sample[:above], separator, width, name)
-    if may_be_cut and _ends_in_cut_number(cells.iloc[-TAIL:, -1]):
+    if _ends_in_cut_number(content, cells.iloc[-TAIL:, -1]):
         log.warn(
             f"{name}, line {cells.index[-1]}: left out, as the file seems cut off inside a number "
             f"({cells.iloc[-1, -1]} after {cells.iloc[-2, -1]}). If it is whole, end it with a line break."
@@ -79,13 +78,13 @@ def _decoded(content: bytes, name: str, encoding: str | None) -> tuple[str, str]
     return str(found), found.encoding
 
 
-def _ends_in_cut_number(column: pd.Series) -> bool:
-    """Whether the last cell lacks digits before the decimal mark, to judge by the rows before it."""
+def _ends_in_cut_number(content: bytes, column: pd.Series) -> bool:
+    """Whether a file ends in a cell that lacks digits before the decimal mark, to judge by the rows above."""
     cells = column.dropna().str.strip()
     if len(cells) < 2 or pd.isna(column.iloc[-1]) or not re.fullmatch(r"-?[1-9]\d*", cells.iloc[-1]):
         return False
     values = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").abs()
-    if not values.iloc[-1] < values.iloc[-2] / 3:
+    if not (content.endswith(cells.iloc[-1].encode()) and values.iloc[-1] < values.iloc[-2] / 3):
         return False
     jumps = values.diff().abs()
     have_decimals = cells.iloc[:-1].str.contains("[.,]").mean() > 0.5

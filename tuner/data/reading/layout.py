@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import takewhile
 
 import pandas as pd
 
+from tuner.data.log import listed
 from tuner.data.reading.headers import ROLE_WORDS, spellings, suggests, tidy, unit_in, words
 from tuner.data.zones import fixed_zone, zone
 from tuner.errors import InputError
@@ -18,6 +19,8 @@ DATE = r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4}"
 _NUMBER = re.compile(r"[-+]?\.?\d[-+\d\s.,:/eETZ]*")
 _NOTE = re.compile(r"[#\s]*(turbine|time ?zone)\s*:\s*(\S.*)", re.IGNORECASE)
 _TIME_OF_DAY = re.compile(r"(?i)\d\d?:\d\d.*|(hour|hr|he) ?\d\d?")
+_ZONE_KEYS = {"utc offset seconds": 1, "time zone": 3600, "timezone": 3600}  # and the seconds in their unit
+_OFFSET = re.compile(r"[-+]?\d{1,5}(\.\d+)?")
 TOA5 = "TOA5"  # the first word of a Campbell logger's file
 
 
@@ -43,7 +46,7 @@ class Sheet:
 class Layout:
     headers: list[str]
     units: dict[str, str]
-    above: list[list[str]]  # the filled cells of the rows above the header
+    above: Sequence[Sequence[str]]  # the rows above the header
     data_from: int
 
     @property
@@ -53,12 +56,12 @@ class Layout:
     def sheet(self, name: str, cells: pd.DataFrame, written: Sequence[str]) -> Sheet:
         """`written` is the header's row with all its spaces."""
         cells = cells.set_axis(self.headers, axis="columns")
-        found = (_NOTE.fullmatch(" ".join(row)) for row in self.above)
+        found = (_NOTE.fullmatch(" ".join(_filled(row))) for row in self.above)
         notes = {note[1].lower().replace(" ", ""): note[2] for note in found if note}
         if "turbine" in notes and not any(suggests(header, "turbine") for header in self.headers):
             cells = cells.assign(Turbine=notes["turbine"])
-        timezone = notes.get("timezone") or _zone_in_block(self.above)
-        is_toa5 = any(TOA5 in row for row in self.above)
+        timezone = notes.get("timezone") or _zone_in_block(self.above, name)
+        is_toa5 = any(TOA5 in _filled(row) for row in self.above)
         return Sheet(name, cells, self.units, timezone, spellings(written), stamps_end=is_toa5)
 
 
@@ -78,7 +81,7 @@ def find_layout(rows: Sequence[Sequence[str]], width: int, name: str) -> Layout:
             f"{name}: has a row per day and a column per time of day, from '{hours[0]}' to '{hours[-1]}'. "
             "Reshape it to one row per time, for example with pandas.melt."
         )
-    above = [_filled(row) for row in rows[:header_at]]
+    above = rows[:header_at]
     units = _units_above(above, headers) | _units_below(rows[header_at + 1 : data_from], headers)
     return Layout(headers, units, above, data_from)
 
@@ -95,21 +98,30 @@ def _units_below(rows: Sequence[Sequence[str]], headers: list[str]) -> dict[str,
     return dict(reversed(stated)) | {header: cell for header, cell in reversed(stated) if unit_in(cell)}
 
 
-def _units_above(rows: list[list[str]], headers: list[str]) -> dict[str, str]:
+def _units_above(rows: Sequence[Sequence[str]], headers: list[str]) -> dict[str, str]:
     """From a line such as 'Units: time in UTC, electricity in kW'."""
     text = " ".join(cell for row in rows if row and "units:" in row[0].lower() for cell in row)
     return {header: unit for header, unit in re.findall(r"(\w+) in ([\w/+-]+)", text) if header in headers}
 
 
-def _zone_in_block(rows: list[list[str]]) -> str | None:
-    """From a row of names over a row of values. An offset comes first: such files keep it all year."""
-    for names, values in pairwise(rows):
-        stated = dict(zip(map(words, names), values, strict=False))
-        for key, unit in (("utc offset seconds", 1), ("time zone", 3600), ("timezone", 3600)):
-            if re.fullmatch(r"[-+]?\d{1,5}(\.\d+)?", value := stated.get(key, "")):
-                return fixed_zone(float(value) * unit)
-            if zone(value):
-                return value
+def _zone_in_block(rows: Sequence[Sequence[str]], name: str) -> str | None:
+    """From a row of names over a row for each site. An offset comes first: such files keep it all year."""
+    for position, row in enumerate(rows):
+        keys = [words(cell) for cell in row]
+        for key, seconds in _ZONE_KEYS.items():
+            if key not in keys:
+                continue
+            below = takewhile(_filled, rows[position + 1 :])
+            stated = {cell.strip() for each in below for cell in each[keys.index(key) :][:1]}
+            zones = {
+                fixed_zone(float(each) * seconds) if _OFFSET.fullmatch(each) else each for each in stated
+            }
+            if len(known := sorted(filter(zone, zones))) > 1:
+                raise InputError(
+                    f"{name}: its sites are in different zones, {listed(known)}. Export it in UTC."
+                )
+            if known:
+                return known[0]
     return None
 
 

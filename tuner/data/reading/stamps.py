@@ -22,7 +22,7 @@ _PARTS = {
 }
 _PERIOD = r"((settlement|trading) )?(period|periodo|período|interval)( id| no| number)?|sp|isp|ptu"
 ELAPSED = r" \+ (\d+) min$"  # the time since midnight, which a clock change makes differ from the clock's
-ZONE_IN_BRACKETS = r" ?[(\[]((?:UTC|GMT|[CEW]ES?T)\b[^)\]]*)[)\]]"
+ZONE_IN_BRACKETS = r" ?[(\[](UTC|GMT|(?:[CE]ES?T|WET)(?:/[CEW]EST)?)[)\]]"
 _CLOCK = r"\d\d?:\d\d"
 # Workbooks give a bare time one of these dates.
 _TIME_ALONE = rf"(?:1899-12-3\d |1900-01-0\d )?{_CLOCK}(?!.*(?:{DATE}))"
@@ -54,7 +54,10 @@ def time_candidates(sheet: Sheet, free: list[str]) -> list[str]:
         dates = [header for header in dates if header not in hours] or dates
     if "year" not in parts and len(calendar) == 2 and set(dates) <= set(hours):
         raise InputError(f"{sheet.name}: has a month and a day, but no year. Add a column 'Year'.")
-    periods = [h for h in free if re.fullmatch(_PERIOD, words(h)) and _are_periods(sheet, h)]
+    dates_repeat = any(
+        len(set(samples[h][:SAMPLE])) < SAMPLE / 2 for h in (*dates, *calendar[2:]) if h in free
+    )
+    periods = [h for h in free if dates_repeat and re.fullmatch(_PERIOD, words(h)) and _are_periods(sheet, h)]
     endings = [[clock] for clock in clocks] or [[hour for hour in hours if hour not in dates] or periods[:1]]
     return [JOIN.join([date, *ending]) for date in dates for ending in endings]
 
@@ -91,12 +94,12 @@ def stamps_end(sheet: Sheet, name: str) -> bool:
 
 
 def _are_periods(sheet: Sheet, header: str) -> bool:
-    """Whether a column numbers the parts of each day. One that passes 24 does, whatever its name."""
+    """Whether a column numbers the parts of each day: by its name, or because it passes 25."""
     first = as_text(sheet.cells.iloc[:2000, sheet.headers.index(header)])
     numbers = pd.to_numeric(first, errors="coerce")
-    if not 1 <= numbers.min() < numbers.max() <= 100:
+    if not 1 <= numbers.min() <= numbers.max() <= 100 or re.fullmatch(_PARTS["hour"], words(header)):
         return False
-    return bool(numbers.max() > 24 or re.fullmatch(_PERIOD, words(header)))
+    return bool(numbers.max() > 25 or re.fullmatch(_PERIOD, words(header)))
 
 
 def _minutes_before(periods: pd.Series, header: str) -> pd.Series:
