@@ -71,7 +71,7 @@ def serving(project, *command):
         assert listening(process) == {("127.0.0.1", port)}
         os.killpg(process.pid, signal.SIGINT)
         output, notices = process.communicate(timeout=120)
-        assert (process.returncode, output, notices.strip()) == (130, "", "")
+        assert (process.returncode, output, notices.strip()) == (130, "", ""), notices
         wait_for(lambda: not survivors(process))
 
 

@@ -25,7 +25,10 @@ class Viewer:
             del os.environ[name]
         os.environ.update(connection.FRESH_CONNECTIONS)
         dedicate_process()
-        logging.getLogger("mlflow").handlers = [logging.FileHandler(ledger.store / LOG, "w", "utf-8")]
+        log = logging.FileHandler(ledger.store / LOG, "w", "utf-8")
+        logging.captureWarnings(True)
+        for name in ("mlflow", "py.warnings"):
+            logging.getLogger(name).handlers = [log]
         self._ledger, self._client = ledger, Client(ledger, notice)
         catch_up(ledger, self._client, lambda: not self.is_behind)
         self._client.analyze()

@@ -12,7 +12,7 @@ from jinja2.utils import htmlsafe_json_dumps
 VIEW_TAG = "mlflow.sharedViewState."
 ALL_RUNS, WITHOUT_FITS = "tuner-runs", "tuner-results"
 COST = "train_seconds"
-RUN_NAME, MODELS = "tags.`mlflow.runName`", "attributes.`Models`"
+RUN_NAME, MODELS = "attributes.`Run Name`", "attributes.`Models`"
 
 
 def view_tags(experiment: str, validation: str, test: str) -> dict[str, str]:
