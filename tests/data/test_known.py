@@ -155,3 +155,9 @@ def test_a_column_that_knows_the_future_is_warned_of(load, farm, centred):
     assert ["'Smooth'" in each and "leak" in each for each in table.description["warnings"]] == (
         [True] if centred else []
     )
+
+
+def test_hours_after_the_issue_time_can_stand_for_the_time(load, farm, weather):
+    hours = (weather["valid_time"] - weather["issue_time"]) / pd.Timedelta("1h")
+    counted = weather.drop(columns="valid_time").assign(lead_time=hours)
+    pd.testing.assert_frame_equal(load(farm, known=counted).frame, load(farm, known=weather).frame)

@@ -49,7 +49,7 @@ def load_experiment(options: DataOptions) -> Experiment:
     if "data" not in stated:
         layers.insert(0, _read(EXPERIMENTS / "la-haute-borne.yaml"))
     split = stated.get("split")
-    if isinstance(split, dict) and set(split) == {"folds"} and split["folds"] != 1:
+    if isinstance(split, dict) and set(split) - {"test_from"} == {"folds"} and split["folds"] != 1:
         layers.append({"split": SPLIT_WITH_FOLDS})
     declared = _read(EXPERIMENTS / "default.yaml")
     for layer in layers:

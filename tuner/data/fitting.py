@@ -9,7 +9,7 @@ import pandas as pd
 
 from tuner.data.durations import spell
 from tuner.data.inputs.auto import power_curve
-from tuner.data.inputs.leaks import warn_of_leaks
+from tuner.data.inputs.leaks import warn_of_copies, warn_of_leaks
 from tuner.data.inputs.selecting import correlated
 from tuner.data.inputs.terms import earlier
 from tuner.data.log import Log
@@ -72,7 +72,12 @@ def fit_schedule(
     for site, own in series.items():
         training = scored_targets(own)[ranges.range_of(own.index) == "train"]
         shares[site] = training.reindex(wanted.times).to_numpy() / capacities[site]
-    built = fit_weather_inputs(weather_by_site(weather, list(series)), wanted, shares, schedule.step, log)
+    by_site = weather_by_site(weather, list(series))
+    built = fit_weather_inputs(by_site, wanted, shares, schedule.step, log)
+    for site, share in shares.items():
+        if recipe.scale.wind_power and schedule.step < DAY:
+            for columns in column_inputs(by_site[site], wanted):
+                warn_of_copies(share, columns, log)
     return recipe.model_copy(update={"schedule": schedule, "weather_inputs": built})
 
 

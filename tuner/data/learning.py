@@ -26,7 +26,7 @@ from tuner.data.reading.roles import settled
 from tuner.data.reading.sensors import MEASUREMENTS, Sensor
 from tuner.data.recipe import Recipe, cleaned_series, further_columns
 from tuner.data.schedule import DAY, EPOCH, Schedule, Site
-from tuner.data.settings import NEXT_DAY, Experiment, FileConventions, InputSet, Preparation, Term
+from tuner.data.settings import Experiment, FileConventions, InputSet, Preparation, Term
 from tuner.data.split import InOrder, Shuffled, fix_ranges, schedule_ranges, start_of_test
 from tuner.data.weather.reading import discover_weather
 from tuner.data.weather.runs import WeatherRuns
@@ -109,7 +109,7 @@ def learn(experiment: Experiment, log: Log) -> Learned:
         "known": weather[0].known if weather else None,
         "known_habits": weather[0].model.conventions if weather else FileConventions(),
         "other_weather": [runs.model for runs in weather[1:]],
-        "averages_weather": any(runs.known.step < (experiment.resample or step) for runs in weather),
+        "averages_weather": any(runs.step < (experiment.resample or step) for runs in weather),
         "input_set": experiment.input_set,
         "inputs": experiment.sets.get(experiment.input_set, REQUIRED),
         "auto": auto,
@@ -122,8 +122,9 @@ def learn(experiment: Experiment, log: Log) -> Learned:
         return _cleaned(farms[name], found[name][1], recipe.of_site(name), own)
 
     series = for_each_site(farms, clean, log)
+    sets: dict[str, InputSet] = {}
     if schedule:
-        recipe, sets = fit_schedule(recipe, series, ranges, weather, log), {}
+        recipe = fit_schedule(recipe, series, ranges, weather, log)
     else:
         recipe, sets = fit_horizon(recipe, experiment.sets, series[""], ranges, weather, log)
     return Learned(recipe, series, sensors, ranges, sets, weather, readings.rows_read)
@@ -200,7 +201,7 @@ def _calendar(experiment: Experiment, measured: pd.DatetimeIndex, step: timedelt
     table_step = experiment.resample or step
     if table_step > DAY:
         raise InputError(f"A schedule needs a step of a day at most, and the data's is {spell(table_step)}.")
-    for lead in () if experiment.span == NEXT_DAY else experiment.span:
+    for lead in () if isinstance(experiment.span, str) else experiment.span:
         if lead % table_step:
             raise InputError(
                 f"--horizon {spell(lead)}: give a multiple of the data's step, {spell(table_step)}."

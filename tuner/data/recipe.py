@@ -21,7 +21,7 @@ from tuner.data.inputs.candidates import Auto, with_candidates
 from tuner.data.inputs.scaling import Scaler, scaled
 from tuner.data.inputs.terms import build_inputs, carried_forward, sources_of
 from tuner.data.log import Log, for_each_site, listed
-from tuner.data.reading.cells import Source
+from tuner.data.reading.cells import NoRows, Source
 from tuner.data.reading.headers import matching
 from tuner.data.reading.readings import Readings, read_readings
 from tuner.data.reading.sensors import FURTHER, MEASUREMENTS, Sensor
@@ -265,9 +265,12 @@ def _readings_by_site(
 ) -> dict[str, Readings]:
     """Of the study's sites that have at least one step of the table by then."""
     assert recipe.schedule
-    readings, sites = read_readings(data, recipe, recipe.further, log, recipe.habits), recipe.schedule.sites
-    found = {}
-    by_site = readings.by_site(recipe.site, log)
+    try:
+        by_site = read_readings(data, recipe, recipe.further, log, recipe.habits).by_site(recipe.site, log)
+    except NoRows as error:
+        log.warn(f"{error} The weather alone gives the forecasts.")
+        return {}
+    sites, found = recipe.schedule.sites, {}
     for name, own in by_site.items():
         if site := sites.get(name):
             rows = own.rows[own.rows["turbine"].isin(site.turbines)] if site.turbines else own.rows

@@ -13,13 +13,14 @@ from tuner.data.cleaning.stuck import Patience
 from tuner.data.durations import spell
 from tuner.data.inputs.terms import build_inputs
 from tuner.data.reading.limits import MAX_CELLS
-from tuner.data.settings import NEXT_DAY, Duration, Kind, Settings, Span, Term, Wait
+from tuner.data.settings import Duration, Kind, Settings, Span, Term, Wait
 from tuner.data.weather.inputs import CURVE, Input, WeatherInputs, weather_inputs
-from tuner.data.weather.runs import Wanted, WeatherRuns
+from tuner.data.weather.runs import LONGEST_GAP, Wanted, WeatherRuns, counted_within
 from tuner.data.zones import zone
 from tuner.errors import InputError
 
 DAY, HOUR = timedelta(days=1), timedelta(hours=1)
+INSTANT = timedelta(microseconds=1)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 FRESH = timedelta(days=1)  # a measurement that had been known for longer counts as absent
 RECENT_STEPS = 6
@@ -60,13 +61,13 @@ class Schedule(Settings):
     @property
     def longest_lead(self) -> timedelta:
         """On a day without a clock change."""
-        if self.span == NEXT_DAY:
+        if isinstance(self.span, str):
             return 2 * DAY - timedelta(hours=self.issue[0].hour, minutes=self.issue[0].minute)
         return self.span[1]
 
     @property
     def in_words(self) -> str:
-        if self.span == NEXT_DAY:
+        if isinstance(self.span, str):
             span = "the next day"
         else:
             span = " to ".join(dict.fromkeys(map(spell, self.span))) + " ahead"
@@ -101,31 +102,31 @@ class Schedule(Settings):
 
     def wanted(self, issue_times: pd.DatetimeIndex, *, averaged: bool = False) -> Wanted:
         """Every step of the span of each issue time, in order."""
-        if self.span == NEXT_DAY:
+        if isinstance(self.span, str):
             today = issue_times.tz_convert(self.clock).tz_localize(None).normalize()
             start, end = self._in_utc(today + DAY), self._in_utc(today + 2 * DAY)
-            instant = timedelta(microseconds=1)
-            first, last = (start, end - instant) if self.stamps == "start" else (start + instant, end)
+            first, last = (start, end - INSTANT) if self.stamps == "start" else (start + INSTANT, end)
         else:
             first, last = issue_times + self.span[0], issue_times + self.span[1]
         first = self._next_step(first)
         counts = np.asarray((last - first) // self.step + 1)
         _check_size(int(counts.sum()) * max(len(self.sites), 1))
-        steps = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
-        times = first.repeat(counts) + steps * np.timedelta64(self.step)
+        times = first.repeat(counts) + counted_within(counts) * np.timedelta64(self.step)
         interval = self.step if self.stamps == "start" else -self.step
         return Wanted(issue_times.repeat(counts), times, interval if averaged else timedelta(0))
 
     def issue_times_of(
         self, weather: Sequence[WeatherRuns], series: Mapping[str, pd.DataFrame]
     ) -> pd.DatetimeIndex:
-        """All that these files serve: up to the first after their newest run, or their last measurement."""
+        """All that these files serve. They end before a further run or measurement was due."""
         filled = [runs for runs in weather if not runs.keys.empty]
         start = min(runs.arrivals.min() for runs in filled)
-        newest = max(runs.arrivals.max() for runs in filled)
-        end = max([self.next_issue(newest), *(own.index[-1] for own in series.values())])
+        ends = [own.index[-1] + self.wait + self.step for own in series.values()]
+        for runs in filled:
+            newest = runs.arrivals.max()
+            ends.append(newest + runs.apart - INSTANT if runs.apart else self.next_issue(newest))
         farthest = max(runs.keys["time"].max() for runs in filled)
-        found = self.issue_times(start, min(end, farthest))
+        found = self.issue_times(start, min(max(ends), farthest))
         last_ones = self.wanted(found[found > farthest - self.longest_lead - DAY])
         reached = last_ones.issue_times[last_ones.times <= farthest]
         return found[~found.isin(last_ones.issue_times) | found.isin(reached)]
@@ -197,14 +198,13 @@ def schedule_rows(
 
 def weather_by_site(weather: Sequence[WeatherRuns], sites: Sequence[str]) -> dict[str, list[WeatherRuns]]:
     by_model = [runs.by_site(sites) for runs in weather]
-    return {site: [own[site] for own in by_model] for site in sites}
+    return {site: [own[site].evenly_stepped() for own in by_model] for site in sites}
 
 
 def _cut(runs: WeatherRuns, wanted: Wanted, built: WeatherInputs, schedule: Schedule) -> WeatherRuns:
     """To the times that the wanted rows can read, so that one forecast costs little however long the file."""
-    assert runs.known.step
     before, after = built.reach
-    margin = schedule.step + runs.known.step
+    margin = schedule.step + runs.step + LONGEST_GAP
     start = wanted.issue_times.min() - schedule.wait - FRESH - before - margin
     return runs.where(runs.keys["time"].between(start, wanted.times.max() + after + margin))
 

@@ -319,6 +319,7 @@ class Known(Settings):
     decimal: Literal[".", ","] | None = None
     step: Duration | None = None
     site: str | None = later_key()
+    hours_ahead: str | None = later_key()  # in a file whose times are hours after the issue time
 
     @property
     def has_runs(self) -> bool:

@@ -21,7 +21,6 @@ _INPUTS = """\
 #     - {calendar: time_of_day}
 """
 _SEARCH = """\
-# metric: nrmse                               # or nmae
 # models: [gbdt, xgboost, lightgbm, catboost] # what `tuner study` runs
 # budget: 10min                               # for each search
 """
@@ -33,8 +32,14 @@ def experiment_text(table: Table, folder: Path) -> str:
     target = recipe["columns"]["target"]
     shares = {key: declared["split"][key] for key in ("train", "validation", "folds")}
     known, zone = table.experiment.known, recipe["timezone"] or "Europe/Paris"
-    ahead = {"data": _relative(known.data, folder)} | recipe["known"] if known else None
+    # What was recognised holds for the first weather model only.
+    reading = declared["known"] if table.recipe.other_weather else recipe["known"]
+    ahead = reading | {"data": _relative(known.data, folder)} if known else None
     usual_set = table.input_set if table.experiment.needs_declared_set else AUTO
+    span = "..".join(declared["span"]) if isinstance(declared["span"], list) else declared["span"]
+    split = shares if shares["folds"] > 1 else {}
+    if test_from := declared["split"]["test_from"]:
+        split = split | {"test_from": test_from}
     parts = [
         "# Written by `tuner init`. Remove a leading # to use a setting; experiments/README.md has them all.",
         "",
@@ -56,7 +61,16 @@ def experiment_text(table: Table, folder: Path) -> str:
         _line("timezone", declared["timezone"], "of stamps without an offset; by default UTC", zone),
         _line("stamps", None, "whether a stamp is its interval's start or end", "start"),
         _line("resample", declared["resample"], f"the data's own step is {recipe['step']}", "1h"),
-        _line("horizon", declared["horizon"], "by default one step", recipe["horizon"]),
+        _line(
+            "horizon",
+            span or declared["horizon"],
+            "by default one step; or 1h..48h, or next-day",
+            recipe["horizon"],
+        ),
+        _line(
+            "issue", [each[:5] for each in declared["issue"]] or None, "when a schedule is made", ["10:00"]
+        ),
+        _line("site", declared["site"], "the column that names each farm", "Farm"),
         _line(
             "delay",
             declared["delay"] if table.experiment.delay else None,
@@ -75,8 +89,14 @@ def experiment_text(table: Table, folder: Path) -> str:
         "",
         _line("set", declared["set"] or usual_set, "auto searches the inputs too; 1 and 2 are fixed"),
         _INPUTS,
-        _line("split", shares if shares["folds"] > 1 else None, "the rest is the test range", shares),
+        _line("split", split or None, "the rest is the test range", shares),
         "# or by date, {validation_from: 2015-07-01, test_from: 2015-10-01}",
+        _line(
+            "metric",
+            None if declared["metric"] == "nrmse" else declared["metric"],
+            "or nmae, or pinball",
+            "nrmse",
+        ),
         _SEARCH,
     ]
     return "\n".join(parts)

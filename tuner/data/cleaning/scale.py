@@ -52,6 +52,7 @@ def learn_scale(
     unit = f" {sensor.unit}" if sensor.unit else ""
     unit += f" per {spell(step)}" if sensor.kind == "energy" else ""
     if settings.capacity:
+        assert not isinstance(settings.capacity, dict)  # each site comes with its own
         normaliser = in_target_unit(settings.capacity, sensor, step)
         too_small = min(highest, target.quantile(0.99)) > high_share * normaliser
         if too_small or highest < least_share(sensor, step, settings) * normaliser:

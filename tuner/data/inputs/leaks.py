@@ -11,6 +11,7 @@ from tuner.data.log import Log
 LAGS = 6
 MOST_ROWS = 10_000
 LEAST_ROWS = 100
+SUSPECT_CORRELATION = 0.98  # good day-ahead forecasts reach 0.9
 SUSPECT_GAIN = 0.25  # a wind speed or a weather model gains a few percent one step ahead
 
 
@@ -31,6 +32,20 @@ def warn_of_leaks(target: np.ndarray, columns: Mapping[str, np.ndarray], steps_b
                 f"Warning: '{header}' lowers the error of the shortest forecast by {1 - helped / alone:.0%}. "
                 "Such skill almost always means a leak: the column holds values from later times, as a "
                 "centred mean or a shifted clock does. If so, no score of this study will hold in use."
+            )
+
+
+def warn_of_copies(target: np.ndarray, columns: Mapping[str, np.ndarray], log: Log) -> None:
+    """For inputs that are said to be known hours ahead."""
+    for header, column in columns.items():
+        both = ~np.isnan(target + column)
+        if both.sum() < LEAST_ROWS or not np.ptp(column[both]):
+            continue
+        if abs(np.corrcoef(target[both], column[both])[0, 1]) > SUSPECT_CORRELATION:
+            log.warn(
+                f"Warning: '{header}' follows the target more closely than any forecast does. That almost "
+                "always means a leak: the column holds measurements. If so, no score of this study will hold "
+                "in use."
             )
 
 

@@ -28,6 +28,10 @@ _DAMAGE = (OSError, EOFError, zlib.error, csv.Error, zipfile.BadZipFile, pa.Arro
 _NOT_AN_EXPORT = r"/$|(^|/)\."  # folders, and the hidden files that macOS adds to an archive
 
 
+class NoRows(InputError):
+    """A schedule can do without the measurements, or without one weather model."""
+
+
 def read_sheets(
     sources: Sequence[Source], sheet: str | None, log: Log, encoding: str | None = None
 ) -> list[Sheet]:
@@ -48,7 +52,7 @@ def read_sheets(
             ) from error
     filled = [each for each in sheets if not each.cells.empty]
     if not filled:
-        raise InputError(f"{sheets[0].name}: has a header but no rows of data.")
+        raise NoRows(f"{sheets[0].name}: has a header but no rows of data.")
     log.notices += [f"{each.name} has no rows of data." for each in sheets if each.cells.empty]
     return filled
 

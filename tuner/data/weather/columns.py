@@ -23,17 +23,21 @@ _STARTED = r"\b(run\b|init|ref|origin|base|analysis|cycle|model)"
 _PUBLISHED = r"\b(issue|creat|publi|made|generated|available|as of|updat|retriev|fetch|download|receiv|arriv)"
 _ISSUED = rf"{_STARTED}|{_PUBLISHED}|\bsource"
 _HOUR_OF_ISSUE = r"(?!.*\b(lead|since|after|from|step)\b).*\b(hour|hr|hh|time|cycle|run|init)( utc| z)?"
+_HOURS_AHEAD = r"(lead( ?time)?|step|horizon)( h| hours?)?|(forecast|fcst) hours?|fhr|hours ahead"
 _BARE_DATE = rf"(?:{DATE}|\d{{8}}|\d{{5}})"
 
 
 def choose_columns(sheet: Sheet, declared: KnownFiles, site: str | None, log: Log) -> Known:
     """`site` is the header that names the sites in the data."""
     time, issued = _time_columns(sheet, declared)
+    hours_ahead = _hours_ahead(sheet, declared) if time == issued else None
     _require_arrival(sheet.name, issued, declared)
     site = declared.site or (site if site and matching(site, sheet.headers) else None)
     site = site and find_header(site, sheet.headers, sheet.name, "known.site")
     used = [header for name in filter(None, [time, issued]) for header in time_headers(name, sheet)]
-    columns = _value_columns(sheet, declared, [h for h in sheet.headers if h not in (*used, site)], log)
+    columns = _value_columns(
+        sheet, declared, [h for h in sheet.headers if h not in (*used, site, hours_ahead)], log
+    )
     if declared.directions is None:
         directions = [h for h in columns if _names_direction(h) or holds_compass_points(sheet.cells[h])]
     else:
@@ -42,6 +46,7 @@ def choose_columns(sheet: Sheet, declared: KnownFiles, site: str | None, log: Lo
         "site": site,
         "time": time,
         "issued": issued or "none",
+        "hours_ahead": hours_ahead,
         "delay": declared.delay or timedelta(0),
         "columns": columns,
         "directions": directions,
@@ -66,6 +71,8 @@ def _require_arrival(name: str, issued: str | None, declared: KnownFiles) -> Non
 
 
 def _time_columns(sheet: Sheet, known: KnownFiles) -> tuple[str, str | None]:
+    """Of the time and of the issue time. They are the same if only hours ahead give the time."""
+
     def only(found: list[str], key: str) -> str:
         if len(found) != 1:
             raise InputError(
@@ -80,12 +87,30 @@ def _time_columns(sheet: Sheet, known: KnownFiles) -> tuple[str, str | None]:
         found = time_candidates(sheet, named)
         published = [each for each in found if re.search(_PUBLISHED, words(each))]
         # The only column of times is the time forecast, whatever its header says.
-        if found and (known.time or time_candidates(sheet, [h for h in sheet.headers if h not in named])):
+        has_time = known.time or time_candidates(sheet, _without_leads(sheet, named, known))
+        if found and (has_time or _hours_ahead(sheet, known)):
             issued = _with_its_hour(only(published or found, "issued"), named, sheet, known)
     used = time_headers(issued, sheet, "known.issued") if issued else []
-    time = known.time or only(time_candidates(sheet, [h for h in sheet.headers if h not in used]), "time")
+    found = time_candidates(sheet, _without_leads(sheet, used, known))
+    if issued and not known.time and (known.hours_ahead or not found) and _hours_ahead(sheet, known):
+        return issued, issued
+    time = known.time or only(found, "time")
     time_headers(time, sheet, "known.time")
     return time, issued
+
+
+def _hours_ahead(sheet: Sheet, known: KnownFiles) -> str | None:
+    """The column that counts the hours from a run's issue time, as GRIB files do."""
+    if known.hours_ahead:
+        return find_header(known.hours_ahead, sheet.headers, sheet.name, "known.hours_ahead")
+    named = (header for header in sheet.headers if re.fullmatch(_HOURS_AHEAD, words(header)))
+    return next((header for header in named if holds_numbers(sheet.cells[header])), None)
+
+
+def _without_leads(sheet: Sheet, used: list[str], known: KnownFiles) -> list[str]:
+    """The headers that are free to be the time."""
+    taken = {*used, _hours_ahead(sheet, known)}
+    return [header for header in sheet.headers if header not in taken]
 
 
 def _with_its_hour(issued: str, named: list[str], sheet: Sheet, known: KnownFiles) -> str:

@@ -10,7 +10,7 @@ from tuner.data.cleaning.grid import MAX_CONFLICTS, commonest_step, distinct, wi
 from tuner.data.cleaning.rules import blank_bad_readings
 from tuner.data.durations import MONTH, spell
 from tuner.data.log import Log, listed
-from tuner.data.reading.cells import Source, as_text, read_sheets
+from tuner.data.reading.cells import NoRows, Source, as_text, read_sheets
 from tuner.data.reading.clocks import NO_OFFSET, Times, read_times, stated_zone, zone_in_stamps
 from tuner.data.reading.garbled import under_stored_names
 from tuner.data.reading.headers import find_header, matching
@@ -24,6 +24,8 @@ from tuner.data.weather.columns import COMPASS, choose_columns, find_known, hold
 from tuner.data.weather.runs import WeatherRuns
 from tuner.errors import InputError
 
+MAX_HOURS_AHEAD = 10_000
+
 
 def discover_weather(declared: KnownFiles, settings: Preparation, log: Log) -> list[WeatherRuns]:
     """A study's own files. What `declared` leaves open is worked out for each model."""
@@ -36,6 +38,9 @@ def discover_weather(declared: KnownFiles, settings: Preparation, log: Log) -> l
     while sheets:
         known = choose_columns(sheets[0], declared, settings.site, log)
         own, sheets = _of_model(sheets, known)
+        for sheet in own[1:]:
+            if more := [header for header in sheet.headers if header not in own[0].headers]:
+                log.say(f"{sheet.name} continues {own[0].name}, so its {listed(more)} are left out.")
         weather.append(runs := _read(own, WeatherModel(known=known), settings, log, later=False))
         _describe(runs.known, log)
     return weather
@@ -45,7 +50,14 @@ def read_weather(
     sources: Sequence[Source], models: Sequence[WeatherModel], settings: Preparation, log: Log
 ) -> list[WeatherRuns]:
     """Later files, for the models that a study had. A model without a file has no runs."""
-    sheets, weather = read_sheets(sources, None, log, settings.encoding), []
+    sheets, weather = [], []
+    for number, source in enumerate(sources, start=1):
+        try:
+            sheets += read_sheets([source], None, log, settings.encoding)
+        except NoRows as error:
+            if number == len(sources) and not sheets:
+                raise
+            log.warn(str(error))
     for model in models:
         stored = [*model.known.columns, *f"{model.known.time}{JOIN}{model.known.issued}".split(JOIN)]
         sheets = [under_stored_names(sheet, stored) for sheet in sheets]
@@ -89,6 +101,8 @@ def _read(
     if known.has_runs:
         issues = _times(sheets, known.issued, known.issued_format, sites, model, settings, log, later)
     keys.insert(1, "issued", pd.concat(issues.by_file) if issues else keys["time"] - known.lead)
+    if known.hours_ahead:
+        keys["time"] += pd.concat([_hours(sheet, known.hours_ahead, log) for sheet in sheets])
     parsed = [_numbers(sheet, known, log) for sheet in sheets]
     dated = keys.notna().all(axis="columns").to_numpy()
     keys, values = keys[dated], pd.concat([numbers for numbers, _ in parsed])[dated]
@@ -99,9 +113,14 @@ def _read(
     values = blank_bad_readings(values, sensors, settings.cleaning, log)
     place = keys.groupby(list(keys)).ngroup().to_numpy()
     if not known.site and len(sheets) == 1:
-        _refuse_row_per_site(sheets[0].cells[dated], place, sheets[0].name)
-    advice = "with several runs of a model, declare known.issued, and give two models different headers"
+        _refuse_row_per_site(sheets[0].cells[dated], place, sheets[0].name, settings)
+    advice = (
+        "with several runs of a model, declare known.issued; two models need different headers, and two "
+        "sites a column that names them"
+    )
     values = without_conflicts(values, place, log, advice)
+    if keys.empty:
+        raise InputError(f"{sheets[0].name} has no row with both a time and an issue time.")
     step = known.step or commonest_step(distinct(keys["time"]))
     if step == MONTH:
         raise InputError(
@@ -129,6 +148,16 @@ def _numbers(sheet: Sheet, known: Known, log: Log) -> tuple[pd.DataFrame, str | 
         if holds_compass_points(cells[header]):
             cells[header] = as_text(cells[header]).str.upper().map(COMPASS).astype(float)
     return parse_numbers(cells, known.decimal, log, sheet.separator)
+
+
+def _hours(sheet: Sheet, header: str, log: Log) -> pd.Series:
+    cells = sheet.cells[[find_header(header, sheet.headers, sheet.name, "known.hours_ahead")]]
+    hours = parse_numbers(cells, None, log, sheet.separator)[0].iloc[:, 0]
+    return (
+        pd.to_timedelta(hours.where(hours.between(0, MAX_HOURS_AHEAD)), unit="h")
+        .dt.round("s")
+        .dt.as_unit("us")
+    )
 
 
 def _times(
@@ -162,7 +191,7 @@ def _times(
     return times
 
 
-def _refuse_row_per_site(cells: pd.DataFrame, place: np.ndarray, name: str) -> None:
+def _refuse_row_per_site(cells: pd.DataFrame, place: np.ndarray, name: str, settings: Preparation) -> None:
     """Where times repeat, a column with about as many values as there are repeats names the sites."""
     repeats = np.bincount(place)
     if (repeats > 1).mean() <= MAX_CONFLICTS:
@@ -170,10 +199,10 @@ def _refuse_row_per_site(cells: pd.DataFrame, place: np.ndarray, name: str) -> N
     for header, column in cells.items():
         codes, sites = pd.factorize(column, use_na_sentinel=False)
         if len(sites) <= repeats.max() and pd.Index(place * len(sites) + codes).is_unique:
+            fix = f"head it '{settings.site}', as in the data" if settings.site else f"give --site '{header}'"
             raise InputError(
                 f"{name} has a row for each of {len(sites):,} values of '{header}'. If those are the farms "
-                f"to forecast, give --site '{header}'. Otherwise keep the rows of one, or give each its own "
-                "columns."
+                f"to forecast, {fix}. Otherwise keep the rows of one, or give each its own columns."
             )
 
 

@@ -15,6 +15,7 @@ from tuner.data.inputs.terms import parts_of
 from tuner.data.settings import Known, WeatherModel, safe_code
 
 Name = TypeVar("Name")
+LONGEST_GAP = timedelta(hours=6)
 BLOCK_ROWS = 2**18  # looked up at a time, to bound the memory
 
 
@@ -44,8 +45,19 @@ class WeatherRuns:
         return self.model.known
 
     @property
+    def step(self) -> timedelta:
+        assert self.known.step
+        return self.known.step
+
+    @property
     def arrivals(self) -> pd.Series:
         return self.keys["issued"] + self.known.delay
+
+    @property
+    def apart(self) -> timedelta | None:
+        """The usual time from one run to the next, if there are two."""
+        gaps = self.keys["issued"].drop_duplicates().sort_values().diff().dropna()
+        return gaps.median() if len(gaps) else None
 
     def where(self, chosen: np.ndarray | pd.Series) -> Self:
         return replace(self, keys=self.keys[chosen], values=self.values[chosen])
@@ -61,18 +73,37 @@ class WeatherRuns:
             for site, at in rows.items()
         }
 
+    def evenly_stepped(self) -> Self:
+        """Many models give their later hours less often. Short gaps within a site's runs are filled."""
+        times, step = microseconds(self.keys["time"]), self.step // timedelta(microseconds=1)
+        steps = np.where(np.diff(microseconds(self.keys["issued"])) == 0, np.diff(times) // step, 1)
+        steps[steps > LONGEST_GAP // self.step] = 1
+        if not (steps > 1).any():
+            return self
+        steps = np.append(steps.clip(min=1), 1)
+        rows, within = np.arange(len(steps)).repeat(steps), counted_within(steps)
+        start, end = self.values.iloc[rows].reset_index(drop=True), self.values.shift(-1).to_numpy()[rows]
+        change = end - start
+        for header in self.known.directions or ():
+            change[header] = (change[header] + 180) % 360 - 180
+        change[within == 0] = 0
+        values = start + change.mul(within / steps[rows], axis="index")
+        keys = self.keys.iloc[rows].reset_index(drop=True)
+        keys["time"] += within * np.timedelta64(self.step)
+        return replace(self, keys=keys, values=values)
+
     def at(self, wanted: Wanted, values: dict[Name, np.ndarray]) -> dict[Name, np.ndarray]:
         """`values` have an entry for each row of one site's runs. A blank falls back to an earlier run."""
-        assert self.known.step
         same_blanks = defaultdict(list)
         for name, column in values.items():
             same_blanks[np.isnan(column).tobytes()].append(name)
         times, arrivals = microseconds(self.keys["time"]), microseconds(self.arrivals)
-        offsets, found = wanted.offsets(self.known.step), {}
+        offsets = wanted.offsets(self.step)
+        found: dict[Name, np.ndarray] = {}
         for names in same_blanks.values():
             filled = ~np.isnan(values[names[0]])
             table = np.column_stack([values[name][filled] for name in names])
-            newest = _Newest(times[filled], arrivals[filled], table, self.known.step)
+            newest = _Newest(times[filled], arrivals[filled], table, self.step)
             means = np.empty((len(names), len(wanted.times)), np.float32)
             for start in range(0, len(wanted.times), BLOCK_ROWS):
                 block = slice(start, start + BLOCK_ROWS)
@@ -97,8 +128,8 @@ class WeatherRuns:
                 "or leave the column out."
             )
         reach = (self.keys["time"] - self.arrivals).max()
-        apart = self.keys["issued"].drop_duplicates().sort_values().diff().median()
-        if pd.notna(apart) and (wanted.times - wanted.issue_times).max() > reach - apart:
+        apart = self.apart
+        if apart and (wanted.times - wanted.issue_times).max() > reach - apart:
             return (
                 f"A run arrives every {spell(apart)} and then reaches {spell(reach)} ahead, so only "
                 f"{spell(max(reach - apart, timedelta(0)))} ahead is always covered. Shorten --horizon, or "
@@ -111,6 +142,11 @@ def oldest_runs(weather: Sequence[WeatherRuns], wanted: Wanted) -> np.ndarray:
     """For each forecast, the greatest of the models' `ages`. It is 0 where no run has an issue time."""
     ages = [runs.ages(wanted) for runs in weather if runs.known.has_runs and len(runs.keys)]
     return np.asarray(np.fmax.reduce([np.zeros(len(wanted.times)), *ages]))
+
+
+def counted_within(lengths: np.ndarray) -> np.ndarray:
+    """Lengths of 2 and 3 give 0, 1, 0, 1, 2."""
+    return np.asarray(np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths))
 
 
 def microseconds(times: pd.Series | pd.DatetimeIndex) -> np.ndarray:
