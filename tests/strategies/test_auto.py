@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.optimize import check_grad
 
-from tuner.core.fits import CURVE
+from tuner.core.fits import CURVE, is_checkpoint
 from tuner.space import parse_space
 from tuner.strategies import get_strategy
 from tuner.strategies._surrogate import Surrogate
@@ -74,3 +74,23 @@ auto = Auto(load_space("lightgbm"), 0)
 print(all([auto.ask() for _ in range(8)]), *{"optuna", "scipy"} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True\n"
+
+
+def test_auto_screens_at_a_high_rate_and_runs_the_best_screen_again_at_a_lower_one():
+    parameters = {
+        "n_estimators": [100, 300, 1000],
+        "learning_rate": [0.01, 0.05, 0.15],
+        "gamma": list(range(40)),
+    }
+    strategy, runs = get_strategy("auto")(parse_space({"model": "xgboost", "parameters": parameters}), 0), []
+    for proposal in itertools.islice(iter(strategy.ask, None), 16):
+        rate, gamma = (proposal.candidate.points[0][name] for name in ("learning_rate", "gamma"))
+        floor = 1 + abs(gamma - 30) / 100 + rate
+        whole = [(n, floor + np.exp(-rate * n / 3), 0, 0, n, n) for n in range(1, 1001) if is_checkpoint(n)]
+        strategy.tell(proposal, curve := proposal.fit.cut(np.array(whole, CURVE)))
+        runs.append((rate, gamma, curve["trees"][-1]))
+    screens = {gamma: trees for rate, gamma, trees in runs if rate == 0.15}
+    promoted = {gamma for rate, gamma, _ in runs if rate < 0.15}
+    assert max(screens.values()) <= 300
+    assert min(screens, key=lambda gamma: abs(gamma - 30)) in promoted
+    assert promoted < screens.keys()

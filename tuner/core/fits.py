@@ -105,16 +105,22 @@ class StopRule:
     """Stop a fit whose outlook is above `bar`, or above what one of its own listed counts has scored."""
 
     bar: float
+    last_tree: int | None = None  # where it stops at the latest, if sooner than the last listed count
+
+    def end(self, counts: tuple[int, ...]) -> int:
+        return next((count for count in counts if self.last_tree and count >= self.last_tree), counts[-1])
 
     @staticmethod
     def looks_at(trees: int) -> bool:
         return trees >= 20 and trees % 10 == 0
 
     def fires(self, errors: Mapping[int, float], trees: int, counts: tuple[int, ...]) -> bool:
+        if trees >= (end := self.end(counts)):
+            return True
         if trees < counts[0] or not self.looks_at(trees):
             return False
         scored = (errors[count] for count in counts if count in errors)
-        return outlook(errors, trees, counts[-1]) > min([self.bar, *scored])
+        return outlook(errors, trees, end) > min([self.bar, *scored])
 
 
 @dataclass(frozen=True)

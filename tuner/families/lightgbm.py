@@ -36,6 +36,7 @@ _OBJECTIVES_OF = {
     "poisson_max_delta_step": ("poisson",),
     "fair_c": ("fair",),
 }
+_MILD: Params = {"max_depth": -1, "subsample": 0.85, "colsample_bytree": 0.9, "reg_lambda": 1, "max_bin": 255}
 
 
 class LightGBM(Booster):
@@ -116,7 +117,9 @@ class LightGBM(Booster):
     quick_settings = {"learning_rate": 0.08, "extra_trees": True}
     starts = (
         {"learning_rate": 0.03, "num_leaves": 16, "max_depth": 6, "min_child_samples": 100, "max_bin": 255},
-        {"learning_rate": 0.1, "num_leaves": 31, "max_depth": 6, "min_child_samples": 20, "max_bin": 255},
+        {"learning_rate": 0.1, "num_leaves": 31, "min_child_samples": 20, "extra_trees": False, **_MILD},
+        {"learning_rate": 0.05, "num_leaves": 128, "min_child_samples": 4, "extra_trees": True, **_MILD},
+        {"learning_rate": 0.05, "num_leaves": 128, "min_child_samples": 6, "extra_trees": False, **_MILD},
     )
 
     def params_of(self, estimator: Any) -> Params | None:

@@ -1,10 +1,12 @@
 """A search's accounts, which every loop keeps in the same way."""
 
+import math
 import time
 from dataclasses import dataclass, replace
+from typing import Any
 
 from tuner.core.budget import Budget
-from tuner.core.fits import VIEW, Curve, Deadline, Outcome, at_counts
+from tuner.core.fits import VIEW, Curve, Deadline, Outcome, Params, at_counts
 from tuner.core.problem import Problem
 from tuner.errors import TunerError
 from tuner.search.keys import FitKeys
@@ -19,9 +21,11 @@ MAX_ATTEMPTS = 3
 TRY_AGAIN = "a study with a new --name tries again and reuses the other fits"
 # However short the budget, a study without a score may spend this long on a fit, so that it has a result.
 FIRST_SCORE_SECONDS = 10
+# A refit takes so many times as long as its fit did, since it also saves its model and forecasts every row.
+REFIT_FACTOR = 1.5
 
 
-@dataclass
+@dataclass(eq=False)
 class Pending:
     """A proposal whose result the strategy has not been told."""
 
@@ -30,6 +34,7 @@ class Pending:
     key: str
     done: bool = False
     curve: Curve | None = None
+    deadline: Deadline | None = None
     machine_faults: int = 0
 
 
@@ -44,7 +49,10 @@ class Accounts:
         budget: Budget,
         ledger: Ledger,
         observer: Observer,
+        refitted_with: Params | None = None,
     ) -> None:
+        self._refitted_with, self.is_timed = refitted_with, budget.seconds is not None
+        self._trained_seconds = self._trained_work = self._winner_seconds = 0.0
         self._study, self._strategy, self._budget = study, strategy, budget
         self._ledger, self._observer = ledger, observer
         self._keys = FitKeys(study.design, problem, strategy.space)
@@ -59,7 +67,7 @@ class Accounts:
         self._read_steps()
         self._progress = Progress()
         for step in self.earlier.values():
-            self._progress.add(step)
+            self._note(step)
 
     def _read_steps(self) -> None:
         self.earlier = {step.key: step for step in self._ledger.steps(self._study.id)}
@@ -118,13 +126,28 @@ class Accounts:
     def out_of_time(self) -> bool:
         """However short the time, a study gets to try one fit."""
         has_tried = self._progress.fits > 0 or self._is_cut_short
-        return has_tried and self._budget.used(seconds=self._seconds()) >= 1
+        return has_tried and self._seconds_left() <= self._refit_seconds()
 
     def deadline(self) -> Deadline | None:
-        if self._budget.seconds is None:
+        if not self.is_timed:
             return None
-        grace = FIRST_SCORE_SECONDS if self._progress.best_error is None else 0
-        return Deadline(time.time() + self._budget.seconds - self._seconds(), grace)
+        left = self._seconds_left()
+        grace = max(left, FIRST_SCORE_SECONDS) if self._progress.best_error is None else 0
+        if self._refitted_with is not None:  # it may win, and must then be refitted in time
+            left = min(left - self._refit_seconds(), left / (1 + REFIT_FACTOR))
+        return Deadline(time.time() + left, grace)
+
+    def _seconds_left(self) -> float:
+        return (self._budget.seconds or math.inf) - self._seconds()
+
+    def _refit_seconds(self) -> float:
+        """The two run side by side. However slow they are, half of the budget stays for the search."""
+        if self._refitted_with is None or not self._trained_work:
+            return 0
+        family = self._strategy.space.family
+        trees: Any = self._refitted_with.get(family.count_parameter or "", family.default_count)
+        beside = family.work(self._refitted_with, trees) * self._trained_seconds / self._trained_work
+        return min(max(REFIT_FACTOR * self._winner_seconds, beside), (self._budget.seconds or 0) / 2)
 
     def charge(self, proposal: Proposal) -> Pending:
         proposal = replace(proposal, view=proposal.view or self._view)
@@ -147,7 +170,7 @@ class Accounts:
             if pending.machine_faults == MAX_ATTEMPTS:
                 raise TunerError(f"A fit met {lost}. Once that is mended, the same command goes on.")
             return True
-        if self._budget.used(seconds=self._seconds()) >= 1:
+        if pending.deadline and time.time() > pending.deadline.at:
             self._drop(pending)
         elif self._ledger.add_lost_attempt(self._study.id, pending.key, str(lost)) < MAX_ATTEMPTS:
             return True
@@ -180,9 +203,17 @@ class Accounts:
             error=error if curve is None else None,
             search_seconds=self._seconds(),
         )
-        self._progress.add(step, self.earlier.get(step.key))
+        self._note(step, self.earlier.get(step.key))
         self._progress.fits_run += not step.reused
         self.settle(pending, curve)
+
+    def _note(self, step: Step, replaced: Step | None = None) -> None:
+        self._progress.add(step, replaced)
+        if self.is_timed and len(step.scores):
+            self._trained_seconds += step.shared_seconds
+            self._trained_work += self._strategy.space.family.work(self.candidate_of(step).params, step.trees)
+            if step.best_error == self._progress.best_error:
+                self._winner_seconds = float(step.best["seconds"])
 
     def _drop(self, pending: Pending) -> None:
         """The time ran out before it had a score, which says nothing against it."""

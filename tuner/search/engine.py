@@ -61,10 +61,12 @@ def search(
     study: Study | None = None,
     observer: Observer | None = None,
     choose_view: ChooseView | None = None,
+    refitted_with: Params | None = None,
 ) -> Progress:
     """Run the strategy until the budget is spent. The results are the ledger's `steps` of the study.
 
     Without `study`, one is added that has no name. A problem with views needs `choose_view`.
+    With `refitted_with`, a time budget leaves room to refit the winner, and that setting beside it.
     """
     observer = observer or Observer()
     study = study or ledger.add_study(design_of(problem, strategy), None, {})
@@ -74,7 +76,7 @@ def search(
     if window and size > window:
         observer.notice(f"{window} of {size} workers will be busy; --parallel {2 * size} uses all.")
     ledger.set_fact(study.id, "workers", {"count": min(size, window or size)})
-    accounts = Accounts(study, problem, strategy, budget, ledger, observer)
+    accounts = Accounts(study, problem, strategy, budget, ledger, observer, refitted_with)
     if choose_view:
         observer.stage("Trying formulations")
         setting = accounts.first_recorded() or _quick_setting(strategy)

@@ -36,13 +36,25 @@ class Loop:
     def _tell_next(self) -> None:
         while not self._untold[0].done:
             self._collect()
-        told = self._untold.popleft()
+        self._tell(self._untold[0])
+
+    def _tell(self, told: Pending) -> None:
+        self._untold.remove(told)
         self._strategy.tell(told.proposal, told.curve)
         self._accounts.refund(told)
 
+    def _wait_for_a_worker(self) -> None:
+        """A search against the clock cannot be repeated anyway, so each proposal sees all that is known."""
+        while len(self._running) >= max(self._workers.size, self._workers.backlog - self._workers.size):
+            self._collect()
+        for pending in [each for each in self._untold if each.done]:
+            self._tell(pending)
+
     def _make_room(self) -> None:
         """Proposal n sees exactly the results up to n - window, whatever order they came in."""
-        while self._window and len(self._untold) >= self._window:
+        if self._accounts.is_timed and self._strategy.takes_results_in_any_order:
+            self._wait_for_a_worker()
+        while self._window and len(self._untold) >= self._strategy.window(self._window):
             self._tell_next()
         while self._running and len(self._running) >= self._workers.backlog:
             self._collect()
@@ -54,7 +66,8 @@ class Loop:
             self._submit(pending)
 
     def _submit(self, pending: Pending) -> None:
-        fit = replace(pending.proposal.fit, deadline=self._accounts.deadline())
+        pending.deadline = self._accounts.deadline()
+        fit = replace(pending.proposal.fit, deadline=pending.deadline)
         self._running[self._workers.submit(fit)] = pending
 
     def _collect(self) -> None:

@@ -58,6 +58,8 @@ class Strategy:
     exhaustive: ClassVar[bool] = False
     # Whether Ray Tune runs the loop.
     owns_loop: ClassVar[bool] = False
+    # Whether, under a time budget, it can be told each result as soon as it is there.
+    takes_results_in_any_order: ClassVar[bool] = False
     # If set, a fit stops once it is unlikely to improve, or to get below this error.
     bar: float | None = None
 
@@ -73,6 +75,10 @@ class Strategy:
     def name(self) -> str:
         """That of its module, by which it is found."""
         return type(self).__module__.rpartition(".")[2]
+
+    def window(self, parallel: int) -> int:
+        """How many proposals may now be waiting for their results."""
+        return parallel
 
     def suggest(self) -> Iterable[Candidate]:
         """Fits worth running next, best first. The first new one runs, or else one drawn at random."""

@@ -30,7 +30,9 @@ class Layout:
         return self._snap(np.array(positions))
 
     def candidate(self, place: Array) -> Candidate:
-        positions = zip(self._space.coordinates.items(), place.tolist(), strict=True)
+        at_an_end = np.minimum(place, 1 - place) < 1 / RESOLUTION  # which is meant, and not a value beside it
+        stretched = np.where(at_an_end, place.round(), place)
+        positions = zip(self._space.coordinates.items(), stretched.tolist(), strict=True)
         return self._space.candidate_at({name: each.at(position) for (name, each), position in positions})
 
     def anywhere(self, count: int) -> Array:

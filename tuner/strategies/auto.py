@@ -1,82 +1,91 @@
 """The default: run the fit that promises the most gain for its cost, and stop it once it is hopeless."""
 
 import math
-from collections import deque
-from collections.abc import Iterator, Mapping
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from dataclasses import replace
 
-from tuner.core.fits import Curve, outlook
+from tuner.core.fits import Curve, StopRule, outlook
 from tuner.core.metrics import Metric
-from tuner.families import Family
 from tuner.space import Candidate, Space
 from tuner.strategies import Proposal
-from tuner.strategies._layout import Array, Layout
+from tuner.strategies._explorer import Explorer, likely_trees
+from tuner.strategies._screening import Screening
 from tuner.strategies.tpe import Tpe
 
-if TYPE_CHECKING:
-    from tuner.strategies._advisor import Advisor
-
-# Before the first result, a proposal is the cheapest of so many places near the family's starts.
-OPENING = 4
-# Once it has enough results, TPE makes some proposals, in case the advisor wrote off a region too soon.
-TPE_FROM, TPE_EVERY = 10, 5
+# Once it has enough results, TPE makes some proposals, in case the explorer wrote off a region too soon.
+TPE_FROM, TPE_EVERY = 24, 5
+# Until so many results are in, only screens and their promotions run.
+EXPLORE_FROM = 24
 
 
 class Auto(Tpe):
     bar: float = math.inf
+    takes_results_in_any_order = True
 
     def __init__(self, space: Space, seed: int, metric: Metric = "rmse") -> None:
         super().__init__(space, seed, metric)
-        self._layout = Layout(space, self.generator)
-        self._starts = [space.nearest(start) for start in space.family.starts]
-        self._running: deque[Array] = deque()
-        self._visited: set[bytes] = set()
+        self._explorer, self._screening = Explorer(space, self.generator), Screening.of(space, self.generator)
+        # By identity: what each screen, and each other fit, has cost or is likely to.
+        self._screen_work: dict[str, float] = {}
+        self._other_work: dict[str, float] = {}
+        self._untold_to_tpe: list[tuple[Proposal, Curve | None]] = []
+
+    def window(self, parallel: int) -> int:
+        """A short search would otherwise be over before it had learned anything."""
+        return min(parallel, math.ceil(parallel / 2) + len(self.proposed) // 4)
 
     def suggest(self) -> Iterator[Candidate]:
-        told = len(self.proposed) - len(self._running)
-        if told < TPE_FROM or len(self.proposed) % TPE_EVERY:
-            yield from self._starts
-            yield from self._advisor.shortlist(self._running, self._visited) if told else self._opening()
+        results = self._explorer.results
+        if screening := self._screening:
+            yield from screening.starts()
+            is_behind = sum(self._screen_work.values()) <= sum(self._other_work.values())
+            if not (screening.has_screens and is_behind) and results >= len(self._explorer.starts()):
+                yield from screening.promotions(self.bar)
+            if screening.has_screens and (is_behind or results < EXPLORE_FROM):
+                yield from screening.screens()
+        else:
+            yield from self._explorer.starts()
+        if results < TPE_FROM or len(self.proposed) % TPE_EVERY:
+            yield from self._explorer.suggest()
+        while self._untold_to_tpe:  # only now, since Optuna is slow to import
+            super().tell(*self._untold_to_tpe.pop(0))
         yield from super().suggest()
 
     def propose(self, candidate: Candidate) -> Proposal:
-        self._running.append(place := self._layout.place(candidate))
-        self._visited.add(place.tobytes())
-        return super().propose(candidate)
+        proposal = super().propose(candidate)
+        self._explorer.begin(candidate)
+        if screening := self._screening:
+            screening.begin(candidate)
+            self._note_work(candidate, likely_trees(self.space, candidate))
+            if screening.is_screen(candidate) and screening.has_screens:
+                return replace(proposal, stop=StopRule(screening.bar, screening.last_tree))
+        return proposal
 
     def tell(self, proposal: Proposal, curve: Curve | None) -> None:
-        super().tell(proposal, curve)
-        error, end = proposal.error(curve), proposal.candidate.counts[-1]
+        candidate, error = proposal.candidate, proposal.error(curve)
+        self._untold_to_tpe.append((proposal, curve))
         self.bar = min(self.bar, error)
-        trees = end if curve is None else int(curve["trees"][-1])
-        if curve is not None and proposal.stop and trees < end and proposal.stop.looks_at(trees):
-            # A slow learner that was cut short would have ended between where it was and its outlook.
+        trees = best_trees = candidate.counts[-1]
+        if curve is not None:
             errors = dict(curve[["trees", self.metric]].tolist())
-            error = min(error, (errors[trees] + outlook(errors, trees, end)) / 2)
-        self._advisor.learn(self._running.popleft(), error, trees)
+            trees, best_trees = max(errors), min(errors, key=errors.__getitem__)
+            error = errors[best_trees]  # listed or not: it only guides the search
+            if (
+                (stop := proposal.stop)
+                and stop.looks_at(trees)
+                and trees < (end := stop.end(candidate.counts))
+            ):
+                # A slow learner that was cut short would have ended between where it was and its outlook.
+                error = min(error, (errors[trees] + outlook(errors, trees, end)) / 2)
+        self._explorer.learn(candidate, error, trees)
+        if self._screening:
+            self._screening.learn(candidate, error, best_trees, trees)
+            self._note_work(candidate, trees)
 
-    @cached_property
-    def _advisor(self) -> "Advisor":
-        """SciPy is slow to import, and the first fits start without it."""
-        from tuner.strategies._advisor import Advisor
-
-        return Advisor(self._layout, self.space.family)
-
-    def _opening(self) -> list[Candidate]:
-        places = self._layout.near([self._layout.place(start) for start in self._starts], OPENING, moves=4)
-        return sorted(map(self._layout.candidate, places), key=self._likely_work)
-
-    def _likely_work(self, candidate: Candidate) -> float:
-        family = self.space.family
-        return family.work(
-            candidate.params, min(candidate.counts[-1], _likely_trees(family, candidate.params))
-        )
-
-
-def _likely_trees(family: Family, params: Mapping[str, Any]) -> int:
-    """Where a curve tends to flatten: in boosting, at a learning rate x trees of about 10."""
-    return math.ceil(10 / params.get("learning_rate", 0.1)) if family.is_boosted else family.default_count
+    def _note_work(self, candidate: Candidate, trees: int) -> None:
+        is_screen = self._screening and self._screening.is_screen(candidate)
+        work = self._screen_work if is_screen else self._other_work
+        work[candidate.identity] = self.space.family.work(candidate.params, trees)
 
 
 PLUGIN = Auto
