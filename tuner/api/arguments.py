@@ -48,6 +48,7 @@ class Options(TypedDict, total=False):
     issue: str | None
     test_from: str | date | None
     metric: str | None
+    pooling: str | None
     known_lead: str | None
     known_delay: str | None
     known_timezone: str | None

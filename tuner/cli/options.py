@@ -112,6 +112,7 @@ _DATA = {
     "issue": _data("--issue", "TIMES", "When a schedule's forecasts are made, as 00:00,12:00."),
     "test_from": _data("--test-from", "DATE", "Where the test range begins."),
     "metric": _data("--metric", "NAME", "What a search minimises: nrmse, nmae or pinball."),
+    "pooling": _data("--pooling", "HOW", "Fit the sites alone (the default), pooled, or both."),
     "known": _data("--known", "FILE", "Inputs known in advance, such as a weather model's."),
     "known_lead": _data("--known-lead", "TIME", "How far ahead they are known, without issue times."),
     "known_delay": _data("--known-delay", "TIME", "How long after its issue time a run arrives."),

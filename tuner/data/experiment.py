@@ -16,6 +16,8 @@ from tuner.errors import InputError, suggestion
 
 # Folds exist to span seasons, which a tenth of the data does not. The test range stays where it was.
 SPLIT_WITH_FOLDS = {"train": 0.5, "validation": 0.4}
+# These three blend well. CatBoost's own 1,000 trees, for each site and fold, would outlast the whole search.
+SCHEDULE_DEFAULTS = {"models": ("lightgbm", "catboost", "mlp"), "defaults": {"catboost": {"iterations": 100}}}
 
 # The key that each option sets, where it has another name.
 _OTHER_KEYS = {
@@ -74,7 +76,12 @@ def load_experiment(options: DataOptions) -> Experiment:
     except ValidationError as error:
         raise InputError(_explain(error, list(given), options.experiment)) from error
     if experiment.is_schedule:
-        experiment = _as_schedule(experiment)
+        unstated = {key: value for key, value in SCHEDULE_DEFAULTS.items() if key not in stated}
+        experiment = _as_schedule(experiment.model_copy(update=unstated))
+    elif experiment.pooling != "alone":
+        raise InputError(
+            "--pooling is for the sites of a schedule. Give --site and --issue, or leave it out."
+        )
     elif experiment.metric == "pinball":
         raise InputError(
             "--metric pinball tunes the quantiles of a schedule. Give --issue, or another metric."

@@ -28,6 +28,7 @@ class DataOptions:
     issue: str | None = None
     test_from: str | None = None
     metric: str | None = None
+    pooling: str | None = None
     known: tuple[Path, ...] = ()
     known_lead: str | None = None
     known_delay: str | None = None

@@ -404,6 +404,9 @@ class Experiment(Preparation):
     # Configurations that a study reports beside the default and the winner: name, model, input set.
     settings: dict[str, dict[str, dict[str, dict[str, bool | int | float | str | None]]]] = {}
     blend: bool = True
+    pooling: Literal["alone", "pooled", "both"] = (
+        "alone"  # whether a site's models learn from the others' rows
+    )
     # By model, what replaces the library's defaults in the default row, where those would take too long.
     defaults: dict[str, dict[str, bool | int | float | str | None]] = {}
     seeds: int = Field(3, ge=1, le=MAX_SEEDS, strict=True)  # that a study trains its default and winner with

@@ -9,8 +9,11 @@ from tuner.core.fits import Params
 from tuner.core.formulations import pose
 from tuner.data.recipe import Recipe
 from tuner.data.settings import InputSet
+from tuner.families import get_family
 from tuner.serving.intervals.quantiles import Intervals
 from tuner.serving.likeness import Profile
+from tuner.serving.schedules.calibration import Calibration
+from tuner.serving.schedules.members import ARCHIVE
 from tuner.store.ledger import Ledger
 from tuner.store.records import Study
 
@@ -31,6 +34,12 @@ class MemberCard(BaseModel):
     baseline: str | None = None  # the column that the library's output is added to
     recipe: Recipe
     other_sets: tuple[InputSet, ...] = ()  # a study scores only the rows that have their inputs too
+    is_pooled: bool = False  # in a schedule, all sites share its models
+
+    @property
+    def file(self) -> str:
+        """A schedule's member has a model for each fold, and those are kept together."""
+        return ARCHIVE if self.recipe.schedule else get_family(self.model).model_file
 
     @classmethod
     def recorded(cls, ledger: Ledger, study: Study, params: Params) -> Self:
@@ -41,7 +50,7 @@ class MemberCard(BaseModel):
             recipe = recipe.model_copy(update={"auto": recipe.auto.only_for(posed)}).trimmed()
         seen = [
             datetime.fromisoformat(ranges[name][end])
-            for name in ("train", "validation")
+            for name in {"train", "validation"} & ranges.keys()
             for end in ("start", "end")
         ]
         return cls(
@@ -57,6 +66,7 @@ class MemberCard(BaseModel):
             baseline=posed.baseline,
             recipe=recipe,
             other_sets=description.get("other_sets", ()),
+            is_pooled=study.provenance.get("pooling") == "pooled",
         )
 
 
@@ -69,6 +79,14 @@ class HorizonCard(BaseModel):
     profile: Profile | None = None
 
 
+class ScheduleCard(BaseModel):
+    """The forecasts of a schedule: a weighted sum of members, with quantiles for each site and the total."""
+
+    weights: dict[str, float] = Field(min_length=1)  # by member
+    study_scores: dict[str, float]
+    calibration: Calibration
+
+
 class Card(BaseModel):
     """A single model is a blend of one: it has one member, whose weight is 1, and a `study` for a `blend`."""
 
@@ -78,6 +96,7 @@ class Card(BaseModel):
     refitted: bool = False  # the members, on more rows than `study_scores` describe
     members: dict[str, MemberCard] = Field(min_length=1)  # by study
     horizons: tuple[HorizonCard, ...] = ()  # the shortest first
+    schedule: ScheduleCard | None = None  # in place of horizons
 
     @property
     def id(self) -> str:

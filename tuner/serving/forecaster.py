@@ -18,6 +18,7 @@ from tuner.serving.horizons import FixedHorizons
 from tuner.serving.intervals.quantiles import DEFAULT_QUANTILES, quantile_name
 from tuner.serving.part import Notice, Part, Request
 from tuner.serving.saved import SavedModel
+from tuner.serving.schedules.forecasts import ScheduledForecasts
 from tuner.serving.scoring import Score
 
 Export: TypeAlias = str | PathLike[str] | pd.DataFrame
@@ -36,7 +37,7 @@ class Forecaster:
     def __init__(self, saved: SavedModel, note: Notice = logger.info, warn: Notice = logger.warning) -> None:
         refuse_future_values(saved.card)
         self.card, self.members, self._note, self._warn = saved.card, saved.card.members, note, warn
-        self._part: Part = FixedHorizons(saved)
+        self._part: Part = ScheduledForecasts(saved) if saved.card.schedule else FixedHorizons(saved)
         recipe = self.card.first_member.recipe
         if any(member.recipe.is_estimate for member in self.members.values()):
             warn("This model estimates from readings of the same moment. It does not forecast.")

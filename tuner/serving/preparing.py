@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Literal
 
 import pandas as pd
 
@@ -30,7 +31,7 @@ def prepare(recipes: Mapping[str, Recipe], request: Request) -> Iterator[tuple[l
             first, slots = read[reading]
             series = first.series.iloc[: slots + recipe.slots_ahead]
             return replace(first, series=series, inputs=inputs_of(series, recipe, first.weather)[0])
-        first = _applied(recipe, request)
+        first = applied(recipe, request, request.moment)
         slots = len(first.series) - recipe.slots_ahead
         if slots < neediest.history:
             raise InputError(
@@ -53,10 +54,10 @@ def _reading(recipe: Recipe) -> str:
     return identity(recipe.model_dump_json(exclude=_ONLY_FOR_INPUTS), recipe.further)
 
 
-def _applied(recipe: Recipe, request: Request) -> Prepared:
+def applied(recipe: Recipe, request: Request, at: pd.Timestamp | Literal["latest"] | None) -> Prepared:
     """Its errors give advice on options that a forecast does not have."""
     try:
-        return apply_recipe(recipe, request.data, request.known, at=request.moment)
+        return apply_recipe(recipe, request.data, request.known, at=at)
     except MissingColumn as missing:
         raise InputError(
             f"{missing.file}: no column '{missing.name}', which the model needs. Export it under that "

@@ -13,10 +13,10 @@ from pydantic import BaseModel, Field, ValidationError
 
 from tuner.core.metrics import Vector
 from tuner.errors import InputError
-from tuner.families import get_family
-from tuner.serving.card import Card, HorizonCard, MemberCard
+from tuner.serving.card import Card, HorizonCard, MemberCard, ScheduleCard
 from tuner.serving.intervals.quantiles import Intervals
 from tuner.serving.likeness import Profile, measurements, weather_headers
+from tuner.serving.schedules.calibration import Calibration
 from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
 from tuner.store.records import Reported, Study
@@ -41,6 +41,13 @@ class SavedModel:
         members = {study.id: MemberCard.recorded(ledger, study, row.params)}
         trained = ledger.refit(row.refit)
         assert trained is not None
+        if members[study.id].recipe.schedule:
+            scores = row.scores | rated["scores"]
+            schedule = ScheduleCard(
+                weights={study.id: 1}, study_scores=scores, calibration=rated["intervals"]
+            )
+            card = Card(study=study.id, name=study.name, members=members, schedule=schedule)
+            return cls(card, {study.id: trained.model})
         horizon = HorizonCard(
             weights={study.id: 1},
             study_scores=row.scores | rated.get("scores", {}),
@@ -61,8 +68,15 @@ class SavedModel:
                 assert trained is not None
                 estimators[each.study] = trained.model
                 shares.append(each.weight * trained.forecasts)
+            weights = {each.study: each.weight for each in mixture.members}
+            if members[each.study].recipe.schedule:  # which has only this mixture
+                calibration = Calibration.model_validate(mixture.intervals)
+                schedule = ScheduleCard(weights=weights, study_scores=mixture.scores, calibration=calibration)
+                return cls(
+                    Card(blend=blend.id, name=blend.name, members=members, schedule=schedule), estimators
+                )
             horizon = HorizonCard(
-                weights={each.study: each.weight for each in mixture.members},
+                weights=weights,
                 study_scores=mixture.scores,
                 intervals=Intervals.model_validate(mixture.intervals),
                 profile=_profile(ledger, members[mixture.members[0].study], np.sum(shares, axis=0)),
@@ -76,7 +90,7 @@ class SavedModel:
         """A single model's file lies beside the card, and each of several in a folder of its own."""
         files = {}
         for name, member in self.card.members.items():
-            file = get_family(member.model).model_file
+            file = member.file
             if len(self.card.members) > 1:
                 file = f"{name}/{file}"
             (folder / file).parent.mkdir(parents=True, exist_ok=True)

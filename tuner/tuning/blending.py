@@ -5,32 +5,32 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from tuner.core.metrics import Vector, scores
+from tuner.core.metrics import Vector
 from tuner.data.table import Table
-from tuner.serving.intervals.fitting import rated_intervals
 from tuner.store.blends import Member, Mixture
 from tuner.store.ledger import Ledger
 from tuner.store.records import Study
+from tuner.tuning.validation import validation_of
 
 LEAST_WEIGHT = 0.01  # a lighter member would cost its time and change nothing
 
 
 def mix(ledger: Ledger, studies: Sequence[Study], table: Table) -> Mixture:
+    validation = validation_of(table)
     rows = [ledger.reported(study.id)["tuned"] for study in studies]
     forecasts = np.column_stack([trained.forecasts for row in rows if (trained := ledger.refit(row.refit))])
-    validation = table.frame["split"].eq("validation").to_numpy()
-    errors = forecasts[validation] - table.frame["target"].to_numpy()[validation, None]
+    errors = validation.validation_errors(forecasts)
     kept = np.flatnonzero((weights := simplex_weights(errors)) >= min(LEAST_WEIGHT, weights.max()))
     weights = simplex_weights(errors[:, kept])
     blended = forecasts[:, kept] @ weights
-    intervals, interval_scores = rated_intervals(table, blended)
+    intervals, interval_scores = validation.intervals(blended)
     return Mixture(
         studies=tuple(study.id for study in studies),
         members=tuple(
             Member(study=studies[index].id, row=rows[index], weight=weight)
             for index, weight in zip(kept.tolist(), weights, strict=True)
         ),
-        scores=scores(table.frame, table.normaliser, blended) | interval_scores,
+        scores=validation.scores(blended) | interval_scores,
         intervals=intervals,
         search_seconds=sum(study.search_seconds for study in studies),
     )

@@ -7,12 +7,12 @@ from statistics import fmean
 
 from tuner.core.budget import default_work
 from tuner.core.fits import VIEW, Fit, Params
-from tuner.data.folds import problem_of
 from tuner.data.table import Table
 from tuner.errors import TunerError
 from tuner.families import Family
 from tuner.space import Space
 from tuner.strategies import get_strategy
+from tuner.tuning.validation import validation_of
 from tuner.workers import Job
 from tuner.workers.training import Trainer
 
@@ -35,7 +35,7 @@ class Estimate:
 
 
 def estimate(space: Space, table: Table, workers: int) -> Estimate:
-    family, problem = space.family, problem_of(table)
+    family, problem = space.family, validation_of(table).problem
     space.check_rows(max(problem.training_sizes))
     view: Params = {VIEW: table.first_formulation} if table.candidates else {}
     proposals = iter(get_strategy("random")(space, 0).ask, None)

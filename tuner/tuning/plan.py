@@ -9,8 +9,8 @@ from pydantic import TypeAdapter
 
 from tuner.core.budget import Budget, default_work, parse_seconds
 from tuner.core.fits import Params, digest
+from tuner.core.formulations import AUTO, groups_of
 from tuner.core.options import SearchOptions
-from tuner.data.folds import problem_of
 from tuner.data.options import DataOptions
 from tuner.data.recipe import Recipe
 from tuner.data.table import Table
@@ -22,6 +22,10 @@ from tuner.store.provenance import provenance
 from tuner.store.records import Design
 from tuner.strategies import Strategy, get_strategy
 from tuner.tuning.settings import default_setting
+from tuner.tuning.validation import validation_of
+
+# A schedule's spaces are narrow, and each of its fits trains a model for every site and fold.
+SCHEDULE_FITS = 10
 
 
 @dataclass
@@ -38,7 +42,8 @@ class Plan:
     is_for_blend: bool = False  # the linear model that was added to those asked for
 
     def __post_init__(self) -> None:
-        table, options, problem = self.table, self.options, problem_of(self.table)
+        table, options, validation = self.table, self.options, validation_of(self.table)
+        problem = validation.problem
         diagnostics.check(table.experiment.evaluation)
         self.defaults = default_setting(self.space.family, table.experiment)
         name = options.strategy or self.space.strategy or "auto"
@@ -53,7 +58,7 @@ class Plan:
             target=table.description["columns"]["target"],
             horizon_seconds=table.description["horizon_seconds"],
             input_set=table.input_set,
-            normaliser=table.normaliser,
+            normaliser=validation.normaliser,
             uses_future_values=table.uses_future_values,
         )
 
@@ -63,7 +68,10 @@ class Plan:
 
     @property
     def title(self) -> str:
-        return ", ".join(filter(None, [self.design.model, f"set {self.design.input_set}", self.horizon]))
+        pooled = "pooled" if self.table.experiment.pooling == "pooled" else None
+        return ", ".join(
+            filter(None, [self.design.model, f"set {self.design.input_set}", self.horizon, pooled])
+        )
 
     def stored_table(self) -> StoredTable:
         table = self.table
@@ -75,6 +83,7 @@ class Plan:
             "caveat": self.space.family.caveat,
             "defaults": self.space.family.defaults,
             "folds": self.table.folds,
+            "pooling": self.table.experiment.pooling,
             "folder": str(Path.cwd()),
             "space_file": self.options.space and str(self.options.space),
             "data_options": self.data and TypeAdapter(DataOptions).dump_python(self.data, mode="json"),
@@ -87,9 +96,13 @@ class Plan:
             return Budget(options.fits, parse_seconds(options.budget) if options.budget else None)
         if experiment.fits or experiment.budget:
             return Budget(experiment.fits, experiment.budget.total_seconds() if experiment.budget else None)
-        return (
-            Budget() if self.strategy.exhaustive else Budget(work=default_work(bool(self.table.candidates)))
-        )
+        if self.strategy.exhaustive:
+            return Budget()
+        if not experiment.is_schedule:
+            return Budget(work=default_work(bool(self.table.candidates)))
+        # Trying formulations takes a fit for each group of inputs.
+        groups = groups_of(self.table.candidates or {}) if self.table.input_set == AUTO else ()
+        return Budget(SCHEDULE_FITS + len(groups))
 
 
 def table_digest(table: Table) -> str:

@@ -37,15 +37,21 @@ def plan_search(
         space = parse_space({"parameters": parameters}, get_family(model))
     else:
         raise InputError("Name a model, as in tune('lightgbm', ...).")
-    return Plan(load_table(data), space, options, data)
+    table = load_table(data)
+    if table.experiment.pooling == "both":
+        raise InputError("--pooling both takes two searches and a blend. Run tuner study, or choose one.")
+    return Plan(table, space, options, data)
 
 
 def plan_comparison(data: DataOptions, options: SearchOptions, model: str | None) -> list[Plan]:
     """Horizons come one after the other."""
-    data = replace(data, experiment=data.experiment or DEFAULT_EXPERIMENT)
+    if not load_experiment(data).is_schedule:
+        data = replace(data, experiment=data.experiment or DEFAULT_EXPERIMENT)
     experiment = load_experiment(data)
     models = [model] if model or options.space else dict.fromkeys(experiment.models)
     families = [choose_space(name, options.space, experiment).family for name in models]
+    if experiment.is_schedule:
+        return _plan_schedule(data, options, [family.name for family in families])
     by_horizon = _scenarios(data, experiment)
 
     def plan(asked: DataOptions, table: Table, model: str, *, is_for_blend: bool = False) -> Plan:
@@ -74,6 +80,24 @@ def plan_comparison(data: DataOptions, options: SearchOptions, model: str | None
         if experiment.blend and not is_one_plain_search and not any(each.is_linear for each in families):
             plans.append(plan(first_asked, first, BLENDS_LINEAR, is_for_blend=True))
         plans += [plan(asked, table, family.name) for family in families for asked, table in tables]
+    return plans
+
+
+def _plan_schedule(data: DataOptions, options: SearchOptions, models: list[str]) -> list[Plan]:
+    """One table serves every lead, so there is only a search for each model, alone or pooled."""
+    table = load_table(data)
+    poolings = [table.experiment.pooling]
+    if poolings == ["both"]:
+        poolings = ["alone", "pooled"] if len(table.description["sites"]) > 1 else ["alone"]
+    plans = []
+    for model, pooling in itertools.product(models, poolings):
+        own = replace(table, experiment=table.experiment.model_copy(update={"pooling": pooling}))
+        suffix = pooling if pooling == "pooled" else None
+        name = options.name and study_name(options.name, model, table.input_set, suffix)
+        if len(models) == len(poolings) == 1:
+            name = options.name  # there is no blend to bear it
+        space = choose_space(model, options.space, own.experiment)
+        plans.append(Plan(own, space, replace(options, report=False, name=name), data))
     return plans
 
 

@@ -1,22 +1,17 @@
 """Train estimators on their own and score them on every range: the rows that a study reports."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import islice
+from collections.abc import Mapping
+from dataclasses import dataclass
 
-from tuner.core.fits import VIEW, Matrix, Params, Refit, Trained
-from tuner.core.metrics import Vector, percent, scores
-from tuner.core.problem import Problem
-from tuner.core.references import references
-from tuner.data.folds import matrix
-from tuner.data.table import Table
+from tuner.core.fits import VIEW, Params
+from tuner.core.metrics import percent
 from tuner.errors import TunerError
-from tuner.search.engine import refit_all
+from tuner.families import get_family
 from tuner.search.progress import Observer
-from tuner.serving.intervals.fitting import rated_intervals
 from tuner.store.ledger import Ledger
 from tuner.store.records import Reported, Step, Study, ranked
+from tuner.tuning.validation import Validation
 from tuner.workers import Workers
 
 EXACT_WITHIN = 1e-6
@@ -27,8 +22,7 @@ LEADERS = 5  # fitted on their own if the search's scores prove inexact
 class Refitter:
     ledger: Ledger
     study: Study
-    table: Table
-    problem: Problem
+    validation: Validation
     workers: Workers
     observer: Observer
 
@@ -53,8 +47,12 @@ class Refitter:
             )
             self.ledger.set_fact(self.study.id, "inexact", {"recorded": recorded, "refitted": refitted})
             default, tuned = with_default(self._best_alone(leaders))
-        plain = references(self.table.frame).items()
-        return [*(Reported(role, about, self._scores(made)) for role, (about, made) in plain), default, tuned]
+        plain = self.validation.references().items()
+        return [
+            *(Reported(role, about, self.validation.scores(made)) for role, (about, made) in plain),
+            default,
+            tuned,
+        ]
 
     def _best_alone(self, leaders: list[Step]) -> Params:
         design = self.study.design
@@ -69,45 +67,19 @@ class Refitter:
         for role, key in keys.items():
             trained = self.ledger.refit(key)
             assert trained is not None
-            rows.append(Reported(role, wanted[role][0], self._scores(trained.forecasts), key))
+            rows.append(Reported(role, wanted[role][0], self.validation.scores(trained.forecasts), key))
         return rows
 
     def add_intervals(self, row: Reported) -> None:
         if self.ledger.intervals(self.study.id, row) is None and (trained := self.ledger.refit(row.refit)):
-            self.ledger.add_intervals(self.study.id, row, *rated_intervals(self.table, trained.forecasts))
-
-    def _scores(self, forecasts: Vector) -> dict[str, float]:
-        return scores(self.table.frame, self.table.normaliser, forecasts)
+            self.ledger.add_intervals(self.study.id, row, *self.validation.intervals(trained.forecasts))
 
     def _train(self, settings: Mapping[str, tuple[Params, int]]) -> None:
         missing = {key: setting for key, setting in settings.items() if not self.ledger.has_refit(key)}
-        x = matrix(self.table.frame, self.table.inputs)
-        trained = train_alone(self.problem, list(missing.values()), x, self.workers)
+        family = get_family(self.study.design.model)
+        trained = self.validation.train(family, list(missing.values()), self.workers)
         for key, (result, waited) in zip(missing, trained, strict=True):
             self.ledger.add_refit(self.study.id, key, result, waited)
-
-
-def train_alone(
-    problem: Problem, settings: Sequence[tuple[Params, int]], x: Matrix, workers: Workers
-) -> Iterator[tuple[Trained, float]]:
-    """For each setting and its seed, the last fold's model and the seconds that it was waited for.
-
-    That model forecasts `x`, the whole table, except that every fold forecasts the rows that it scores.
-    """
-    earlier = problem.folds[:-1]
-    tasks = [
-        Refit(params, seed, fold, x if fold == len(earlier) else None)
-        for params, seed in settings
-        for fold in range(len(problem.folds))
-    ]
-    results = refit_all(tasks, workers)
-    for _ in settings:
-        folds, waits = zip(*islice(results, len(problem.folds)), strict=True)
-        forecasts = folds[-1].forecasts.copy()
-        for fold, trained in zip(earlier, folds, strict=False):
-            forecasts[: len(problem.y)][fold.scored] = trained.forecasts
-        seconds, cpu = sum(each.seconds for each in folds), sum(each.cpu_seconds for each in folds)
-        yield replace(folds[-1], forecasts=forecasts, seconds=seconds, cpu_seconds=cpu), sum(waits)
 
 
 def posed_as(winner: Params) -> Params:

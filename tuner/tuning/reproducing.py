@@ -9,10 +9,9 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from tuner.core.fits import Params
-from tuner.core.metrics import percent, scores
+from tuner.core.metrics import percent
 from tuner.core.options import SearchOptions
 from tuner.data.experiment import load_experiment
-from tuner.data.folds import frame_problem, matrix, rolling
 from tuner.data.options import DataOptions
 from tuner.data.table import load_table
 from tuner.errors import InputError
@@ -21,8 +20,9 @@ from tuner.store.ledger import Ledger
 from tuner.store.provenance import provenance
 from tuner.store.records import Study
 from tuner.tuning.plan import table_digest
-from tuner.tuning.refitting import is_exact, train_alone
+from tuner.tuning.refitting import is_exact
 from tuner.tuning.settings import choose_space
+from tuner.tuning.validation import stored_validation
 from tuner.workers import Job
 from tuner.workers.backends import open_workers
 
@@ -73,15 +73,13 @@ def refit_and_compare(ledger: Ledger, study: Study, trials: int, options: Search
     if not expected:
         raise InputError(f"Study {study.id} has no result to reproduce.")
 
-    table = ledger.table(design.table)
-    inputs, candidates = table.description["inputs"], table.description.get("candidates")
-    x = matrix(table.frame, inputs)
-    problem = frame_problem(table.frame, inputs, rolling(study.provenance["folds"]), candidates)
+    family, settings = get_family(design.model), [(params, design.seed) for params, _ in expected.values()]
+    validation = stored_validation(ledger, study)
     checks = []
-    with open_workers(Job(get_family(design.model), problem, design.seed), options) as workers:
-        results = train_alone(problem, [(params, design.seed) for params, _ in expected.values()], x, workers)
+    with open_workers(Job(family, validation.problem, design.seed), options) as workers:
+        results = validation.train(family, settings, workers)
         for (name, (params, recorded)), (trained, _) in zip(expected.items(), results, strict=True):
-            found = scores(table.frame, design.normaliser, trained.forecasts)
+            found = validation.scores(trained.forecasts)
             checks += [Check(name, params, score, value, found[score]) for score, value in recorded.items()]
     return checks
 

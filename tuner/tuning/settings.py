@@ -12,7 +12,7 @@ from tuner.space import Space, load_space, parse_space
 
 
 def choose_space(model: str | None, file: Path | None, experiment: Experiment) -> Space:
-    """The first that there is: the file's, the experiment's, one shipped for the set `auto`, the model's."""
+    """The first that there is: the file's, the experiment's, one for this kind of table, the model's."""
     if file or not model:
         return load_space(model, file)
     family = get_family(model)
@@ -21,8 +21,9 @@ def choose_space(model: str | None, file: Path | None, experiment: Experiment) -
             return parse_space({"parameters": experiment.spaces[family.name]}, family)
         except InputError as error:
             raise InputError(f"spaces.{family.name}: {error}") from error
-    for_auto = SEARCH_SPACES / AUTO / f"{family.name}.yaml"
-    return load_space(model, for_auto if experiment.is_formulated and for_auto.is_file() else None)
+    special = SEARCH_SPACES / ("schedule" if experiment.is_schedule else AUTO) / f"{family.name}.yaml"
+    is_meant = experiment.is_schedule or experiment.is_formulated
+    return load_space(model, special if is_meant and special.is_file() else None)
 
 
 def default_setting(family: Family, experiment: Experiment) -> Params:

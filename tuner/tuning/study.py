@@ -7,7 +7,6 @@ from functools import partial
 from tuner.core.formulations import AUTO
 from tuner.core.options import SearchOptions
 from tuner.core.problem import Problem
-from tuner.data.folds import problem_of
 from tuner.data.table import Table
 from tuner.report.publishing import publish
 from tuner.report.summary import Summary, summarise
@@ -21,13 +20,15 @@ from tuner.tuning.formulating import sweep
 from tuner.tuning.importance import record_importance
 from tuner.tuning.plan import Plan
 from tuner.tuning.refitting import Refitter
+from tuner.tuning.validation import validation_of
 from tuner.workers import Job, Workers
 from tuner.workers.backends import open_workers
 
 
 def tune(plan: Plan, observer: Observer) -> Summary:
     options, strategy = plan.options, plan.strategy
-    job = Job(plan.space.family, problem_of(plan.table), options.seed)
+    validation = validation_of(plan.table)
+    job = Job(plan.space.family, validation.problem, options.seed)
     if (asked := plan.space.metric) and asked != strategy.metric:
         observer.notice(f"The space's file names the metric {asked}. To minimise it, give --metric n{asked}.")
     with (
@@ -42,7 +43,7 @@ def tune(plan: Plan, observer: Observer) -> Summary:
                 fits_run = 0
                 if study.status != "finished" or study.budget != plan.budget:
                     fits_run = _search(plan, job.problem, study, ledger, workers, observer)
-                _refit(plan, Refitter(ledger, study, plan.table, job.problem, workers, observer))
+                _refit(plan, Refitter(ledger, study, validation, workers, observer))
                 report = None
                 if options.report:
                     observer.stage("Writing the report")
@@ -91,5 +92,5 @@ def _refit(plan: Plan, refitter: Refitter) -> None:
     evaluation = plan.table.experiment.evaluation
     if "importance" in evaluation:
         observer.stage("Permuting the inputs")
-        record_importance(ledger, study, plan.table, refitter.problem, winner)
+        record_importance(ledger, study, plan.table, refitter.validation.problem, winner)
     ledger.set_fact(study.id, "evaluation", {"names": evaluation})

@@ -1,0 +1,81 @@
+"""From a schedule's rows to forecasts and quantiles, for each site and for their total."""
+
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from tuner.core.metrics import Vector
+from tuner.core.perceptron import Array
+from tuner.data.schedule import Schedule
+from tuner.serving.intervals.quantiles import quantile_name
+from tuner.serving.schedules.rows import ISSUED, KEYS, OUTPUTS, total_of
+from tuner.serving.schedules.spread import AGE, HOUR, LEARNED, Spreads, at_levels
+
+# From the best to the worst. The total has the worst of its sites'.
+STATUSES = ("model", "stale", "fallback", "none")
+USUAL_RUNS = 0.99  # a weather run is stale if it is older than this share of those in training
+
+
+class Calibration(BaseModel):
+    """All that a blend learns from its forecasts of the weeks that its members did not train on."""
+
+    spreads: Spreads
+    oldest_run: timedelta  # at the issue time
+
+    @classmethod
+    def learned(cls, rows: pd.DataFrame, blended: Vector, schedule: Schedule) -> Self:
+        """`rows` are in shares, and each has a target."""
+        spreads = Spreads.learned(rows.assign(forecast=blended.clip(0, 1)), schedule.step)
+        oldest = _run_ages(rows).quantile(USUAL_RUNS, interpolation="higher")
+        return cls(spreads=spreads, oldest_run=oldest * HOUR)
+
+    def forecasts(self, rows: pd.DataFrame, blended: Vector, schedule: Schedule) -> pd.DataFrame:
+        """In shares, with the columns `LEARNED`. The power curve stands in for a site without models."""
+        has_weather, has_model = rows["naive"].notna().to_numpy(), ~np.isnan(blended)
+        is_stale = _run_ages(rows) > self.oldest_run / HOUR + 0.01
+        sites = rows.filter([*KEYS, "capacity", *OUTPUTS, AGE]).assign(
+            forecast=rows["naive"].mask(has_weather & has_model, blended).clip(0, 1),
+            status=np.select([~has_weather, ~has_model, is_stale], [3, 2, 1], 0),
+        )
+        sites[LEARNED] = _where_forecast(sites, self.spreads.of_sites)
+        parts = [sites]
+        if len(schedule.sites) > 1:
+            total = total_of(sites, list(sites.filter([*OUTPUTS, "forecast", AGE])))
+            total["status"] = sites.groupby(ISSUED)["status"].max().to_numpy()
+            total = total[total["sites"] == len(schedule.sites)].reset_index(drop=True)
+            total[LEARNED] = _where_forecast(total, self.spreads.of_total)
+            parts.append(total[sites.columns])
+        found = pd.concat(parts).sort_values("issue_time", kind="stable", ignore_index=True)
+        found["status"] = pd.Index(STATUSES).take(found["status"])
+        return found.drop(columns=AGE, errors="ignore")
+
+
+def in_units(forecasts: pd.DataFrame, levels: Sequence[float], further: Sequence[str] = ()) -> pd.DataFrame:
+    """As users get them. `further` are other columns of shares to keep."""
+    capacity = forecasts["capacity"].to_numpy()[:, None]
+    quantiles = at_levels(forecasts[LEARNED].to_numpy(), levels) * capacity
+    shares = forecasts[["forecast", "measured", *further]] * capacity
+    columns = [
+        forecasts[KEYS if forecasts["site"].ne("").any() else ISSUED],
+        shares["forecast"],
+        forecasts["status"],
+        shares.drop(columns="forecast"),
+        pd.DataFrame(quantiles, forecasts.index, list(map(quantile_name, levels))),
+    ]
+    return pd.concat(columns, axis="columns")
+
+
+def _where_forecast(rows: pd.DataFrame, quantiles_of: Callable[[pd.DataFrame], Array]) -> Array:
+    found, has_forecast = np.full((len(rows), len(LEARNED)), np.nan), rows["forecast"].notna()
+    if has_forecast.any():
+        found[has_forecast] = quantiles_of(rows[has_forecast])
+    return found
+
+
+def _run_ages(rows: pd.DataFrame) -> pd.Series:
+    """In hours, of the newest run that each row uses."""
+    return rows.filter(like="run_lead").min(axis="columns").sub(rows["lead"]).fillna(0).astype(float)

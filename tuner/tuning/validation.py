@@ -1,0 +1,214 @@
+"""How the models of a table are trained and scored: on rolling folds, or for a schedule on folds of weeks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tuner.core.fits import Matrix, Params, Refit, Trained
+from tuner.core.formulations import Candidates
+from tuner.core.metrics import Vector, errors, percent, scores
+from tuner.core.problem import Problem
+from tuner.core.references import references
+from tuner.data.folds import frame_problem, matrix, problem_of, rolling
+from tuner.data.reading.turbines import TOTAL_SITE
+from tuner.data.schedule import Schedule
+from tuner.data.table import Table
+from tuner.families import Family
+from tuner.search.engine import refit_all
+from tuner.serving.intervals.fitting import rated_intervals
+from tuner.serving.schedules.calibration import Calibration
+from tuner.serving.schedules.members import FoldModels, SiteFolds, normal_pinball, site_folds
+from tuner.serving.schedules.rows import in_shares
+from tuner.serving.schedules.scores import measures, rated
+from tuner.store.ledger import Ledger, StoredTable
+from tuner.store.records import Study
+from tuner.workers import Workers
+
+Settings = Sequence[tuple[Params, int]]  # each with its seed
+
+
+class Validation(Protocol):
+    """All `forecasts` have a value for each row of the table."""
+
+    @property
+    def problem(self) -> Problem: ...
+
+    @property
+    def normaliser(self) -> float:
+        """Of the problem's target."""
+
+    def train(self, family: Family, settings: Settings, workers: Workers) -> Iterator[tuple[Trained, float]]:
+        """For each setting, the model that is served and the seconds that it was waited for."""
+
+    def references(self) -> dict[str, tuple[Params, Vector]]: ...
+
+    def scores(self, forecasts: Vector) -> dict[str, float]:
+        """With keys such as `val_nrmse`."""
+
+    def validation_errors(self, forecasts: NDArray[np.floating]) -> NDArray[np.floating]:
+        """Of several models' forecasts, with a column for each."""
+
+    def intervals(self, forecasts: Vector) -> tuple[dict[str, Any], dict[str, float]]:
+        """What gives the quantiles, as JSON, and scores such as `test_coverage`."""
+
+
+def validation_of(table: Table) -> Validation:
+    if not table.recipe.schedule:
+        return RollingValidation(table, problem_of(table), table.normaliser)
+    experiment = table.experiment
+    metric, is_pooled = experiment.metric.removeprefix("n"), experiment.pooling == "pooled"
+    assert table.candidates
+    return WeeklyValidation(
+        in_shares(table.frame), table.candidates, table.recipe.schedule, metric, is_pooled
+    )
+
+
+def stored_validation(ledger: Ledger, study: Study) -> Validation:
+    """As the study had it, from the table that the ledger holds."""
+    table, design = ledger.table(study.design.table), study.design
+    inputs, candidates = table.description["inputs"], table.description.get("candidates")
+    if "schedule" in table.description:
+        schedule, is_pooled = (
+            Schedule.model_validate(table.recipe["schedule"]),
+            study.provenance["pooling"] == "pooled",
+        )
+        return WeeklyValidation(in_shares(table.frame), candidates, schedule, design.metric, is_pooled)
+    problem = frame_problem(table.frame, inputs, rolling(study.provenance["folds"]), candidates)
+    return RollingValidation(table, problem, design.normaliser)
+
+
+@dataclass(frozen=True)
+class RollingValidation:
+    """Each fold trains on the past and is scored on what follows it. The last fold's model is served."""
+
+    table: Table | StoredTable
+    problem: Problem
+    normaliser: float
+
+    def train(self, family: Family, settings: Settings, workers: Workers) -> Iterator[tuple[Trained, float]]:
+        return train_alone(self.problem, settings, matrix(self.table.frame, self.problem.inputs), workers)
+
+    def references(self) -> dict[str, tuple[Params, Vector]]:
+        return references(self.table.frame)
+
+    def scores(self, forecasts: Vector) -> dict[str, float]:
+        return scores(self.table.frame, self.normaliser, forecasts)
+
+    def validation_errors(self, forecasts: NDArray[np.floating]) -> NDArray[np.floating]:
+        validation = self.table.frame["split"].eq("validation").to_numpy()
+        return forecasts[validation] - self.table.frame["target"].to_numpy()[validation, None]
+
+    def intervals(self, forecasts: Vector) -> tuple[dict[str, Any], dict[str, float]]:
+        assert isinstance(self.table, Table)  # a stored study has its intervals already
+        return rated_intervals(self.table, forecasts)
+
+
+@dataclass(frozen=True)
+class WeeklyValidation:
+    """Every training row is validated, by the model that did not train on its week."""
+
+    rows: pd.DataFrame  # in shares
+    candidates: Candidates
+    schedule: Schedule
+    metric: str
+    is_pooled: bool
+    normaliser: float = 1
+
+    @cached_property
+    def _in_training(self) -> NDArray[np.bool_]:
+        return self.rows["split"].eq("train").to_numpy()
+
+    @cached_property
+    def _folds(self) -> SiteFolds:
+        rows, inputs = self.rows[self._in_training], list(self.candidates)
+        return site_folds(
+            rows, inputs, is_pooled=self.is_pooled, metric=self.metric, candidates=self.candidates
+        )
+
+    @property
+    def problem(self) -> Problem:
+        return self._folds.problem
+
+    def train(self, family: Family, settings: Settings, workers: Workers) -> Iterator[tuple[Trained, float]]:
+        later = self.rows[~self._in_training]
+        for (params, _), (trained, waited) in zip(
+            settings, self._folds.train(settings, workers), strict=True
+        ):
+            models, forecasts = (
+                FoldModels(family, trained.model, self.problem.view(params)),
+                np.empty(len(self.rows)),
+            )
+            forecasts[self._in_training], forecasts[~self._in_training] = (
+                trained.forecasts,
+                models.predict(later),
+            )
+            yield replace(trained, forecasts=forecasts), waited
+
+    def references(self) -> dict[str, tuple[Params, Vector]]:
+        return references(self.rows)
+
+    def scores(self, forecasts: Vector) -> dict[str, float]:
+        """A site that begins in the test range has no model, and is left out."""
+        target, found = self.rows["target"].to_numpy(), {}
+        is_scored = ~np.isnan(target) & self.rows["site"].isin(self.rows["site"][self._in_training].unique())
+        for split, prefix in [("train", "val"), ("test", "test")]:
+            rows = (is_scored & self.rows["split"].eq(split)).to_numpy()
+            own = errors(target[rows], forecasts[rows]).normalised(self.normaliser)
+            if self.metric == "pinball":
+                own["npinball"] = percent(self._pinball(rows, forecasts), self.normaliser)
+            found |= {f"{prefix}_{name}": value for name, value in own.items()}
+        return found
+
+    def _pinball(self, rows: NDArray[np.bool_], forecasts: Vector) -> float:
+        """As the search scores it, with a distribution for each of the problem's folds."""
+        target, forecasts = self.rows["target"].to_numpy()[rows], forecasts[rows]
+        if not self._in_training[rows].all():
+            groups = list(self.rows[rows].groupby("site").indices.values())
+        else:
+            groups = [np.asarray(fold.scored) for fold in self.problem.folds]
+        losses = [normal_pinball(target[each], forecasts[each])[0] for each in groups]
+        return float(np.average(losses, weights=list(map(len, groups))))
+
+    def validation_errors(self, forecasts: NDArray[np.floating]) -> NDArray[np.floating]:
+        return forecasts[self._in_training] - self.problem.y[:, None]
+
+    def intervals(self, forecasts: Vector) -> tuple[dict[str, Any], dict[str, float]]:
+        calibration = Calibration.learned(
+            self.rows[self._in_training], forecasts[self._in_training], self.schedule
+        )
+        found = {}
+        for split, prefix in [("train", "val"), ("test", "test")]:
+            rows = self.rows["split"].eq(split).to_numpy()
+            made = calibration.forecasts(self.rows[rows], forecasts[rows], self.schedule)
+            own = measures(rated(made[made["site"] != TOTAL_SITE]))
+            found |= {f"{prefix}_{name}": own[name] for name in ("pinball", "coverage", "width")}
+        return calibration.model_dump(mode="json"), found
+
+
+def train_alone(
+    problem: Problem, settings: Settings, x: Matrix, workers: Workers
+) -> Iterator[tuple[Trained, float]]:
+    """For each setting and its seed, the last fold's model and the seconds that it was waited for.
+
+    That model forecasts `x`, the whole table, except that every fold forecasts the rows that it scores.
+    """
+    earlier = problem.folds[:-1]
+    tasks = [
+        Refit(params, seed, fold, x if fold == len(earlier) else None)
+        for params, seed in settings
+        for fold in range(len(problem.folds))
+    ]
+    results = refit_all(tasks, workers)
+    for _ in settings:
+        folds, waits = zip(*islice(results, len(problem.folds)), strict=True)
+        forecasts = folds[-1].forecasts.copy()
+        for fold, trained in zip(earlier, folds, strict=False):
+            forecasts[: len(problem.y)][fold.scored] = trained.forecasts
+        seconds, cpu = sum(each.seconds for each in folds), sum(each.cpu_seconds for each in folds)
+        yield replace(folds[-1], forecasts=forecasts, seconds=seconds, cpu_seconds=cpu), sum(waits)
