@@ -5,6 +5,7 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -96,6 +97,9 @@ TYPES = {
     "arrow": lambda farm: farm.convert_dtypes(dtype_backend="pyarrow"),
     "arrow index": lambda farm: in_paris(farm).convert_dtypes(dtype_backend="pyarrow").set_index("Time"),
     "arrow text": lambda farm: farm.astype(str).convert_dtypes(dtype_backend="pyarrow"),
+    "arrow dictionary": lambda farm: farm.astype(
+        {"Turbine": pd.ArrowDtype(pa.dictionary(pa.int8(), pa.string()))}
+    ),
     "nullable": lambda farm: farm.convert_dtypes(),
     "categorical": lambda farm: farm.astype("category"),
 }
@@ -267,3 +271,21 @@ def test_turbines_that_a_model_does_not_know_are_named(load, farm):
     recipe = recipe_of(load(pd.concat([farm.assign(Turbine=name) for name in "AB"])))
     prepared = apply_recipe(recipe, [pd.concat([farm.assign(Turbine=name) for name in "ABC"])])
     assert "The rows of 'C' are left out" in " ".join(prepared.log.warnings)
+
+
+def test_turbine_names_that_look_alike_are_one(load, farm):
+    name = "\N{LATIN CAPITAL LETTER E WITH ACUTE}ole 1"
+    table = load(farm.assign(Turbine=[name.replace(" ", "\u00a0")] + [name] * 399))
+    assert table.recipe.turbines == (name,)
+    assert_same_targets(apply_recipe(recipe_of(table), [farm.assign(Turbine="E\u0301ole 1")]), farm)
+
+
+def test_timezone_overrules_a_header_unless_it_is_a_schedules_clock(load, farm, weather):
+    rows = farm.rename(columns={"Time": "Time (UTC)"})
+    table = load(rows, timezone="Europe/Paris")
+    assert table.description["start"] == "2021-03-01T23:00:00+00:00"
+    assert "gives its time zone as UTC, but is read in Europe/Paris" in " ".join(table.notices)
+    schedule = "issue: ['06:00', '18:00']\nhorizon: 10min..9h\nsplit: {train: 0.4, validation: 0.3}"
+    runs = weather.rename(columns={"wind": "wind_speed"})
+    table = load(rows, schedule, runs, timezone="Europe/Paris", known_timezone="UTC")
+    assert table.description["start"] == "2021-03-02T00:00:00+00:00"

@@ -54,7 +54,8 @@ def usable_rows(learned: Learned, log: Log) -> tuple[pd.DataFrame, Candidates]:
         _check_range(name, int(kept[split == name].sum()), sources[split == name], learned, log)
     frame = pd.DataFrame({"split": split, "target": series["target"]}).join(inputs)
     frame = frame[kept].reset_index()
-    return frame.assign(split=frame["split"].astype(str)), candidates
+    names = frame["split"].cat
+    return frame.assign(split=names.categories.take(names.codes)), candidates  # far quicker than astype(str)
 
 
 def scheduled_rows(learned: Learned, folds: int, log: Log) -> tuple[pd.DataFrame, Candidates]:

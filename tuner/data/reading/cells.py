@@ -69,7 +69,12 @@ def _read(source: Source, name: str, sheet: str | None, encoding: str | None, lo
     about = pyarrow.parquet.read_metadata(pa.BufferReader(content))
     size = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
     check_size(name, size, about.num_rows * about.num_columns)
-    return [_from_frame(pd.read_parquet(pa.BufferReader(content)), name)]
+    table = pyarrow.parquet.read_table(pa.BufferReader(content))
+    try:
+        frame = table.to_pandas()
+    except TypeError:  # pandas cannot read back its own note of an Arrow type such as a dictionary
+        frame = table.to_pandas(ignore_metadata=True)
+    return [_from_frame(frame, name)]
 
 
 def _unpacked(path: Path, name: str) -> bytes:

@@ -25,7 +25,7 @@ SAMPLE_CHARACTERS = 2_000_000
 TAIL = 50  # the sample's last lines are data, however long the preamble
 SEPARATORS = "\t;|, "  # commas and spaces come last, as they also stand inside numbers and stamps
 # An export has too few letters to tell more encodings apart.
-ENCODINGS = ("utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp866", "koi8_r", "gb18030")
+ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp866", "koi8_r", "gb18030"]
 
 
 def read_delimited(content: bytes, name: str, encoding: str | None, log: Log) -> Sheet:
@@ -66,13 +66,14 @@ def _decoded(content: bytes, name: str, encoding: str | None) -> tuple[str, str]
     if b"\0" not in content[:4]:
         with contextlib.suppress(UnicodeDecodeError):
             return content.decode("utf-8-sig"), "utf_8"
-    candidates = [encoding] if encoding else list(ENCODINGS)
+    if encoding:
+        return content.decode(encoding, errors="replace").removeprefix("\ufeff"), encoding
     found = charset_normalizer.from_bytes(
-        content, steps=1, chunk_size=256, threshold=10, cp_isolation=candidates, preemptive_behaviour=False
+        content, steps=1, chunk_size=256, threshold=10, cp_isolation=ENCODINGS, preemptive_behaviour=False
     ).best()
     if found is None:
         raise InputError(
-            f"{name}: cannot be read as {encoding or 'text'}. Check the file, or name its encoding, as in "
+            f"{name}: cannot be read as text. Check the file, or name its encoding, as in "
             "--encoding shift_jis."
         )
     return str(found), found.encoding

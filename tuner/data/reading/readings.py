@@ -9,7 +9,7 @@ import pandas as pd
 from tuner.data.log import Log
 from tuner.data.reading.cells import Source, as_text, read_sheets
 from tuner.data.reading.clocks import read_times, stated_zone, zone_in_stamps
-from tuner.data.reading.garbled import stored_names, under_stored_names
+from tuner.data.reading.garbled import under_stored_names
 from tuner.data.reading.headers import find_header, matching, tidy
 from tuner.data.reading.layout import Sheet
 from tuner.data.reading.numbers import parse_numbers, shared_mark
@@ -18,7 +18,7 @@ from tuner.data.reading.sensors import Sensor, header_of, sensors_of
 from tuner.data.reading.stamps import JOIN, joined_stamps, stamps_end
 from tuner.data.reading.status import are_abnormal, check_status
 from tuner.data.reading.turbines import choose_sites, choose_turbines, site_names, turbine_names
-from tuner.data.settings import FileConventions, Preparation, Status
+from tuner.data.settings import Experiment, FileConventions, Preparation, Status
 from tuner.data.zones import PLAIN_UTC
 from tuner.errors import InputError
 
@@ -66,7 +66,9 @@ def read_readings(
     sensors = sensors_of(sheets[0], columns, further, more, settings, log)
     found = [choose_columns(sheet, settled(columns)) for sheet in sheets]
     stamps = [joined_stamps(sheet, each["time"]) for sheet, each in zip(sheets, found, strict=True)]
-    turbine = [_turbines(sheet, each, settings) for sheet, each in zip(sheets, found, strict=True)]
+    turbine = [
+        turbine_names(sheet, each, settings.turbines) for sheet, each in zip(sheets, found, strict=True)
+    ]
     sites = [site_names(sheet, settings.site) for sheet in sheets]
     stated = [_own_zone(sheet, columns["time"], settings, conventions, log) for sheet in sheets]
     noted = [each for each in stated if each and (each != PLAIN_UTC or settings.timezone)]
@@ -90,10 +92,11 @@ def read_readings(
             rows_read += int(written[~dated].astype(str).str.match(r"\d").sum())
             _refuse_other_header(sheet.cells[~dated], list(headers.values()))
         cells = sheet.cells[list(dict.fromkeys(headers.values()))]
-        numbers, mark = parse_numbers(cells[dated], settings.decimal, log, sheet.separator)
+        kept = slice(None) if dated.all() else dated  # a slice copies nothing
+        numbers, mark = parse_numbers(cells.iloc[kept], settings.decimal, log, sheet.separator)
         part = {name: numbers[header].array for name, header in headers.items()}
-        part |= {"time": time.array[dated], "site": site.array[dated], "turbine": names.array[dated]}
-        parts.append(pd.DataFrame(part, index=numbers.index))
+        part |= {"time": time.array[kept], "site": site.array[kept], "turbine": names.array[kept]}
+        parts.append(pd.DataFrame(part, index=numbers.index, copy=False))
         marks.add(mark)
     rows = pd.concat(parts) if len(parts) > 1 else parts[0]
     turbines = choose_turbines(rows, columns, settings.turbines, log, later=conventions is not None)
@@ -124,17 +127,16 @@ def _declared_headers(settings: Preparation, further: Sequence[str]) -> list[str
     return [*(header for role in roles for header in role.split(JOIN)), *further, *status]
 
 
-def _turbines(sheet: Sheet, columns: dict[str, str], settings: Preparation) -> pd.Series:
-    names = turbine_names(sheet, columns)
-    stored = stored_names(names.unique(), settings.turbines, sheet.encoding) if settings.turbines else {}
-    return names.replace(stored) if stored else names
+def _is_new_schedule(settings: Preparation) -> bool:
+    return isinstance(settings, Experiment) and settings.is_schedule
 
 
 def _own_zone(
     sheet: Sheet, time: str, settings: Preparation, conventions: FileConventions | None, log: Log
 ) -> str | None:
-    """The zone that a file states, unless --timezone overrules it."""
-    if not settings.timezone or (conventions and conventions.states_zone) or zone_in_stamps(sheet, time):
+    """The zone that a file states, unless --timezone overrules it. A schedule's only sets its clock."""
+    file_decides = conventions.states_zone if conventions else _is_new_schedule(settings)
+    if not settings.timezone or file_decides or zone_in_stamps(sheet, time):
         return stated_zone(sheet, time, log)
     stated = (stated_zone(sheet, time, Log()) or settings.timezone).removeprefix("Etc/")
     if stated != settings.timezone:
@@ -146,8 +148,9 @@ def _own_zone(
 
 def _stamps(sheet: Sheet, time: str, settings: Preparation) -> str:
     """Whether stamps start or end their interval. What a file says is recorded only where it matters."""
-    is_open = settings.resample and "stamps" not in settings.model_fields_set
-    return "end" if is_open and stamps_end(sheet, time) else settings.stamps
+    if "stamps" in settings.model_fields_set or not (settings.resample or _is_new_schedule(settings)):
+        return settings.stamps
+    return "end" if stamps_end(sheet, time) else "start"
 
 
 def _states(status: Status, sheets: list[Sheet], times: list[pd.Series]) -> tuple[Status, pd.Series]:

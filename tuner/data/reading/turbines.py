@@ -1,12 +1,15 @@
 """Which site and turbine each row is of, and which turbines make the farm."""
 
 import re
+import unicodedata
 
 import pandas as pd
+import pyarrow as pa
 
 from tuner.data.log import Log, lines, listed
 from tuner.data.reading.cells import as_text
-from tuner.data.reading.headers import find_header
+from tuner.data.reading.garbled import stored_names
+from tuner.data.reading.headers import find_header, tidy
 from tuner.data.reading.layout import Sheet
 from tuner.errors import InputError
 
@@ -20,7 +23,7 @@ _TOTAL = re.compile(
 def site_names(sheet: Sheet, header: str | None) -> pd.Series:
     """A number names the same site whether a file holds it as 1 or as 1.0."""
     if not header:
-        return pd.Series("", index=sheet.cells.index)
+        return _no_names(sheet)
     column = sheet.cells[find_header(header, sheet.headers, sheet.name, "--site")]
     codes, names = pd.factorize(column, use_na_sentinel=False)
     names = as_text(pd.Series(names)).str.replace(r"^(\d+)\.0$", r"\1", regex=True)
@@ -37,10 +40,23 @@ def choose_sites(names: pd.Series, header: str, log: Log) -> list[str]:
     return [name for name in sites if name not in totals]
 
 
-def turbine_names(sheet: Sheet, columns: dict[str, str]) -> pd.Series:
-    if "turbine" in columns:
-        return as_text(sheet.cells[columns["turbine"]])
-    return pd.Series("", index=sheet.cells.index)
+def turbine_names(sheet: Sheet, columns: dict[str, str], wanted: tuple[str, ...]) -> pd.Series:
+    """Names that look alike are one turbine's, spelt as it is `wanted` or else as most rows spell it."""
+    if "turbine" not in columns:
+        return _no_names(sheet)
+    names = as_text(sheet.cells[columns["turbine"]])
+    present = list(names.value_counts().index)
+    usual = {_looks(name): name for name in [*reversed(present), *wanted]}
+    respelt = {name: usual[_looks(name)] for name in present} | stored_names(present, wanted, sheet.encoding)
+    return names if present == list(respelt.values()) else names.map(respelt)
+
+
+def _looks(name: str) -> str:
+    return tidy(unicodedata.normalize("NFKC", name))
+
+
+def _no_names(sheet: Sheet) -> pd.Series:
+    return pa.repeat("", len(sheet.cells)).to_pandas().set_axis(sheet.cells.index)
 
 
 def choose_turbines(
