@@ -56,10 +56,16 @@ def experiment_text(table: Table, folder: Path) -> str:
             float(f"{recipe['scale']['normaliser']:.4g}"),
         ),
         _line("decimal", recipe["decimal"], "the decimal mark", "."),
+        _line("encoding", declared.get("encoding"), "of text files; by default recognised", "cp1252"),
         "",
         _line("date_format", recipe["date_format"], "in strptime codes"),
         _line("timezone", declared["timezone"], "of stamps without an offset; by default UTC", zone),
-        _line("stamps", None, "whether a stamp is its interval's start or end", "start"),
+        _line(
+            "stamps",
+            "end" if recipe["stamps"] == "end" else None,
+            "whether a stamp is its interval's start or end",
+            "start",
+        ),
         _line("resample", declared["resample"], f"the data's own step is {recipe['step']}", "1h"),
         _line(
             "horizon",
