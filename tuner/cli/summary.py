@@ -4,7 +4,7 @@ import json
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.table import Table as Grid
@@ -15,7 +15,7 @@ from tuner.core.references import REFERENCES
 from tuner.data.options import DataOptions
 from tuner.data.table import Table
 from tuner.report.summary import ComparisonSummary, Summary
-from tuner.report.text import counted, duration
+from tuner.report.text import counted, duration, left_out, listed
 
 if TYPE_CHECKING:
     from tuner.store.blends import Mixture
@@ -35,8 +35,8 @@ def print_summary(summary: Summary, table: Table) -> None:
         f"\nErrors are in % of {design.normaliser:,.6g}. Skill is against {REFERENCES[summary.reference]}."
     )
     results.print(_intervals(summary.interval_scores))
-    if removed := table.description["cleaning"].get("low_output"):
-        results.print(f"{removed:,} rows of low output in strong wind were removed as targets.")
+    _print_rows(table.description["ranges"])
+    _print_served("the winner", summary.served)
     _say_if_behind("The winner", winner.scores, summary)
     if summary.default_wins:
         results.print("The default beats the winner on validation: tuning did not pay.")
@@ -77,9 +77,11 @@ def print_comparison(compared: ComparisonSummary) -> None:
         results.print(f"\n{heading}\n")
         _print_grid(_ranking(summaries, names, mixture))
         results.print(f"\nErrors are nRMSE in %. Skill is against {REFERENCES[summaries[0].reference]}.")
+        _print_rows(summaries[0].ranges or {})
         if mixture:
             terms = (f"{each.weight:.2f} {names[each.study]}" for each in mixture.members)
             results.print(f"Blend: {' + '.join(terms)}.\n{_intervals(mixture.scores)}")
+            _print_served("the blend", mixture.served)
             _say_if_behind("The blend", mixture.scores, summaries[0])
     if blend := compared.blend:
         name = compared.serves_as or blend.id
@@ -114,6 +116,28 @@ def _ranking(summaries: list[Summary], names: Mapping[str, str], mixture: "Mixtu
     return grid
 
 
+def _print_rows(ranges: Mapping[str, Any]) -> None:
+    if not any(each.get("left_out") for each in ranges.values()):
+        return
+    counts = [f"{each['rows']:,} of {each['measured']:,} in {name}" for name, each in ranges.items()]
+    results.print(f"Measured rows used: {listed(counts)}.")
+    if causes := left_out(ranges["test"]["left_out"]):
+        results.print(f"Left out of the test range: {causes}.")
+
+
+def _print_served(subject: str, served: Mapping[str, Any] | None) -> None:
+    if not served:
+        return
+    normal, measured = served["normal"], served["measured"]
+    text = f"As tuner predict serves it, {subject} has a test nRMSE of {normal['nrmse']:.4f} %"
+    if measured["rows"] > normal["rows"]:
+        text += (
+            f"; on all {measured['rows']:,} measured rows it has {measured['nrmse']:.4f} %, and naive "
+            f"{measured['naive_nrmse']:.4f} %"
+        )
+    results.print(f"{text}.")
+
+
 def _say_if_behind(subject: str, scores: Mapping[str, float], summary: Summary) -> None:
     error = f"test_n{summary.study.design.metric}"
     if scores[error] > summary.reported[summary.reference].scores[error]:
@@ -123,7 +147,7 @@ def _say_if_behind(subject: str, scores: Mapping[str, float], summary: Summary) 
 def _intervals(scores: Mapping[str, float]) -> str:
     return (
         f"P10 to P90 covers {scores['test_coverage']:.1f} % of the test range; "
-        f"the pinball loss is {scores['test_pinball']:.4f} %."
+        f"the mean pinball loss of P10, P50 and P90 is {scores['test_pinball']:.4f} %."
     )
 
 

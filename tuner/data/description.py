@@ -49,7 +49,11 @@ def describe(
         "date_format": recipe.date_format,
         "cleaning": dict(log.counts),
         "table_rows": len(frame),
-        "ranges": {name: _extent(times) for name, times in ranges.items() if len(times)},
+        "ranges": {
+            name: _extent(times) | _left_out(learned, name, len(times))
+            for name, times in ranges.items()
+            if len(times)
+        },
         "folds": [_extent(frame["time"][start:stop]) for _, start, stop in folds],
         "input_set": recipe.input_set,
         "inputs": list(inputs),
@@ -90,6 +94,25 @@ def _run_ages(learned: Learned, frame: pd.DataFrame) -> dict[str, float]:
     ages = oldest_runs(learned.weather, learned.recipe.wanted(slots))
     trained = slots.isin(frame["time"][frame["split"] == "train"])
     return {"oldest_run_hours": float(np.quantile(ages[trained], 0.99))}
+
+
+def _left_out(learned: Learned, name: str, rows: int) -> dict[str, Any]:
+    """How many targets were measured in a range, and why those beyond its `rows` are not scored."""
+    if learned.recipe.schedule:
+        return {}
+    series = learned.series[""]
+    series = series[(learned.ranges.range_of(series.index) == name) & series["target_measured"].notna()]
+    kept = series[series["target"].notna()]
+    causes = {
+        "stuck": len(series) - len(kept),
+        "abnormal_status": int(kept["abnormal"].sum()),
+        "low_output": int((kept["low_output"] & ~kept["abnormal"]).sum()),
+    }
+    causes["incomplete_inputs"] = len(series) - rows - sum(causes.values())
+    return {
+        "measured": len(series),
+        "left_out": {cause: count for cause, count in causes.items() if count > 0},
+    }
 
 
 def _extent(times: pd.Series) -> dict[str, Any]:

@@ -268,7 +268,11 @@ def _cleaned(own: Farm, good: pd.DataFrame, recipe: Recipe, log: Log) -> pd.Data
         log.say(f"Over {spell(recipe.table_step)}, that is {recipe.normaliser:,.6g}.")
     sensors = {name: own.readings.sensors[name] for name in good}
     series = cleaned_series(good, own.grid, sensors, recipe, log)
-    return series.join(own.as_read[list(sensors)].add_suffix("_as_read"))
+    # Every plausible reading of the target, also those that the stuck rule blanked.
+    readings = farm(own.grid.checked, {"target": sensors["target"]}, Log())
+    plausible = readings.where(readings["target"].between(*recipe.scale.limits), axis="index")
+    measured = resample(plausible, sensors, recipe, recipe.step, Log())["target"]
+    return series.join(own.as_read[list(sensors)].add_suffix("_as_read")).assign(target_measured=measured)
 
 
 def _refuse_contradictions(experiment: Experiment) -> None:

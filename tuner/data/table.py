@@ -48,7 +48,9 @@ class Table:
     description: dict[str, Any]
     notices: tuple[str, ...]
     recipe: Recipe
-    series: pd.DataFrame  # indexed by time: each measurement, its `..._as_read`, `abnormal` and `low_output`
+    # Indexed by time: each measurement and its `..._as_read`, `target_measured`, `abnormal`, `low_output`,
+    # and at a fixed horizon `split`.
+    series: pd.DataFrame
     # Each fold trains on the rows of `frame` before its train_stop. The first trains on the training range,
     # and together they tile the validation range. A schedule has `week_folds` instead.
     folds: tuple[Fold, ...]
@@ -105,6 +107,7 @@ def load_table(options: DataOptions, *, to_tune: bool = True) -> Table:
         frame, candidates = usable_rows(learned, log)
         recipe, frame = _with_fitted_inputs(recipe, frame, candidates)
         inputs, series = tuple(frame.columns[4:]), learned.series[""]
+        series = series.assign(split=learned.ranges.range_of(series.index))
         frame, folds = _with_folds(frame, series.index, recipe, log)
     if not recipe.naive_is_last:
         log.say(f"Naive is {recipe.naive_meaning}.")

@@ -16,6 +16,7 @@ from tuner.core.references import references
 from tuner.errors import InputError
 from tuner.report.evidence import SCORED_COLUMNS, Evidence
 from tuner.report.searches import FinishedSearch, ScoredModel, SearchEvidence
+from tuner.report.summary import served_fact
 from tuner.store.blends import Blend, Mixture
 from tuner.store.ledger import Ledger
 from tuner.store.records import Design, Reported, Step, Study, best_step
@@ -86,7 +87,9 @@ def _blended(ledger: Ledger, mixture: Mixture, searches: list[FinishedSearch]) -
     )
     error = row.scores[f"val_n{design.metric}"]
     intervals = mixture.model_dump(include={"intervals", "scores"})
-    return ScoredModel("", row, error, np.sum(parts, axis=0), mixture.search_seconds, reused, intervals)
+    return ScoredModel(
+        "", row, error, np.sum(parts, axis=0), mixture.search_seconds, reused, intervals, mixture.served
+    )
 
 
 def _names(studies: Sequence[Study]) -> list[str]:
@@ -125,7 +128,8 @@ def _search(ledger: Ledger, study: Study, name: str) -> FinishedSearch:
                 seconds = max((step.search_seconds for step in formulating), default=0)
                 costs = seconds, _reused_seconds(formulating, workers)
             intervals = ledger.intervals(study.id, row) if role == "tuned" else None
-            models[role] = ScoredModel(name, row, error, trained.forecasts, *costs, intervals)
+            served = facts.get(served_fact(row)) if role == "tuned" else None
+            models[role] = ScoredModel(name, row, error, trained.forecasts, *costs, intervals, served)
     whole = max((fit.curve for _, fit in ledger.fits(best.key)), key=len)
     curve = whole[whole["trees"] <= best.trees]
     description = ledger.preparation(design.table)[0] if design.table else {}

@@ -36,6 +36,7 @@ class ScoredModel:
     search_seconds: float = 0  # spent on finding its settings
     reused_seconds: float = 0  # what the fits that it reused would have added to that
     intervals: dict[str, Any] | None = None  # as the ledger gives them
+    served: dict[str, Any] | None = None  # its `served_scores`
 
     @property
     def settings(self) -> str:

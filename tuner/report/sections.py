@@ -51,7 +51,16 @@ COMMON = {
     **{f"skill_part_{part}": Column(f"Part {part}", SIGNED) for part in range(1, TEST_PARTS + 1)},
     **{
         name: Column(name.replace("_", " ").capitalize(), COUNT)
-        for name in ("seeds", "rows", "count", "fits", "fits_reused", "fits_failed")
+        for name in (
+            "seeds",
+            "rows",
+            "count",
+            "fits",
+            "fits_reused",
+            "fits_failed",
+            "measured",
+            "measured_rows",
+        )
     },
     **{
         f"{prefix}_pinball": Column(f"{title} pinball (mean of P10, P50, P90), %", RATIO)
@@ -60,6 +69,10 @@ COMMON = {
     "combinations": Column("Combinations scored", COUNT),
     "test_skill_reference": Column("Test skill, %", SIGNED),
     "test_skill": Column("Over naive, %", SIGNED),
+    "served_nrmse": Column("As served", RATIO),
+    "measured_nrmse": Column("As served, all measured rows", RATIO),
+    "measured_naive_nrmse": Column("Naive, all measured rows", RATIO),
+    "measured_skill": Column("Over naive there, %", SIGNED),
     "weight": Column("Weight", "{:.3f}".format),
     "error_change": Column("Change in error, %", SIGNED),
     "gain": Column("Gain, %", SIGNED),

@@ -24,6 +24,8 @@ class Summary(Tally):
     study: Study
     reported: dict[str, Reported]
     interval_scores: dict[str, float]  # the winner's
+    served: dict[str, Any] | None  # its `served_scores`
+    ranges: dict[str, Any] | None  # as its table describes them
     # Only in the command that has just run it: how many fits that trained, and the report that it wrote.
     fits_run: int | None = None
     report: Path | None = None
@@ -63,6 +65,8 @@ class Summary(Tally):
             "search_seconds": study.search_seconds,
             "reference": self.reference if self.reported else None,
             "intervals": self.interval_scores or None,
+            "served": self.served,
+            "ranges": self.ranges,
             **{role: _row(row) for role, row in self.reported.items()},
         }
         if self.fits_run is not None:
@@ -93,6 +97,11 @@ class ComparisonSummary:
         }
 
 
+def served_fact(winner: Reported) -> str:
+    """The name under which a study records the errors of this model as it is served."""
+    return f"served scores {winner.refit}"
+
+
 def summarise(ledger: Ledger, study: Study) -> Summary:
     rows = ledger.reported(study.id)
     intervals = ledger.intervals(study.id, rows["tuned"]) if rows else None
@@ -101,6 +110,8 @@ def summarise(ledger: Ledger, study: Study) -> Summary:
         study=replace(study, status="interrupted") if ledger.is_abandoned(study) else study,
         reported={role: rows[role] for role in HEADLINE_ROLES if role in rows},
         interval_scores=intervals["scores"] if intervals else {},
+        served=ledger.facts(study.id).get(served_fact(rows["tuned"])) if rows else None,
+        ranges=ledger.preparation(study.design.table)[0].get("ranges") if study.design.table else None,
     )
 
 
@@ -119,6 +130,7 @@ def blend_document(blend: "Blend", summaries: Mapping[str, Summary]) -> dict[str
         {
             "horizon_seconds": summaries[mixture.studies[0]].study.design.horizon_seconds,
             **mixture.scores,
+            "served": mixture.served,
             "train_seconds": mixture.train_seconds,
             "search_seconds": mixture.search_seconds,
             "members": [member(summaries[each.study].study, each.weight) for each in mixture.members],

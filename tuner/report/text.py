@@ -1,8 +1,14 @@
 """Numbers and lists in words."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 MONTH_SECONDS = 2_629_746  # the step of monthly data
+LEFT_OUT = {
+    "stuck": "a reading that did not change",
+    "abnormal_status": "the farm's status",
+    "low_output": "low output in good wind",
+    "incomplete_inputs": "want of inputs",
+}
 _UNITS = [(0.0995, 0.001, "ms"), (59.5, 1, "s"), (3570, 60, "min"), (48 * 3600, 3600, "h")]
 
 
@@ -38,3 +44,8 @@ def counted(count: int, noun: str) -> str:
 
 def listed(names: Sequence[str]) -> str:
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
+
+
+def left_out(counts: Mapping[str, int]) -> str:
+    """Why measured rows are not scored, from a range's counts by cause."""
+    return listed([f"{count:,} for {LEFT_OUT[cause]}" for cause, count in counts.items()]) if counts else ""

@@ -1,5 +1,7 @@
 """What a whole `tuner study` ends with: a blend of its searches' winners at each horizon."""
 
+from typing import Any
+
 from pydantic import BaseModel
 
 from tuner.core.fits import digest
@@ -20,6 +22,7 @@ class Mixture(BaseModel):
     scores: dict[str, float]
     intervals: dict[str, object]  # an `Intervals`
     search_seconds: float  # of all the studies
+    served: dict[str, Any] | None = None  # its `served_scores`
 
     @property
     def train_seconds(self) -> float:

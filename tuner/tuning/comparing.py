@@ -8,6 +8,8 @@ from tuner.report.publishing import publish
 from tuner.report.summary import ComparisonSummary, Summary
 from tuner.report.text import duration
 from tuner.search.progress import Observer
+from tuner.serving.replaying import can_replay, served_scores
+from tuner.serving.saved import SavedModel
 from tuner.store.blends import Blend
 from tuner.store.comparisons import ComparisonRecord
 from tuner.store.ledger import Ledger
@@ -59,7 +61,13 @@ def _blend(ledger: Ledger, name: str | None, plans: list[Plan], summaries: list[
     for _, pairs in itertools.groupby(zip(plans, summaries, strict=True), lambda pair: pair[0].horizon):
         own_plans, own_summaries = zip(*pairs, strict=True)
         mixtures.append(mix(ledger, [each.study for each in own_summaries], own_plans[0].table))
-    return Blend(name=name, mixtures=tuple(mixtures))
+    blend = Blend(name=name, mixtures=tuple(mixtures))
+    if not can_replay(plans[0].table):
+        return blend
+    saved, tables = SavedModel.of_blend(ledger, blend), {plan.study_id: plan.table for plan in plans}
+    for mixture, horizon in zip(blend.mixtures, saved.card.horizons, strict=True):
+        mixture.served = served_scores(saved, horizon, tables)
+    return blend
 
 
 def _announce_grids(plans: list[Plan], workers: int, observer: Observer) -> None:

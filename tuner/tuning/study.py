@@ -9,11 +9,13 @@ from tuner.core.options import SearchOptions
 from tuner.core.problem import Problem
 from tuner.data.table import Table
 from tuner.report.publishing import publish
-from tuner.report.summary import Summary, summarise
+from tuner.report.summary import Summary, served_fact, summarise
 from tuner.search.engine import ScoreViews, holding, search, up_to_date
 from tuner.search.progress import Observer
+from tuner.serving.replaying import can_replay, served_scores
+from tuner.serving.saved import SavedModel
 from tuner.store.ledger import Ledger
-from tuner.store.records import Study
+from tuner.store.records import Reported, Study
 from tuner.tracking.background import Mirroring
 from tuner.tuning.beside_winner import rows_beside
 from tuner.tuning.formulating import sweep
@@ -86,6 +88,7 @@ def _refit(plan: Plan, refitter: Refitter) -> None:
     winner = rows[-1]
     refitter.add_intervals(winner)
     ledger.finish_study(study.id, rows)
+    _record_served_scores(ledger, study, winner, plan.table)
     if plan.named_settings is not None:
         observer.stage("Fitting the comparisons")
         ledger.finish_study(study.id, rows + rows_beside(winner, plan, refitter))
@@ -94,3 +97,10 @@ def _refit(plan: Plan, refitter: Refitter) -> None:
         observer.stage("Permuting the inputs")
         record_importance(ledger, study, plan.table, refitter.validation.problem, winner)
     ledger.set_fact(study.id, "evaluation", {"names": evaluation})
+
+
+def _record_served_scores(ledger: Ledger, study: Study, winner: Reported, table: Table) -> None:
+    if can_replay(table) and served_fact(winner) not in ledger.facts(study.id):
+        saved = SavedModel.of_study(ledger, study, winner)
+        scores = served_scores(saved, saved.card.horizons[0], {study.id: table})
+        ledger.set_fact(study.id, served_fact(winner), scores)

@@ -13,6 +13,7 @@ from tuner.cli.console import notify, print_json, results, working
 from tuner.cli.options import Json, with_data_options
 from tuner.data.options import DataOptions
 from tuner.errors import InputError
+from tuner.report.text import left_out
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -99,6 +100,14 @@ def _show(description: dict[str, Any]) -> None:
     _print_counts(
         ("Range", "Rows", "Period (UTC)"),
         [(name, each["rows"], _period(each)) for name, each in periods.items()],
+    )
+    _print_counts(
+        ("Range", "Measured", "Left out"),
+        [
+            (name, each["measured"], left_out(each["left_out"]))
+            for name, each in periods.items()
+            if each.get("left_out")
+        ],
     )
     _print_counts(
         ("Site", "Targets", "Period (UTC)", "Capacity"),

@@ -8,9 +8,11 @@ from tuner.core.formulations import FORMULATION
 from tuner.report import canvas
 from tuner.report.canvas import GREY, INK, Panel, colour, key, panel_of_rows
 from tuner.report.evidence import Evidence
-from tuner.report.sections import ReportTable, Section
+from tuner.report.sections import Finding, ReportTable, Section
 from tuner.report.statistics import skills
-from tuner.report.text import listed
+from tuner.report.text import left_out, listed
+
+MOST_ROWS = 0.95  # of those measured. A test range that keeps fewer may not stand for the whole
 
 
 def section(evidence: Evidence) -> Section:
@@ -22,7 +24,13 @@ def section(evidence: Evidence) -> Section:
         f"{noun}, so a positive one means that the {noun}s are too low."
     )
     panels = [default_against_tuned(evidence, *each) for each in [("val", "validation"), ("test", "test")]]
-    return Section("Accuracy", text, panels, [*_scores(evidence), *_members(evidence)])
+    return Section(
+        "Accuracy",
+        text,
+        panels,
+        [*_scores(evidence), _served(evidence), *_members(evidence)],
+        findings=[*_as_served(evidence)],
+    )
 
 
 def _scores(evidence: Evidence) -> Iterator[ReportTable]:
@@ -47,6 +55,45 @@ def _scores(evidence: Evidence) -> Iterator[ReportTable]:
         ]
         if models:
             yield ReportTable(f"scores-{name}", title, common + notes[name], records, leading=leading)
+
+
+def _served(evidence: Evidence) -> ReportTable:
+    records = [
+        {"model": model.name, "test_nrmse": model.row.scores["test_nrmse"]}
+        | {"served_nrmse": served["normal"]["nrmse"]}
+        | {f"measured_{name}": served["measured"][name] for name in ("nrmse", "naive_nrmse", "skill", "rows")}
+        for model in evidence.contenders
+        if (served := model.served)
+    ]
+    note = (
+        "Test nRMSE in %. The other tables score a model's own output on the rows that cleaning kept. As "
+        "served, it is clipped to what the target can be, and gives way to naive where the model does not "
+        "apply. All measured rows include outages and readings that were taken for stuck."
+    )
+    return ReportTable("scores-served", "As tuner predict serves them", note, records)
+
+
+def _as_served(evidence: Evidence) -> Iterator[Finding]:
+    model = next((each for each in evidence.contenders if each.served), None)
+    if not (model and model.served):
+        return
+    normal, measured = model.served["normal"], model.served["measured"]
+    headline = f"As served, {evidence.phrase(model)} has a test nRMSE of {normal['nrmse']:.4f} %."
+    detail = f"Its own output has {model.row.scores['test_nrmse']:.4f} %."
+    on_all = (
+        f"On all {measured['rows']:,} measured rows, {evidence.phrase(model)} has a test nRMSE of "
+        f"{measured['nrmse']:.4f} %, and naive {measured['naive_nrmse']:.4f} %."
+    )
+    if normal["rows"] < MOST_ROWS * measured["rows"]:
+        yield Finding(headline, detail)
+        causes = left_out(evidence.searches[0].description["ranges"]["test"].get("left_out", {}))
+        yield Finding(
+            f"Only {normal['rows']:,} of the test range's rows are scored.",
+            f"Cleaning left out {causes or 'the others'}. {on_all}",
+            is_reservation=True,
+        )
+    else:
+        yield Finding(headline, f"{detail} {on_all}" if measured["rows"] > normal["rows"] else detail)
 
 
 def _about_defaults(evidence: Evidence) -> str:

@@ -12,7 +12,7 @@ from tuner.report import canvas
 from tuner.report.canvas import BLUE, GREY, ORANGE, WARNING, Panel, date_axis, day_steps, level_label
 from tuner.report.evidence import Evidence
 from tuner.report.sections import Finding, Record, ReportTable, Section
-from tuner.report.text import MONTH_SECONDS, roughly
+from tuner.report.text import MONTH_SECONDS, left_out, roughly
 
 LAGS = 360
 OVERVIEW_POINTS = 400
@@ -46,8 +46,9 @@ def _tables(evidence: Evidence) -> Iterator[ReportTable]:
     yield ReportTable("data", "What was read", "Errors are in % of the normaliser.", records)
 
     records = [
-        {"range": name, "from": f"{start:%Y-%m-%d %H:%M %Z}", "to": f"{end:%Y-%m-%d %H:%M %Z}", "rows": rows}
-        for name, start, end, rows in evidence.ranges.itertuples()
+        {"range": name, "from": _minute(each["start"]), "to": _minute(each["end"]), "rows": each["rows"]}
+        | {"measured": each.get("measured"), "left_out": left_out(each.get("left_out", {})) or None}
+        for name, each in about["ranges"].items()
     ]
     yield ReportTable("ranges", "Ranges", "Every model is scored on the same rows.", records)
 
@@ -56,6 +57,10 @@ def _tables(evidence: Evidence) -> Iterator[ReportTable]:
 
     records = [{"notice": notice} for notice in about["notices"]]
     yield ReportTable("notices", "Notices", "What tuner said as it read the data.", records)
+
+
+def _minute(time: str) -> str:
+    return f"{pd.Timestamp(time):%Y-%m-%d %H:%M %Z}"
 
 
 def _panels(evidence: Evidence) -> Iterator[Panel]:
