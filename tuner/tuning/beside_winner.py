@@ -46,7 +46,7 @@ def _time_reference(plan: Plan, refitter: Refitter, winner: Reported) -> None:
     if refitter.ledger.facts(study.id).get("reference_time", {}).get("refit") == winner.refit:
         return
     fact: dict[str, Any] = {"refit": winner.refit, "host": socket.gethostname()}
-    problem = refitter.problem
+    problem = refitter.validation.problem
     for role, params in [
         ("default", plan.defaults),
         ("tuned", own_params(winner.params)),
