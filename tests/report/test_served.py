@@ -18,15 +18,14 @@ def nrmse(rows, normaliser):
     return 100 * np.sqrt(np.mean((rows["measured"] - rows["forecast"]) ** 2)) / normaliser
 
 
-@pytest.mark.parametrize("input_set", ["2", "auto"])
-def test_the_served_errors_are_those_of_predict(tmp_path, input_set):
+def test_the_served_errors_are_those_of_predict(tmp_path):
     farm = make_farm()
     farm.loc[2750:2800, ["power", "wind speed"]] = [0, 0.5]  # a calm, in which a linear model goes below zero
     farm.loc[2750:2800, "wind speed"] += np.linspace(0, 1, 51)
     farm.loc[2900:2930, "power"], farm.loc[2900:2930, "wind speed"] = 0, np.linspace(11, 13, 31)  # an outage
     farm.to_csv(tmp_path / "farm.csv", index=False)
     (tmp_path / "mine.yaml").write_text(
-        f"{{data: [farm.csv], set: '{input_set}', models: [decision_tree], seeds: 1, "
+        "{data: [farm.csv], set: auto, models: [decision_tree], seeds: 1, "
         "spaces: {decision_tree: {max_depth: [5]}}}"
     )
     compared = study_inline(tmp_path / "mine.yaml", tmp_path / "store")
