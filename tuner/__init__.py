@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         trials,
         tune,
     )
+    from tuner.search.cv import SearchCV
 
 __all__ = [
     "Comparison",
@@ -26,6 +27,7 @@ __all__ = [
     "InputError",
     "Result",
     "Score",
+    "SearchCV",
     "TunerError",
     "export",
     "load",
@@ -41,7 +43,7 @@ def __getattr__(name: str) -> Any:
     """Imported on first use: every command and every worker passes through this file."""
     if name not in __all__:
         raise AttributeError(f"module 'tuner' has no attribute '{name}'")
-    return getattr(import_module("tuner.api"), name)
+    return getattr(import_module("tuner.search.cv" if name == "SearchCV" else "tuner.api"), name)
 
 
 def __dir__() -> list[str]:

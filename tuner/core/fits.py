@@ -156,7 +156,7 @@ class Fit:
         errors: dict[int, float] = {}
         listed, previous = set(self.counts), 0
         for row, (trees, error) in enumerate(curve[["trees", self.metric]].tolist()):
-            if self.stop and len(listed) > 1 and trees - previous > CHECKPOINT_EVERY:
+            if self.stop and len(listed) > 1 and any(map(is_checkpoint, range(previous + 1, trees))):
                 return None  # the rule cannot be followed on a curve without checkpoints
             previous = trees
             if is_checkpoint(trees) or trees in listed:
@@ -176,7 +176,6 @@ class Outcome:
     host: str
     error: str | None = None
     folds: Curve | None = None  # a curve for each fold, as long as the pooled one. None if there is only one
-    is_late: bool = False  # its deadline ended it
 
 
 @dataclass(frozen=True)

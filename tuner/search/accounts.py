@@ -180,9 +180,10 @@ class Accounts:
 
     def record_outcome(self, pending: Pending, outcome: Outcome) -> None:
         fit = pending.proposal.fit
-        if not outcome.is_late:
-            self.record(pending, outcome, fit.cut(outcome.curve), outcome.error)
-        elif len(at_counts(outcome.curve, fit.counts)):
+        curve = fit.cut(outcome.curve)
+        if curve is not None or outcome.error:
+            self.record(pending, outcome, curve, outcome.error)
+        elif len(at_counts(outcome.curve, fit.counts)):  # its time, or its first fold, ended it
             self.record(pending, outcome, outcome.curve, None)
         else:
             self._drop(pending)

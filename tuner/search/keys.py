@@ -2,6 +2,7 @@
 
 from tuner.core.fits import VIEW, Params, Rows, own_params
 from tuner.core.problem import Problem, View
+from tuner.families import Family
 from tuner.space import Space
 from tuner.store.records import Design, Step
 
@@ -14,7 +15,10 @@ class FitKeys:
         self._folds: dict[View, list[Rows]] = {}
 
     def of(self, params: Params) -> str:
-        family, folds = self._space.family, self._folds_in(self._problem.view(params))
+        family = self._space.family
+        if type(family).fit_revision is Family.fit_revision:  # which spares a copy of the rows
+            return self._design.fit_key(params)
+        folds = self._folds_in(self._problem.view(params))
         revision = max(family.fit_revision(own_params(params), rows) for rows in folds)
         return self._design.fit_key(params | {"revision": revision} if revision else params)
 

@@ -60,8 +60,7 @@ class Trainer:
         is_short = not scoring.is_interrupted and fit.cut(curve) is None
         if is_short and not error and not scoring.is_late:
             error = "the library ended the training early"
-        is_late = is_short and scoring.is_late
-        return replace(self.outcome(fit, curve), error=error, folds=scoring.fold_curves(), is_late=is_late)
+        return replace(self.outcome(fit, curve), error=error, folds=scoring.fold_curves())
 
     def outcome(self, fit: Fit, curve: Curve) -> Outcome:
         return Outcome(curve, self._family.engine(own_params(fit.params)), socket.gethostname())
