@@ -15,7 +15,7 @@ from lightgbm import LGBMRegressor
 from sklearn.ensemble import GradientBoostingRegressor
 from xgboost import XGBRegressor
 
-from tuner.core.fits import Fit, Rows, at_counts, identity
+from tuner.core.fits import Fit, Refit, Rows, at_counts, identity
 from tuner.core.metrics import errors
 from tuner.core.problem import Fold, Problem
 from tuner.errors import InputError
@@ -258,3 +258,23 @@ def test_lightgbm_names_memory_where_its_histograms_would_not_fit(monkeypatch):
     monkeypatch.setattr("tuner.families.lightgbm._BYTES_PER_BIN", 2**40)
     trainer = Trainer(Job(get_family("lightgbm"), two_equal_folds(awkward_table(0))))
     assert re.search("num_leaves 999 needs .* of memory", trainer.fit(Fit({"num_leaves": 999}, (2,))).error)
+
+
+@pytest.mark.parametrize(
+    ("model", "loss"),
+    [
+        ("lightgbm", {"objective": "tweedie"}),
+        ("xgboost", {"objective": "count:poisson", "max_delta_step": 0.0}),
+        ("catboost", {"loss_function": "Poisson", "leaf_estimation_iterations": 1}),
+    ],
+)
+def test_a_loss_with_a_log_link_is_scored_and_served_in_the_targets_unit(model, loss):
+    family, problem = get_family(model), two_equal_folds(awkward_table(1))
+    trainer, rows = Trainer(Job(family, problem, SEED)), problem.rows(problem.folds[-1])
+    setting = loss | {"learning_rate": 0.1}
+    alone = forecasts_alone(family.estimator(setting | family.counted(30), SEED), rows)
+    served = trainer.refit(Refit(family.effective(setting | family.counted(30)), SEED)).forecasts
+    scored = trainer.fit(Fit(family.effective(setting), (30,))).folds[-1][-1]
+    assert_same(served, alone, setting)
+    assert scored["rmse"] == pytest.approx(errors(rows.y_validation, alone, rows.validation_weights).rmse)
+    assert alone.mean() == pytest.approx(rows.y_validation.mean(), rel=0.3)

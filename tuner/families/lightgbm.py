@@ -182,8 +182,9 @@ class LightGBM(Booster):
     def estimator(self, params: Params, seed: int) -> Any:
         import lightgbm
 
-        ours = {"random_state": seed, "n_jobs": 1, "verbose": -1}
-        return lightgbm.LGBMRegressor(**ours | self.with_signs(self.applicable(params)))
+        return lightgbm.LGBMRegressor(
+            **_own_settings(params, seed) | self.with_signs(self.applicable(params))
+        )
 
     def fit_revision(self, params: Params, rows: Rows) -> int:
         is_shared = self.count_parameter not in params
@@ -198,11 +199,9 @@ class LightGBM(Booster):
     def train(self, prepared: SharedBins, params: Params, seed: int, trees: int, watch: Watch) -> None:
         import lightgbm
 
-        ours = {"random_state": seed, "n_jobs": 1, "verbose": -1, "metric": "None", "deterministic": True}
         # The estimator always passes num_leaves. Left out, it would follow from max_depth.
-        settings = {**ours, "num_leaves": 31, **self.with_signs(params, prepared.rows)}
-        if not settings.get("force_row_wise"):
-            settings["force_col_wise"] = True  # or LightGBM times both layouts, for every fit
+        settings: dict[str, Any] = _own_settings(params, seed) | {"metric": "None", "num_leaves": 31}
+        settings |= self.with_signs(params, prepared.rows)
         train, validation = prepared.datasets_for(params)
         if "histogram_pool_size" not in settings:
             _check_memory(settings["num_leaves"], sum(bins_by_column(train)))
@@ -225,6 +224,14 @@ class LightGBM(Booster):
         import lightgbm
 
         return partial(lightgbm.Booster(model_str=model.decode()).predict, num_threads=1)
+
+
+def _own_settings(params: Params, seed: int) -> dict[str, Any]:
+    settings = {"random_state": seed, "n_jobs": 1, "verbose": -1, "deterministic": True}
+    if not params.get("force_row_wise"):
+        # Or LightGBM picks a layout by timing both, and in rare cases they give different trees.
+        settings["force_col_wise"] = True
+    return settings
 
 
 def _check_memory(leaves: int, bins: int) -> None:
