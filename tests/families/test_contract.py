@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 import xgboost
 
-from tests.farms import make_rows
+from tests.farms import job_on, make_rows
 from tuner.core.budget import DEFAULT_WORK
 from tuner.core.bundled import SEARCH_SPACES
-from tuner.core.fits import Fit, Job, Refit, Rows, StopRule, at_counts
+from tuner.core.fits import Fit, Refit, Rows, StopRule, at_counts
 from tuner.core.metrics import errors
 from tuner.core.plugins import load_plugin
 from tuner.families import family_names, get_family
@@ -199,7 +199,7 @@ def assert_exact(trainer, model, parameters, rows, counts=COUNTS):
 @functools.cache
 def trainer_of(model):
     """One per family for all its cases, so that stale binning would show."""
-    return Trainer(Job(model, (ROWS,), SEED))
+    return Trainer(job_on(model, (ROWS,), SEED))
 
 
 @pytest.mark.parametrize(
@@ -225,7 +225,7 @@ def test_the_cases_cover_every_parameter(model):
 @pytest.mark.parametrize("model", BOOSTED)
 def test_shared_bins_are_exact_where_the_libraries_bin_on_a_sample(model):
     rows = make_rows(train=230_000, inputs=4)
-    assert_exact(Trainer(Job(model, (rows,), SEED)), model, listed(quick(model, 0.3)), rows, counts=[3])
+    assert_exact(Trainer(job_on(model, (rows,), SEED)), model, listed(quick(model, 0.3)), rows, counts=[3])
 
 
 @pytest.mark.parametrize("model", ORDINARY)
@@ -239,7 +239,7 @@ def test_constant_rare_and_mutually_exclusive_columns_are_exact(model):
     rows = dataclasses.replace(rows, x_train=x, y_train=y)
     sampling = {"max_features", "rsm", "colsample_bytree"} & get_family(model).parameters.keys()
     parameters = listed(quick(model, 0.3)) | {name: [0.6, 1.0] for name in sampling}
-    assert_exact(Trainer(Job(model, (rows,), SEED)), model, parameters or cases(model)[0][1], rows)
+    assert_exact(Trainer(job_on(model, (rows,), SEED)), model, parameters or cases(model)[0][1], rows)
 
 
 @pytest.mark.parametrize("model", [name for name in ORDINARY if get_family(name).takes_weights])
@@ -322,7 +322,7 @@ def test_a_stopped_fit_is_the_start_of_the_full_one(model):
 def test_a_saved_model_forecasts_as_its_estimator(model):
     family = get_family(model)
     params = family.counted(10) | (SMALL_NETWORK if model in NETWORKS else {})
-    trained = trainer_of(model).refit(Refit(params, SEED, ROWS.x_validation))
+    trained = trainer_of(model).refit(Refit(params, SEED))
     assert trained.forecasts == pytest.approx(forecasts_alone(family, params, ROWS))
 
 
@@ -383,9 +383,10 @@ def test_the_shipped_space_is_full_size_and_holds_the_papers_winners(model):
 def test_folds_pool_their_validation_rows(model):
     family, x, y = get_family(model), ROWS.x_train, ROWS.y_train
     folds = Rows(x[:800], y[:800], x[800:1000], y[800:1000]), Rows(x[:995], y[:995], x[1000:], y[1000:])
-    trainer, params = Trainer(Job(model, folds, SEED)), quick(model, 0.2) | family.counted(10)
+    trainer, params = Trainer(job_on(model, folds, SEED)), quick(model, 0.2) | family.counted(10)
     expected = np.concatenate([forecasts_alone(family, params, rows) for rows in folds])
     counts = (10, 20) if family.count_parameter else (1,)
     row = at_counts(trainer.fit(Fit(quick(model, 0.2), counts)).curve, counts)[0]
     assert (row["rmse"], row["mae"]) == pytest.approx(errors(y[800:], expected)[:2], rel=1e-6)
-    assert trainer.refit(Refit(params, SEED, x)).forecasts[800:] == pytest.approx(expected)
+    refitted = [trainer.refit(Refit(params, SEED, fold)).forecasts for fold in range(2)]
+    assert np.concatenate(refitted) == pytest.approx(expected)

@@ -266,6 +266,7 @@ def test_lightgbm_names_memory_where_its_histograms_would_not_fit(monkeypatch):
         ("lightgbm", {"objective": "tweedie"}),
         ("xgboost", {"objective": "count:poisson", "max_delta_step": 0.0}),
         ("catboost", {"loss_function": "Poisson", "leaf_estimation_iterations": 1}),
+        ("catboost", {"loss_function": "Tweedie:variance_power=1.5", "leaf_estimation_iterations": 1}),
     ],
 )
 def test_a_loss_with_a_log_link_is_scored_and_served_in_the_targets_unit(model, loss):

@@ -160,8 +160,7 @@ class CatBoost(Booster):
 
     def train(self, prepared: Any, params: Params, seed: int, trees: int, watch: Watch) -> None:
         train, validation = prepared
-        has_log_link = str(params.get("loss_function")).startswith(("Poisson", "Tweedie"))
-        tap = _ValidationTap(watch, np.exp if has_log_link else np.array)
+        tap = _ValidationTap(watch, np.exp if _has_log_link(params) else np.array)
         estimator = self.estimator({**params, "iterations": trees}, seed)
         # Under the overfitting detector the tap sees the validation rows after every tree, while the long
         # period spares the training rows all metrics. CatBoost warns of just that, so its log is dropped.
@@ -176,7 +175,14 @@ class CatBoost(Booster):
     def load(self, model: bytes) -> Callable[[Matrix], Vector]:
         import catboost
 
-        return partial(catboost.CatBoostRegressor().load_model(blob=model).predict, thread_count=1)
+        loaded = catboost.CatBoostRegressor().load_model(blob=model)
+        # Once loaded, it no longer undoes its link function unasked.
+        output = "Exponent" if _has_log_link(loaded.get_all_params()) else "RawFormulaVal"
+        return partial(loaded.predict, prediction_type=output, thread_count=1)
+
+
+def _has_log_link(params: Mapping[str, Any]) -> bool:
+    return params.get("loss_function", "RMSE").startswith(("Poisson", "Tweedie"))
 
 
 def _refused(params: Mapping[str, Any]) -> dict[str, str]:
