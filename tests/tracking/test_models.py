@@ -11,6 +11,8 @@ import pandas as pd
 import pytest
 
 import tuner
+from experiments.make_portfolio import make_portfolio
+from tests.store.inline import INLINE
 from tests.tracking.mirrors import mirrored
 from tuner.store.ledger import Ledger
 
@@ -23,9 +25,39 @@ def export_of(project):
     return measured.rename(columns=table.description["columns"])
 
 
-def test_a_blend_is_loaded_from_a_store_that_has_moved_and_served_as_valid_json(blended):
+def served(model, rows):
+    """The answer of `mlflow models serve`, read as strictly as other languages read JSON."""
     from mlflow.pyfunc.scoring_server import invocations
 
+    body = json.dumps({"dataframe_records": json.loads(rows.to_json(orient="records", date_format="iso"))})
+    answer = invocations(body, "application/json", model, model.metadata.get_input_schema())
+    return json.loads(answer.response, parse_constant=pytest.fail)["predictions"]
+
+
+def test_a_schedule_takes_its_sites_and_two_weather_models_in_one_frame(project):
+    power, runs = make_portfolio(days=42, capacities={"coast": 24.0, "hill": 12.0})
+    weather = [
+        runs.drop(columns=["u10", "v10"]),
+        runs.drop(columns=["u100", "v100"]).rename(columns={"run": "issued"}),
+    ]
+    schedule = {"site": "farm", "issue": "10:00", "horizon": "next-day", "known_delay": "6h"}
+    tuner.tune(
+        "linear", power, known=weather, space={"alpha": [1]}, store=project.store, **schedule, **INLINE
+    )
+    (run,) = mirrored(project.store)[1]["tuned"]
+    model = project.mlflow().pyfunc.load_model(f"runs:/{run.info.run_id}/model")
+    power, weather = (
+        power[power["time"] < "2024-01-04"],
+        [each[each["time"] < "2024-01-06"] for each in weather],
+    )
+    expected = tuner.load(store=project.store).predict(power, weather)
+    rows = pd.concat([power, *(each.add_prefix("known.") for each in weather)], ignore_index=True)
+    pd.testing.assert_frame_equal(model.predict(rows), expected)
+    assert model.metadata.signature.outputs.input_names() == list(expected)
+    assert pd.DataFrame(served(model, rows))["p90"].equals(expected["p90"])
+
+
+def test_a_blend_is_loaded_from_a_store_that_has_moved_and_served_as_valid_json(blended):
     (run,) = mirrored(blended.store)[1]["blend"]
     original = blended.store
     blended.store = shutil.copytree(original, blended.folder / "moved")
@@ -35,12 +67,9 @@ def test_a_blend_is_loaded_from_a_store_that_has_moved_and_served_as_valid_json(
     pd.testing.assert_frame_equal(model.predict(export), expected)
     assert model.metadata.signature.outputs.input_names() == list(expected)
 
-    rows = export.to_json(orient="records", date_format="iso")
-    body = json.dumps({"dataframe_records": json.loads(rows)})
-    answer = invocations(body, "application/json", model, model.metadata.get_input_schema())
-    served = json.loads(answer.response, parse_constant=pytest.fail)["predictions"]
-    assert served[-1]["measured"] is None
-    assert [row["forecast"] for row in served[-9:]] == pytest.approx(expected["forecast"].tail(9).tolist())
+    answer = served(model, export)
+    assert answer[-1]["measured"] is None
+    assert pd.DataFrame(answer)["forecast"].equals(expected["forecast"])
 
 
 def test_a_models_requirements_install_the_tuner_that_logged_it(recorded):

@@ -9,23 +9,18 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from tuner.data.reading.stamps import JOIN
-from tuner.data.recipe import Recipe
 from tuner.families import get_family
 from tuner.serving.card import Card
 from tuner.serving.intervals.quantiles import DEFAULT_QUANTILES, quantile_name
-from tuner.serving.pyfunc import KNOWN
+from tuner.serving.pyfunc import input_headers
 from tuner.serving.saved import SavedModel
 from tuner.store.provenance import DEEP_LIBRARIES
 from tuner.tracking.connection import import_mlflow
 
 MODEL = "model"  # the folder among a run's artifacts
-OUTPUTS = {
-    "time": "datetime",
-    "forecast": "double",
-    "issue_time": "datetime",
-    "status": "string",
-    **dict.fromkeys(["measured", "naive", "model_forecast"], "double"),
+OUTPUT_TYPES = {
+    **dict.fromkeys(["time", "issue_time", "last_measured"], "datetime"),
+    **dict.fromkeys(["site", "status", "horizon"], "string"),
 }
 
 
@@ -79,34 +74,21 @@ def _libraries(card: Card) -> list[str]:
 
 def _signature(mlflow: Any, card: Card) -> Any:
     types = mlflow.types
-    headers = dict.fromkeys(header for member in card.members.values() for header in _headers(member.recipe))
     # Of any type, since MLflow refuses whole numbers as doubles, and an export may hold either, or text.
     # None is required, so that it is tuner that says what a missing column means.
-    inputs = [types.ColSpec(types.schema.AnyType(), header, required=False) for header in headers]
-    outputs = dict(OUTPUTS)
+    inputs = [types.ColSpec(types.schema.AnyType(), header, required=False) for header in input_headers(card)]
+    outputs = [types.ColSpec(OUTPUT_TYPES.get(name, "double"), name) for name in _outputs(card)]
+    return mlflow.models.ModelSignature(types.Schema(inputs), types.Schema(outputs))
+
+
+def _outputs(card: Card) -> list[str]:
+    quantiles = [quantile_name(level) for level in DEFAULT_QUANTILES]
+    if card.schedule:
+        site = ["site"] if card.first_member.recipe.site else []
+        return [*site, "issue_time", "time", "forecast", "status", "measured", *quantiles]
+    names = ["time", "forecast", "issue_time", "status", "measured", "naive", "model_forecast"]
     if card.horizons[0].intervals:
-        outputs |= {quantile_name(level): "double" for level in DEFAULT_QUANTILES}
+        names += quantiles
     if card.blend:
-        outputs["horizon"] = "string"
-    outputs["last_measured"] = "datetime"
-    columns = [types.ColSpec(kind, name) for name, kind in outputs.items()]
-    return mlflow.models.ModelSignature(types.Schema(inputs), types.Schema(columns))
-
-
-def _headers(recipe: Recipe) -> list[str]:
-    def given(*names: str | None) -> list[str]:
-        return [name for name in names if name and name != "none"]
-
-    def times(*names: str | None) -> list[str]:
-        return [header for name in given(*names) for header in name.split(JOIN)]
-
-    headers = times(recipe.columns.time) + given(recipe.columns.turbine, *recipe.kinds)
-    if recipe.auto:  # even those that are dead, and so have no kind
-        headers += recipe.auto.further_columns
-    if recipe.status:
-        headers.append(recipe.status.column)
-    headers = [recipe.habits.spellings.get(header, header) for header in headers]
-    if known := recipe.known:
-        ahead = (*times(known.time, known.issued), *known.columns)
-        headers += [KNOWN + recipe.known_habits.spellings.get(header, header) for header in ahead]
-    return headers
+        names.append("horizon")
+    return [*names, "last_measured"]
