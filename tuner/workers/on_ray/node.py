@@ -7,7 +7,6 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-import tuner
 from tuner.errors import TunerError
 from tuner.families import Family
 from tuner.workers import Job
@@ -31,7 +30,7 @@ def versions(family: Family) -> Versions:
 @cache
 def _code_digest() -> str:
     """Two checkouts may share a version number."""
-    sources = sorted(path.read_text("utf-8") for path in Path(tuner.__file__).parent.rglob("*.py"))
+    sources = sorted(path.read_text("utf-8") for path in Path(__file__).parents[2].rglob("*.py"))
     return hashlib.sha256("".join(sources).encode()).hexdigest()[:8]
 
 
