@@ -133,7 +133,8 @@ def test_the_next_day_is_a_local_one(table, day, hours, stamps):
 def test_the_weather_alone_gives_the_whole_schedule(table, tmp_path):
     whole, measured = issued(table), [name for name in table.inputs if "latest" in name or "recent" in name]
     (empty := tmp_path / "empty.csv").write_text("farm,time,power_mw\n")
-    for data in ([], [empty], [POWER[POWER["time"] < "2024-01-05"]]):
+    (blank := tmp_path / "blank.csv").touch()
+    for data in ([], [empty], [blank], [POWER[POWER["time"] < "2024-01-05"]]):
         rows = served(table, data)
         assert_frame_equal(*(each.drop(columns=[*measured, "persistence"]) for each in (rows, whole)))
         assert rows["latest_output"].equals(rows["curve(T)"])

@@ -18,7 +18,7 @@ import pyarrow.parquet
 from tuner.data.log import Log, listed, places
 from tuner.data.reading.delimited import read_delimited
 from tuner.data.reading.headers import spellings, tidy
-from tuner.data.reading.layout import Sheet
+from tuner.data.reading.layout import NoRows, Sheet
 from tuner.data.reading.limits import check_size
 from tuner.data.reading.workbooks import is_workbook, read_workbook
 from tuner.errors import InputError
@@ -26,10 +26,6 @@ from tuner.errors import InputError
 Source: TypeAlias = Path | pd.DataFrame
 _DAMAGE = (OSError, EOFError, zlib.error, csv.Error, zipfile.BadZipFile, pa.ArrowException)
 _NOT_AN_EXPORT = r"/$|(^|/)\."  # folders, and the hidden files that macOS adds to an archive
-
-
-class NoRows(InputError):
-    """A schedule can do without the measurements, or without one weather model."""
 
 
 def read_sheets(

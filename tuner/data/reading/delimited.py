@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from tuner.data.log import Log, lines, places, too_many
-from tuner.data.reading.layout import SAMPLE_ROWS, Sheet, find_layout
+from tuner.data.reading.layout import SAMPLE_ROWS, NoRows, Sheet, find_layout
 from tuner.data.reading.limits import check_size
 from tuner.errors import InputError
 
@@ -33,7 +33,7 @@ def read_delimited(content: bytes, name: str, encoding: str | None, log: Log) ->
     if not encoding.startswith("utf"):
         log.say(f"{name} is read as {encoding}; if its letters look wrong, --encoding changes that.")
     if not text or text.isspace():
-        raise InputError(f"{name}: the file is empty.")
+        raise NoRows(f"{name}: the file is empty.")
     separator = _separator(_first_lines(text), name)
     if separator == " ":
         text = re.sub(r"(?m)^ +| +(?= |\r?$)", "", text)

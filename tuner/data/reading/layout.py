@@ -24,6 +24,10 @@ _OFFSET = re.compile(r"[-+]?\d{1,5}(\.\d+)?")
 TOA5 = "TOA5"  # the first word of a Campbell logger's file
 
 
+class NoRows(InputError):
+    """A schedule can do without the measurements, or without one weather model."""
+
+
 @dataclass(frozen=True)
 class Sheet:
     """One table of a file. Its cells are indexed by file and line; delimited text stays text."""

@@ -117,7 +117,7 @@ def _with_its_hour(issued: str, named: list[str], sheet: Sheet, known: KnownFile
     """A date taken for midnight would let a run be used hours before it was issued."""
 
     def holds(cells: pd.Series, shape: str) -> bool:
-        return bool(as_text(cells.dropna()).str.fullmatch(shape).mean() > 0.9)
+        return bool(as_text(cells.dropna().drop_duplicates()).str.fullmatch(shape).mean() > 0.9)
 
     stamps = joined_stamps(sheet, issued)
     if not holds(stamps, rf"{_BARE_DATE}([T ]0?0:00[-+:.0Z]*)?"):
