@@ -31,6 +31,8 @@ class InOrder:
     clock: tzinfo | None
 
     def is_held_out_month(self, times: pd.DatetimeIndex) -> np.ndarray:
+        if not self.held_out_months:
+            return np.zeros(len(times), bool)
         return np.asarray(times.tz_convert(self.clock).month.isin(self.held_out_months))
 
     def range_of(self, times: pd.DatetimeIndex) -> pd.Categorical:

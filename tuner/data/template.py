@@ -76,7 +76,7 @@ def experiment_text(table: Table, folder: Path) -> str:
         _line(
             "issue", [each[:5] for each in declared["issue"]] or None, "when a schedule is made", ["10:00"]
         ),
-        _line("site", declared["site"], "the column that names each farm", "Farm"),
+        _line("site", declared.get("site"), "the column that names each farm", "Farm"),
         _line(
             "delay",
             declared["delay"] if table.experiment.delay else None,
