@@ -10,14 +10,17 @@ if TYPE_CHECKING:
         Comparison,
         Forecaster,
         Result,
+        Retrained,
         Score,
         export,
         load,
         result,
+        retrain,
         studies,
         study,
         trials,
         tune,
+        versions,
     )
     from tuner.search.cv import SearchCV
 
@@ -26,16 +29,19 @@ __all__ = [
     "Forecaster",
     "InputError",
     "Result",
+    "Retrained",
     "Score",
     "SearchCV",
     "TunerError",
     "export",
     "load",
     "result",
+    "retrain",
     "studies",
     "study",
     "trials",
     "tune",
+    "versions",
 ]
 
 

@@ -12,7 +12,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import tuner
-from tests.serving.exports import TIMES, blend, make_weather, tune
+from tests.serving.exports import TIMES, blend, make_export, make_weather, tune
 from tuner.serving import preparing
 from tuner.store.ledger import Ledger
 
@@ -99,7 +99,9 @@ def test_a_study_of_the_same_name_comes_first(study, copied, caplog):
 
 def test_a_name_keeps_serving_the_blend_of_its_first_forecast(tmp_path, caplog):
     def served(name="farm", **options):
-        return tuner.load(name, store=tmp_path / "store", **options).card.blend
+        model = tuner.load(name, store=tmp_path / "store", **options)
+        model.predict(make_export().loc[:60])
+        return model.card.blend
 
     first = blend(tmp_path, "set: last+lags1").blend.id
     assert served() == first

@@ -30,7 +30,9 @@ def test_a_ledger_of_format_1_migrates_whole(recorded):
     found, before = contents(recorded.store)
     (study,) = json.loads(recorded.run("studies", "--json", "--store", recorded.store)[0])
     _, after = contents(recorded.store)
-    assert (found, contents(recorded.store)) == (1, (FORMAT, {name: [] for name in after} | before))
+    added = {name: [] for name in after} | {"checksums": after["checksums"]}
+    assert (found, contents(recorded.store)) == (1, (FORMAT, added | before))
+    assert len(after["checksums"]) == len(before["refits"])
     assert (study["name"], study["status"], study["combinations"]) == ("first", "finished", 6)
     trials = tuner.trials("first", store=recorded.store)
     assert trials["val_nrmse"].min() == pytest.approx(study["tuned"]["val_nrmse"], rel=1e-6)

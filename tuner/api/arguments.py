@@ -68,12 +68,12 @@ class Options(TypedDict, total=False):
 
 @contextmanager
 def data_options(
-    data: Exports, known: Exports, experiment: Location | None, options: Options
+    data: Exports, known: Exports, outages: Exports, experiment: Location | None, options: Options
 ) -> Iterator[tuple[DataOptions, bool]]:
     """Also whether all were files. Frames are written to files that last as long as the block."""
     given = _checked(options) | {"experiment": experiment and Path(experiment)}
     with tempfile.TemporaryDirectory() as folder:
-        for key, exports in (("data", data), ("known", known)):
+        for key, exports in (("data", data), ("known", known), ("outages", outages)):
             given[key] = tuple(_as_file(each, Path(folder)) for each in as_sources(exports))
         yield _group(DataOptions, given), not any(Path(folder).iterdir())
 

@@ -12,8 +12,11 @@ from tuner.core.options import DEFAULT_STORE
 from tuner.errors import InputError
 from tuner.report.summary import Summary, summarise
 from tuner.report.trials import joint_trials_frame
+from tuner.serving import retraining
 from tuner.serving.finding import find_model
-from tuner.serving.forecaster import Forecaster, logger
+from tuner.serving.forecaster import Exports, Forecaster, logger, request_for
+from tuner.serving.listing import list_versions
+from tuner.serving.retraining import Retrained
 from tuner.store.ledger import Ledger
 
 
@@ -59,7 +62,8 @@ def load(
     study: Location | None = None, *, store: Location = DEFAULT_STORE, latest: bool = False
 ) -> Forecaster:
     """The model that `tuner predict` would use, for a study's or a blend's id or name, or a folder."""
-    return Forecaster(find_model(study, Path(store), logger.warning, latest=latest, serve=True))
+    saved, settle = find_model(study, Path(store), logger.warning, latest=latest, to_forecast=True)
+    return Forecaster(saved, after_first_forecast=settle)
 
 
 def export(
@@ -75,3 +79,22 @@ def export(
 
     export_model(study, Path(out), Path(store), logger.warning, refit=refit, latest=latest)
     return Path(out)
+
+
+def retrain(
+    name: Location,
+    data: Exports,
+    known: Exports = (),
+    *,
+    outages: Exports = (),
+    store: Location = DEFAULT_STORE,
+) -> Retrained:
+    """Train a name's model again on newer data, as `tuner retrain` does."""
+    return retraining.retrain(
+        name, Path(store), request_for(data, known, outages, logger.info, logger.warning)
+    )
+
+
+def versions(name: Location, *, serve: int | None = None, store: Location = DEFAULT_STORE) -> pd.DataFrame:
+    """A row per version, as in `tuner versions`. `serve` chooses the one that is served."""
+    return pd.DataFrame(list_versions(name, Path(store), logger.warning, serve=serve))

@@ -37,6 +37,7 @@ def tune(
     *,
     space: Mapping[str, Any] | Location | None = None,
     known: Exports = (),
+    outages: Exports = (),
     experiment: Location | None = None,
     store: Location = DEFAULT_STORE,
     **options: Unpack[Options],
@@ -46,13 +47,13 @@ def tune(
     from tuner.tuning.planning import plan_search
 
     file, parameters = (None, plain(space)) if isinstance(space, Mapping) else (space, None)
-    with data_options(data, known, experiment, options) as (asked, are_files):
+    with data_options(data, known, outages, experiment, options) as (asked, are_files):
         plan = plan_search(asked, search_options(file, store, options), model, parameters)
-    if not are_files:
-        plan.data = None
-    for notice in (*plan.table.notices, *plan.space.notes):
-        logger.info(notice)
-    return result(study.tune(plan, _Logging()).study.id, store=store)
+        if not are_files:
+            plan.data = None
+        for notice in (*plan.table.notices, *plan.space.notes):
+            logger.info(notice)
+        return result(study.tune(plan, _Logging()).study.id, store=store)
 
 
 def study(
@@ -62,6 +63,7 @@ def study(
     model: str | None = None,
     space: Location | None = None,
     known: Exports = (),
+    outages: Exports = (),
     store: Location = DEFAULT_STORE,
     **options: Unpack[Options],
 ) -> Comparison:
@@ -72,14 +74,14 @@ def study(
     if isinstance(space, Mapping):
         raise InputError("space: a study takes a file, or its experiment's `spaces`. Only tune takes a dict.")
     search = search_options(space, store, options)
-    with data_options(data, known, experiment, options) as (asked, are_files):
+    with data_options(data, known, outages, experiment, options) as (asked, are_files):
         plans = plan_comparison(asked, search, model)
-    if not are_files:
-        for plan in plans:
-            plan.data = None
-    for notice in plans[0].table.notices:
-        logger.info(notice)
-    compared = compare(plans, search, _Logging())
+        if not are_files:
+            for plan in plans:
+                plan.data = None
+        for notice in plans[0].table.notices:
+            logger.info(notice)
+        compared = compare(plans, search, _Logging())
     own = studies_frame(compared.studies.values())
     blend, page = compared.document()["blend"], compared.report
     scores = pd.DataFrame(blend["horizons"] if blend else [])

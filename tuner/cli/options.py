@@ -18,6 +18,7 @@ from tuner.data.options import DataOptions
 Command = Callable[..., None]
 
 _STORE = typer.Option("--store", metavar="DIR", help="Where results are kept.")
+_OUTAGES = "Stops and curtailment, each with a start and an end."
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Store = Annotated[Path, _STORE]
@@ -34,9 +35,8 @@ KnownFiles = Annotated[
     list[Path] | None,
     typer.Option("--known", metavar="FILE", help="Inputs known in advance, if the study had them."),
 ]
-Newest = Annotated[
-    bool, typer.Option("--latest", help="The study's newest winner, and not the one that it serves.")
-]
+OutageFiles = Annotated[list[Path] | None, typer.Option("--outages", metavar="FILE", help=_OUTAGES)]
+Newest = Annotated[bool, typer.Option("--latest", help="The newest version, and not the one that is served.")]
 
 
 class GroupedHelp(TyperCommand):
@@ -113,6 +113,7 @@ _DATA = {
     "test_from": _data("--test-from", "DATE", "Where the test range begins."),
     "metric": _data("--metric", "NAME", "What a search minimises: nrmse, nmae or pinball."),
     "pooling": _data("--pooling", "HOW", "Fit the sites alone (the default), pooled, or both."),
+    "outages": _data("--outages", "FILE", _OUTAGES),
     "known": _data("--known", "FILE", "Inputs known in advance, such as a weather model's."),
     "known_lead": _data("--known-lead", "TIME", "How far ahead they are known, without issue times."),
     "known_delay": _data("--known-delay", "TIME", "How long after its issue time a run arrives."),

@@ -142,12 +142,12 @@ def _check_set(name: str, experiment: Experiment) -> None:
 
 def _read(path: Path) -> dict[str, Any]:
     document = read_yaml(path)
-    for key, section in (("data", document), ("known.data", document.get("known"))):
-        if isinstance(section, dict) and "data" in section:
-            files = section["data"] if isinstance(section["data"], list) else [section["data"]]
+    for key, section in (("data", document), ("outages", document), ("known.data", document.get("known"))):
+        if isinstance(section, dict) and (own := key.rpartition(".")[2]) in section:
+            files = section[own] if isinstance(section[own], list) else [section[own]]
             if not files or not all(isinstance(file, str) for file in files):
                 raise InputError(f"{path}: {key}: name a file, or a list of files.")
-            section["data"] = [path.parent / file for file in files]
+            section[own] = [path.parent / file for file in files]
     if isinstance(document.get("sets"), dict):
         document["sets"] = {str(name): terms for name, terms in document["sets"].items()}
     return document

@@ -12,6 +12,7 @@ import pandas as pd
 from tuner.core.formulations import AUTO, WEATHER, Formulation
 from tuner.data.cleaning.combining import SUMMED_OVER_TIME, farm, interval_of, resample
 from tuner.data.cleaning.grid import Grid, build_grid
+from tuner.data.cleaning.outages import Outages
 from tuner.data.cleaning.scale import Scale, learn_scale
 from tuner.data.cleaning.stuck import blank_stuck, learn_patience
 from tuner.data.durations import spell
@@ -153,9 +154,13 @@ def _farms(readings: Readings, experiment: Experiment, log: Log) -> dict[str, Fa
             {name: own.rows["target"].count() for name, own in by_site.items()}, by_site, log
         )
 
+    outages = Outages.read(
+        experiment.outages, experiment, readings.inferred["habits"], list(by_site), readings.turbines, log
+    )
+
     def on_grid(name: str, own_log: Log) -> Farm:
         own = by_site[name]
-        grid = build_grid(own, experiment, own_log)
+        grid = outages.marked(build_grid(own, experiment, own_log), name, experiment.stamps, own_log)
         as_read = resample(farm(grid.as_read, own.sensors, Log()), own.sensors, experiment, grid.step, Log())
         if not name and (count := as_read["target"].count()) < MIN_MEASURED:
             raise InputError(_too_few(count, own, grid))

@@ -31,6 +31,7 @@ RULES = {
     "incomplete_intervals": "resampled values blanked, as part of their interval is missing",
     "carried_forward": "gaps in the inputs filled with the last value",
     "abnormal_status": "targets removed for their status; they stay as inputs",
+    "outages": "steps of declared outages are no targets; they stay as inputs",
     "low_output": "targets removed for low output in good wind; they stay as inputs",
     "zero_output": "targets removed for no output in wind; they stay as inputs",
     "held_out": "targets removed so that only the test range has their months",

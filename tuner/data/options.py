@@ -29,6 +29,7 @@ class DataOptions:
     test_from: str | None = None
     metric: str | None = None
     pooling: str | None = None
+    outages: tuple[Path, ...] = ()
     known: tuple[Path, ...] = ()
     known_lead: str | None = None
     known_delay: str | None = None

@@ -12,6 +12,7 @@ import pandas as pd
 from tuner.core.formulations import Membership
 from tuner.data.cleaning.combining import SUMMED_OVER_TIME, farm, of_turbine, resample, steps_per_interval
 from tuner.data.cleaning.grid import Grid, build_grid, distinct
+from tuner.data.cleaning.outages import Outages
 from tuner.data.cleaning.rules import low_output, within, zero_output
 from tuner.data.cleaning.scale import Scale
 from tuner.data.cleaning.smoothing import smooth
@@ -203,6 +204,7 @@ def apply_recipe(
     known: Sequence[Source] = (),
     *,
     at: pd.Timestamp | Sequence[pd.Timestamp] | Literal["latest"] | None = None,
+    outages: Outages | None = None,
 ) -> Prepared:
     """Raw files or frames, however short, as the study prepared its own, up to the last slot forecastable.
 
@@ -212,14 +214,14 @@ def apply_recipe(
     if bool(known) != bool(recipe.known):
         need = "needs its file of" if recipe.known else "was tuned without"
         raise InputError(f"--known: this study {need} inputs known in advance.")
-    log = Log()
+    log, outages = Log(), outages or Outages()
     if recipe.schedule:
-        return _apply_schedule(recipe, data, known, at, log)
+        return _apply_schedule(recipe, data, known, at, outages, log)
     assert at is None or isinstance(at, pd.Timestamp)
     readings = read_readings(data, recipe, recipe.further, log, recipe.habits)
     if at:
         readings = arrived_by(at, readings, recipe)
-    series, unlimited = _clean(readings, recipe, log)
+    series, unlimited = _clean(readings, recipe, "", outages, log)
     ahead = recipe.slots_ahead
     if at:
         last = time_grid(series.index[-1], ahead + 1, recipe.table_step)
@@ -235,6 +237,7 @@ def _apply_schedule(
     data: Sequence[Source],
     known: Sequence[Source],
     at: pd.Timestamp | Sequence[pd.Timestamp] | Literal["latest"] | None,
+    outages: Outages,
     log: Log,
 ) -> Prepared:
     schedule, built = recipe.schedule, recipe.weather_inputs
@@ -245,7 +248,7 @@ def _apply_schedule(
     )
     readings = _readings_by_site(recipe, data, None if given is None else given.max(), log) if data else {}
     cleaned = for_each_site(
-        readings, lambda site, own: _clean(readings[site], recipe.of_site(site), own), log
+        readings, lambda site, own: _clean(readings[site], recipe.of_site(site), site, outages, own), log
     )
     series = {site: own.assign(unlimited_target=unlimited) for site, (own, unlimited) in cleaned.items()}
     weather = read_weather(known, recipe.weather_models, recipe, log)
@@ -293,10 +296,13 @@ def joined_sites(series: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(series, names=["site"]).reset_index("site")
 
 
-def _clean(readings: Readings, recipe: Recipe, log: Log) -> tuple[pd.DataFrame, pd.Series]:
+def _clean(
+    readings: Readings, recipe: Recipe, site: str, outages: Outages, log: Log
+) -> tuple[pd.DataFrame, pd.Series]:
     """One site's series, and its target with the values that lie outside the study's limits."""
     _refuse_longer_step(readings.rows["time"], recipe.step)
-    grid, sensors = build_grid(readings, recipe, log), readings.sensors
+    grid = outages.marked(build_grid(readings, recipe, log), site, recipe.stamps, log)
+    sensors = readings.sensors
     good = farm(blank_stuck(grid, sensors, recipe.patience, recipe.cleaning.stuck, log), sensors, log)
     series = cleaned_series(good, grid, sensors, recipe, log)
     return series, resample(good[["target"]], sensors, recipe, recipe.step, Log())["target"]

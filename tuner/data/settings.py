@@ -396,6 +396,7 @@ class Experiment(Preparation):
     # What a study runs, where that is not every set at every horizon.
     scenarios: tuple[Scenario, ...] = ()
     known: KnownFiles | None = None
+    outages: tuple[Path, ...] = ()
     sets: dict[str, InputSet]
     metric: Literal["nrmse", "nmae", "pinball"] = "nrmse"
     models: Texts = Field(min_length=1)

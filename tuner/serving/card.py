@@ -93,6 +93,7 @@ class Card(BaseModel):
     study: str | None = None
     blend: str | None = None
     name: str | None
+    version: int | None = None  # of the name
     refitted: bool = False  # the members, on more rows than `study_scores` describe
     members: dict[str, MemberCard] = Field(min_length=1)  # by study
     horizons: tuple[HorizonCard, ...] = ()  # the shortest first

@@ -1,107 +1,111 @@
-"""Which model a name stands for: an exported folder, the winner that a study serves, or a blend."""
+"""Which model a name stands for: an exported folder, or the version that a study or a blend serves."""
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from tuner.errors import InputError, suggestion
+from tuner.serving.part import Notice
 from tuner.serving.saved import CARD, SavedModel
+from tuner.serving.versions import saved_model, served_of, versions_of
 from tuner.store import ledger as ledgers
 from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
-from tuner.store.records import Reported, Study
+from tuner.store.records import Study
+from tuner.store.versions import Version, Versions
 
-SERVED = "served"
 OFFERED = 8  # names in a message
 
-Warn = Callable[[str], None]
-Pin = Callable[[], None]  # makes a name keep serving what it was found to stand for
+Wanted = str | os.PathLike[str] | None
+Settle = Callable[[], None]  # after a forecast has succeeded, makes its name go on serving that model
 
 
 def find_model(
-    wanted: str | os.PathLike[str] | None, store: Path, warn: Warn, *, latest: bool, serve: bool
-) -> SavedModel:
-    """With `serve`, the study or blend must be beyond doubt, and keeps serving the model that is found."""
-    name = None if wanted is None else os.fspath(wanted)
-    if name and (not isinstance(wanted, str) or _names_folder(name, store)):
-        return SavedModel.read(Path(name))
+    wanted: Wanted, store: Path, warn: Notice, *, latest: bool, to_forecast: bool
+) -> tuple[SavedModel, Settle]:
+    """`to_forecast` needs the study or the blend to be beyond doubt."""
+    if folder := folder_named(wanted, store):
+        return SavedModel.read(folder), _nothing
     with Ledger(store) as ledger:
-        if serve and name is None and len(ledger.studies()) > 1:
+        if to_forecast and wanted is None and len(ledger.studies()) > 1:
             raise InputError(
                 f"{store} holds several studies. Name the one to forecast with: {_choice(ledger)}. "
                 "tuner studies describes them."
             )
-        saved, pin = find_recorded(ledger, name, warn, latest=latest)
-        if name and Path(name, CARD).is_file() and SavedModel.read(Path(name)).estimators != saved.estimators:
-            kind, id_ = saved.card.kind, saved.card.id
-            raise InputError(
-                f"'{name}' is both a {kind} and a folder with another model. Write {id_} for the {kind}, "
-                f"or .{os.sep}{name} for the folder."
-            )
-        if serve:
-            pin()
-        return saved
+        version = find_version(ledger, wanted and os.fspath(wanted), warn, latest=latest)
+        saved, serving = saved_model(ledger, version), Versions(ledger).serving(version.name)
+    if (
+        wanted
+        and Path(wanted, CARD).is_file()
+        and SavedModel.read(Path(wanted)).estimators != saved.estimators
+    ):
+        kind = saved.card.kind
+        raise InputError(
+            f"'{wanted}' is both a {kind} and a folder with another model. Write {saved.card.id} for the "
+            f"{kind}, or .{os.sep}{wanted} for the folder."
+        )
+    if version.served and serving and serving.is_settled:
+        return saved, _nothing
+    return saved, partial(_settle, ledger.store, version)
 
 
-def find_recorded(ledger: Ledger, name: str | None, warn: Warn, *, latest: bool) -> tuple[SavedModel, Pin]:
-    """By id or name, a study's before a blend's. By default the study that was used last."""
-    if name is None:
-        return _winner(ledger, ledger.study(), warn, latest=latest)
-    blends = [each for each in ledger.blends() if name in (each.id, each.name)]
-    if name in _names(ledger.studies()):
-        if blends:
-            warn(f"'{name}' is taken for the study. For the blend of that name, write {blends[-1].id}.")
-        return _winner(ledger, ledger.study(name), warn, latest=latest)
-    if not blends:
-        if any(each.startswith(f"{name}-") for each in _names(ledger.studies())):
-            raise InputError(
-                f"There is no blend '{name}' in {ledger.store}. If its tuner study was interrupted, repeat "
-                f"that command. Or name one of: {_choice(ledger)}."
-            )
-        known = suggestion(name, _names(ledger.studies(), ledger.blends()))
-        raise InputError(f"There is no study '{name}' in {ledger.store}, and no such blend. {known}")
-    return _blend(ledger, name, blends, warn, latest=latest)
+def find_version(ledger: Ledger, wanted: str | None, warn: Notice, *, latest: bool) -> Version:
+    versions = versions_of(ledger, name := find_name(ledger, wanted, warn))
+    newest, serving = versions[-1], Versions(ledger).serving(name)
+    if latest:
+        return newest
+    if serving and not newest.served and not newest.rating and newest.created > serving.since:
+        warn(
+            f"{name} has a new winner since it first served a forecast. This is still the earlier model; "
+            "--latest takes the new one."
+        )
+    return served_of(versions)
 
 
-def _winner(ledger: Ledger, study: Study, warn: Warn, *, latest: bool) -> tuple[SavedModel, Pin]:
-    """Once a study has served a model, a larger budget does not replace it unless `latest` is asked for."""
-    title, row = study.name or study.id, ledger.reported(study.id).get("tuned")
-    if row is None:
-        raise InputError(f"Study {title} has no model yet. Finish it by repeating its tuner tune command.")
-    served = ledger.facts(study.id).get(SERVED)
-    if served and served["refit"] != row.refit and not latest:
-        warn(_superseded(f"Study {title} has found a new winner"))
-        row = Reported(**served)
-
-    def pin() -> None:
-        if served != asdict(row):
-            ledger.set_fact(study.id, SERVED, asdict(row))
-
-    return SavedModel.of_study(ledger, study, row), pin
-
-
-def _blend(
-    ledger: Ledger, name: str, blends: list[Blend], warn: Warn, *, latest: bool
-) -> tuple[SavedModel, Pin]:
-    """Likewise for the `blends` of one name. An id has only ever one."""
-    blend, served = blends[-1], ledger.served_blend(name)
-    if served and served != blend.id and not latest:
-        warn(_superseded(f"The name {name} has a new blend"))
-        (blend,) = (each for each in blends if each.id == served)
-
-    def pin() -> None:
-        if blend.name == name and served != blend.id:
-            ledger.serve_blend(blend)
-
-    return SavedModel.of_blend(ledger, blend), pin
-
-
-def _superseded(news: str) -> str:
-    return (
-        f"{news} since it first served a forecast. This is still the earlier model; --latest takes the new "
-        "one."
+def find_name(ledger: Ledger, wanted: str | None, warn: Notice) -> str:
+    """A study's name or id comes before a blend's. By default it is that of the study that was used last."""
+    if wanted is None:
+        return ledger.study().name or ledger.study().id
+    blends, of_studies = (
+        [each for each in ledger.blends() if wanted in _names([each])],
+        _names(ledger.studies()),
     )
+    if blends and wanted in of_studies:
+        warn(f"'{wanted}' is taken for the study. For the blend of that name, write {blends[-1].id}.")
+    if blends or wanted in of_studies:
+        return wanted
+    if any(each.startswith(f"{wanted}-") for each in of_studies):
+        raise InputError(
+            f"There is no blend '{wanted}' in {ledger.store}. If its tuner study was interrupted, repeat "
+            f"that command. Or name one of: {_choice(ledger)}."
+        )
+    known = suggestion(wanted, _names(ledger.studies(), ledger.blends()))
+    raise InputError(f"There is no study '{wanted}' in {ledger.store}, and no such blend. {known}")
+
+
+def folder_named(wanted: Wanted, store: Path) -> Path | None:
+    """The store comes first, so that a folder which happens to share a name in it does not hide that."""
+    if not isinstance(wanted, str):
+        return None if wanted is None else Path(wanted)
+    if not wanted or (os.sep not in wanted and not Path(wanted).is_dir()):
+        return None
+    if not (store / ledgers.FILE).is_file():
+        return Path(wanted)
+    with Ledger(store) as ledger:
+        return None if wanted in _names(ledger.studies(), ledger.blends()) else Path(wanted)
+
+
+def _settle(store: Path, version: Version) -> None:
+    with Ledger(store) as ledger:
+        if version.served:
+            Versions(ledger).settle(version)
+        else:
+            Versions(ledger).serve(version)
+
+
+def _nothing() -> None:
+    pass
 
 
 def _choice(ledger: Ledger) -> str:
@@ -113,13 +117,3 @@ def _choice(ledger: Ledger) -> str:
 
 def _names(*groups: Iterable[Study | Blend]) -> set[str]:
     return {name for group in groups for each in group for name in (each.id, each.name) if name}
-
-
-def _names_folder(name: str, store: Path) -> bool:
-    """The store comes first, so that a folder which happens to share a name in it does not hide that."""
-    if os.sep not in name and not Path(name).is_dir():
-        return False
-    if not (store / ledgers.FILE).is_file():
-        return True
-    with Ledger(store) as ledger:
-        return name not in _names(ledger.studies(), ledger.blends())

@@ -1,7 +1,7 @@
 """From a raw export to a forecast for every slot."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime, tzinfo
 from os import PathLike
@@ -17,6 +17,7 @@ from tuner.serving.card import Card
 from tuner.serving.horizons import FixedHorizons
 from tuner.serving.intervals.quantiles import DEFAULT_QUANTILES, quantile_name
 from tuner.serving.part import Notice, Part, Request
+from tuner.serving.planned import with_outages
 from tuner.serving.saved import SavedModel
 from tuner.serving.schedules.forecasts import ScheduledForecasts
 from tuner.serving.scoring import Score
@@ -34,10 +35,16 @@ class Forecaster:
     the model's.
     """
 
-    def __init__(self, saved: SavedModel, note: Notice = logger.info, warn: Notice = logger.warning) -> None:
+    def __init__(
+        self,
+        saved: SavedModel,
+        note: Notice = logger.info,
+        warn: Notice = logger.warning,
+        after_first_forecast: Callable[[], None] | None = None,
+    ) -> None:
         refuse_future_values(saved.card)
         self.card, self.members, self._note, self._warn = saved.card, saved.card.members, note, warn
-        self._part: Part = ScheduledForecasts(saved) if saved.card.schedule else FixedHorizons(saved)
+        self._part, self._after_first_forecast = part_of(saved), after_first_forecast
         recipe = self.card.first_member.recipe
         if any(member.recipe.is_estimate for member in self.members.values()):
             warn("This model estimates from readings of the same moment. It does not forecast.")
@@ -49,9 +56,10 @@ class Forecaster:
 
     def predict(
         self,
-        data: Exports,
+        data: Exports = (),
         known: Exports = (),
         *,
+        outages: Exports = (),
         quantiles: Iterable[float | str] | None = None,
         at: str | datetime | None = None,
         timezone: str | None = None,
@@ -63,23 +71,27 @@ class Forecaster:
         `timezone` is the clock of the stamps that come back, and of an `at` without an offset.
         """
         levels, clock = self._levels(quantiles), _clock(timezone or "UTC")
-        local = _clock(timezone or self.card.first_member.recipe.timezone or "UTC")
-        request = replace(self._request(data, known), at=_moment(at, local))
+        recipe = self.card.first_member.recipe
+        local = _clock(timezone or recipe.timezone or "UTC")
+        request = replace(request_for(data, known, outages, self._note, self._warn), at=_moment(at, local))
         forecasts = request.asked_for(self._part.predict(request, levels))
         if forecasts.empty:
             raise InputError(
                 f"--at {at}: the data begins too late for a forecast then. Export an earlier period."
             )
+        forecasts = with_outages(forecasts, request.outages(recipe), recipe)
         for name in forecasts.select_dtypes("datetimetz") if timezone else ():
             forecasts[name] = forecasts[name].dt.tz_convert(clock)
+        if self._after_first_forecast:
+            self._after_first_forecast()
+            self._after_first_forecast = None
         return forecasts
 
-    def score(self, data: Exports, known: Exports = (), *, include_seen: bool = False) -> Score:
+    def score(
+        self, data: Exports, known: Exports = (), *, outages: Exports = (), include_seen: bool = False
+    ) -> Score:
         """Errors beside naive's. The period that trained or chose the model serves only as history."""
-        return self._part.score(self._request(data, known), include_seen)
-
-    def _request(self, data: Exports, known: Exports) -> Request:
-        return Request(as_sources(data), as_sources(known), self._note, self._warn)
+        return self._part.score(request_for(data, known, outages, self._note, self._warn), include_seen)
 
     def _levels(self, quantiles: Iterable[float | str] | None) -> Sequence[float]:
         if quantiles is None:
@@ -87,10 +99,18 @@ class Forecaster:
         if (levels := _checked_levels(quantiles)) and not self._part.has_quantiles:
             raise InputError(
                 f"The {self.card.title} was stored without intervals, so it has no quantiles. Repeat its "
-                "tuner tune command, which adds them to the newest winner without training, and export it "
-                "again if you use a folder."
+                "tuner tune command, which adds them to a new version without training, and take that "
+                "with --latest."
             )
         return levels
+
+
+def part_of(saved: SavedModel) -> Part:
+    return ScheduledForecasts(saved) if saved.card.schedule else FixedHorizons(saved)
+
+
+def request_for(data: Exports, known: Exports, outages: Exports, note: Notice, warn: Notice) -> Request:
+    return Request(as_sources(data), as_sources(known), note, warn, as_sources(outages))
 
 
 def refuse_future_values(card: Card) -> None:

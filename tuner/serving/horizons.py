@@ -1,24 +1,26 @@
 """Forecasts at fixed horizons: a weighted sum of models, kept sensible, with quantiles around it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from tuner.core.metrics import Vector
+from tuner.data.cleaning.outages import Outages
 from tuner.data.durations import spell
 from tuner.data.log import listed
 from tuner.data.recipe import Prepared, Recipe
 from tuner.serving.card import HorizonCard, MemberCard
 from tuner.serving.intervals.quantiles import DEFAULT_QUANTILES, Conditions, Grid, quantile_name, within_range
 from tuner.serving.likeness import Mask, Profile, measurements
-from tuner.serving.members import LoadedMember, Output
-from tuner.serving.part import Request
+from tuner.serving.members import LoadedMember, Output, is_normal, new_rows, trained_again, training_frame
+from tuner.serving.part import Request, TrainingRows
 from tuner.serving.preparing import prepare
 from tuner.serving.saved import SavedModel
-from tuner.serving.scoring import OWN, Score, combined, score
+from tuner.serving.scoring import OWN, Drift, Score, combined, error_drift, score, status_drift
 from tuner.serving.stops import is_overruled
+from tuner.store.ledger import Ledger
 
 LATE_RUN_HOURS = 1  # beyond the oldest run of training
 
@@ -40,7 +42,7 @@ class FixedHorizons:
     def predict(self, request: Request, levels: Sequence[float]) -> pd.DataFrame:
         outputs, parts = self._outputs(request), {}
         for horizon in self._horizons:
-            forecasts = parts[horizon.name] = horizon.forecast(outputs, levels, always=request.at is not None)
+            forecasts = parts[horizon.name] = horizon.forecast(outputs, levels, request)
             latest = request.asked_for(forecasts).tail(1)
             if (latest["status"] != "model").any():
                 request.warn(horizon.why_not_the_model(latest.iloc[0], outputs))
@@ -54,16 +56,49 @@ class FixedHorizons:
         scores = {horizon.name: horizon.score(outputs, include_seen) for horizon in self._horizons}
         return combined(scores) if self._card.blend else scores.popitem()[1]
 
+    def stored_rows(self, ledger: Ledger) -> TrainingRows:
+        rows = {}
+        for name, member in self._card.members.items():
+            table = ledger.table(ledger.study(member.study).design.table)
+            rows[name] = training_frame(member, table.series, table.frame.set_index("time").sort_index())
+        return rows
+
+    def training_rows(self, request: Request) -> TrainingRows:
+        return {name: new_rows(self._card.members[name], each) for name, each in self._prepared(request)}
+
+    def retrained(self, rows: TrainingRows) -> SavedModel:
+        members, estimators = {}, {}
+        for name, member in self._card.members.items():
+            members[name], estimators[name] = trained_again(member, rows[name])
+        horizons = []
+        for horizon in self._card.horizons:
+            first = next(iter(horizon.weights))
+            horizons.append(_widened(horizon, rows[first], members[first].recipe))
+        changes = {"members": members, "horizons": tuple(horizons), "refitted": True}
+        return SavedModel(self._card.model_copy(update=changes), estimators)
+
     def _outputs(self, request: Request) -> dict[str, Output]:
+        return {name: self._members[name].apply(each) for name, each in self._prepared(request)}
+
+    def _prepared(self, request: Request) -> Iterator[tuple[str, Prepared]]:
+        """For each member."""
         recipes = {name: member.recipe for name, member in self._card.members.items()}
-        outputs: dict[str, Output] = {}
         for names, prepared in prepare(recipes, request):
             for horizon in (each for each in self._horizons if each.first.study in names):
                 horizon.refuse_other_units(prepared)
             request.tell(prepared.log)
-            outputs |= {name: self._members[name].apply(prepared) for name in names}
-            del prepared  # before the next is built
-        return outputs
+            yield from ((name, prepared) for name in names)
+
+
+def _widened(horizon: HorizonCard, rows: pd.DataFrame, recipe: Recipe) -> HorizonCard:
+    """With the range of its new training rows. The shape of its intervals stays the study's."""
+    rows, intervals = rows.set_index("time"), horizon.intervals
+    profile = Profile.of_rows(measurements(rows, rows, recipe), recipe)
+    if earlier := horizon.profile:
+        profile.oldest_run_hours, profile.drift_ratio = earlier.oldest_run_hours, earlier.drift_ratio
+    if intervals and recipe.scale.wind_power:
+        intervals = intervals.model_copy(update={"span": (0, recipe.normaliser)})
+    return horizon.model_copy(update={"profile": profile, "intervals": intervals})
 
 
 class Horizon:
@@ -74,6 +109,7 @@ class Horizon:
 
     def __init__(self, card: HorizonCard, members: Mapping[str, MemberCard]) -> None:
         self._weights, self.intervals = card.weights, card.intervals
+        self._study_scores = card.study_scores
         self.first = members[next(iter(card.weights))]
         self._recipe = self.first.recipe
         self._profile = card.profile or Profile.of_recipe(self._recipe)
@@ -81,23 +117,26 @@ class Horizon:
 
     def refuse_other_units(self, prepared: Prepared) -> None:
         rows = measurements(prepared.series, prepared.inputs, self._recipe)
-        self._profile.refuse_other_units(rows.assign(target=prepared.unlimited_target), self._recipe)
+        target = prepared.unlimited_target.reindex(rows.index).mask(prepared.series["abnormal"])
+        self._profile.refuse_other_units(rows.assign(target=target), self._recipe)
 
     def forecast(
-        self, outputs: Mapping[str, Output], levels: Sequence[float], *, always: bool = False
+        self, outputs: Mapping[str, Output], levels: Sequence[float], request: Request | None = None
     ) -> pd.DataFrame:
-        """With `always`, a slot has a forecast however old the last measurement is."""
+        """A request for one issue time gets a forecast however old the last measurement is."""
         recipe, first = self._recipe, outputs[self.first.study]
         times, naive = first.series.index, first.naive
         model = np.sum([weight * outputs[study].forecasts for study, weight in self._weights.items()], 0)
         last = _last_measured(first.series, recipe)
-        status = self._statuses(model, first, last["steps_old"].to_numpy())
+        status = self._statuses(
+            model, first, last["steps_old"].to_numpy(), request.outages(recipe) if request else Outages()
+        )
         chosen = np.where(status.isin(["model", "stale"]), model, naive)
         quantiles = self._quantiles(chosen, first, levels, is_beyond=status == "out_of_range")
         # Intervals are learned without stops, and most of those go on.
         is_lower = np.outer(status == "stopped", np.less_equal(levels, 0.5))
         quantiles = np.where(is_lower, np.minimum(quantiles, naive[:, None]), quantiles)
-        if always and self._profile.memory and not recipe.is_estimate:
+        if request and request.at and self._profile.memory and not recipe.is_estimate:
             is_late = np.isnan(chosen) & last["target"].notna().to_numpy()
             late = last[is_late]
             chosen[is_late], quantiles[is_late] = self._profile.faded(
@@ -125,7 +164,14 @@ class Horizon:
         forecasts = self.forecast(outputs, levels)
         own = self._quantiles(forecasts["model_forecast"].to_numpy(), first, levels)
         forecasts[[OWN + quantile_name(level) for level in levels]] = own
-        return score(forecasts, first.series, self.first, levels, include_seen)
+        forecasts["normal"] = is_normal(first.series, self.first).to_numpy()
+        found = score(forecasts, self.first, levels, include_seen)
+        scored = first.measurements.loc[found.start : found.end].mask(first.series["abnormal"], axis="index")
+        drift = Drift(
+            errors=error_drift(found.errors.loc["normal"], self._study_scores),
+            inputs=[*status_drift(found.shares), *self._profile.changes(scored, self._recipe)],
+        )
+        return replace(found, drift=drift)
 
     def why_not_the_model(self, row: pd.Series, outputs: Mapping[str, Output]) -> str:
         slot, status = f"{row['time']:%Y-%m-%d %H:%M} UTC", row["status"]
@@ -151,13 +197,16 @@ class Horizon:
         }
         return f"The forecast for {slot} is {self._recipe.naive_meaning}, as {reasons[status]}."
 
-    def _statuses(self, model: Vector, first: Output, steps_old: Vector) -> pd.Index:
+    def _statuses(self, model: Vector, first: Output, steps_old: Vector, outages: Outages) -> pd.Index:
         recipe, series, naive = self._recipe, first.series, first.naive
+        # A declared stop has a declared end.
+        is_declared = outages.of("", recipe.turbines).cover(series.index, recipe.table_step, recipe.stamps)
+        was_declared = pd.Series(is_declared).shift(recipe.steps_back, fill_value=False).to_numpy()
         is_old = (steps_old > recipe.steps_back) & (recipe.draws_on_target and not recipe.is_estimate)
         first_that_holds = {
             "none": np.isnan(model) & np.isnan(naive),
             "fallback": np.isnan(model),
-            "stopped": is_overruled(model, series, recipe),
+            "stopped": is_overruled(model, series, recipe) & ~was_declared,
             "out_of_range": self._profile.is_out_of_range(series, naive, recipe),
             "drifted": self._profile.has_drifted(series, naive, model, recipe) & ~np.isnan(naive),
             "stale": is_old | self._is_old_run(first.run_ages),

@@ -34,6 +34,7 @@ MIN_CORRELATION = 0.5
 RUNNING_SHARE = 0.05
 LEAST_HOURS = 5  # for less long, ice or a weather model's miss looks like another unit
 CHANCE = 6  # times its scatter, a wind speed may be off for an hour; the longer, the less
+LEAST_SHIFT = 0.1  # of a wind speed against the power curve, that counts as drift
 LEAST_FACTOR = 1.6  # between two units of speed. From m/s to knots it is 1.94
 
 DRIFT_STEPS = 36  # of recent outcomes, and twice as many for a forecast of several steps
@@ -128,7 +129,7 @@ class Profile(BaseModel):
         name = str(speeds.name)
         has_anemometer = name != "wind_speed" and "wind_speed" in self.scatter
         ratios = self._speed_ratios(speeds, rows["wind_speed" if has_anemometer else "target"])
-        hours = len(ratios) * min(recipe.table_step / timedelta(hours=1), 1)
+        hours = _hours(len(ratios), recipe)
         if len(ratios) < FEW_ROWS or hours < LEAST_HOURS:
             return None
         off = float(ratios.median())
@@ -201,6 +202,22 @@ class Profile(BaseModel):
         negligible = (0.01 * recipe.normaliser) ** 2
         return (ours / (naives + negligible)).shift(recipe.steps_back)
 
+    def changes(self, rows: pd.DataFrame, recipe: Recipe) -> Iterator[str]:
+        """How a longer period's `measurements` have drifted from those of training, in sentences."""
+        for name in rows.columns.intersection(list(self.percentiles)):
+            values, usual = rows[name].dropna(), self.percentiles[name]
+            header = _header(name, recipe)
+            if name in self.scatter:
+                ratios = self._speed_ratios(values.abs(), rows["target"])
+                hours = max(_hours(len(ratios), recipe), 1)
+                if abs(ratios.median()) > max(LEAST_SHIFT, CHANCE / 2 * self.scatter[name] / hours**0.25):
+                    shift = 100 * (math.exp(ratios.median()) - 1)
+                    yield f"At a like output, '{header}' reads {shift:+.0f} % against training."
+            middle = values.median() if name == "target" else values.abs().median()
+            if _hours(len(values), recipe) >= 7 * 24 and not usual[1] <= middle <= usual[99]:
+                span = f"{usual[1]:,.4g} to {usual[99]:,.4g}"
+                yield f"'{header}' is about {middle:,.4g}, outside its usual {span}."
+
     # Freshness
 
     def faded(self, last: pd.Series, steps: pd.Series, levels: Sequence[float]) -> tuple[Vector, Grid]:
@@ -231,6 +248,11 @@ def weather_headers(recipe: Recipe) -> Mapping[str, str]:
 def _header(name: str, recipe: Recipe) -> str:
     role = recipe.columns.model_dump().get(name.partition("@")[0])
     return role or weather_headers(recipe).get(name) or name.removeprefix(FURTHER)
+
+
+def _hours(steps: int, recipe: Recipe) -> float:
+    """Of evidence. A longer step counts as one hour, since it is still one value."""
+    return steps * min(recipe.table_step / timedelta(hours=1), 1)
 
 
 def _scatter(values: pd.Series) -> float:

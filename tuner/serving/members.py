@@ -1,4 +1,4 @@
-"""One trained estimator, applied to prepared inputs."""
+"""One trained estimator, applied to prepared inputs or trained again."""
 
 from dataclasses import dataclass
 
@@ -6,12 +6,17 @@ import numpy as np
 import pandas as pd
 
 from tuner.core.blocks import map_blocks
+from tuner.core.fits import Refit, own_params
 from tuner.core.metrics import Vector
-from tuner.data.recipe import Prepared
+from tuner.core.problem import Fold
+from tuner.data.durations import time_grid
+from tuner.data.recipe import Prepared, Recipe, has_inputs
 from tuner.data.weather.runs import oldest_runs
 from tuner.errors import InputError
 from tuner.families import get_family
 from tuner.serving.card import MemberCard
+from tuner.serving.likeness import measurements
+from tuner.store.provenance import provenance
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,7 @@ class Output:
     forecasts: Vector  # NaN where the inputs are not those that the study would have had
     missing: list[str]  # the inputs that the last slot lacks
     run_ages: Vector  # in hours, of the weather runs
+    measurements: pd.DataFrame
 
 
 class LoadedMember:
@@ -45,8 +51,7 @@ class LoadedMember:
         complete = ~np.logical_or.reduce([np.isnan(column) for column in columns])
         if self.card.baseline:
             complete &= inputs[self.card.baseline].notna().to_numpy()
-        if recipe.auto:  # its windows have a value even where they reach back beyond the file's start
-            complete[: recipe.steps_back + recipe.history - 1] = False
+        complete[: _warm_up(recipe)] = False
         rows = np.flatnonzero(complete)
 
         def predict(block: slice) -> Vector:
@@ -59,4 +64,60 @@ class LoadedMember:
             forecasts[rows] += np.concatenate(blocks)
         missing = list(inputs.columns[inputs.iloc[-1].isna()])
         ages = oldest_runs(prepared.weather, recipe.wanted(prepared.series.index))
-        return Output(prepared.series, naive, forecasts, missing, ages)
+        return Output(
+            prepared.series, naive, forecasts, missing, ages, measurements(prepared.series, inputs, recipe)
+        )
+
+
+def _warm_up(recipe: Recipe) -> int:
+    """The slots in which the windows of the set auto have a value, though they reach back beyond the file."""
+    return recipe.steps_back + recipe.history - 1 if recipe.auto else 0
+
+
+def is_normal(series: pd.DataFrame, card: MemberCard) -> pd.Series:
+    """The slots that the member's study would train on or score, if they have its inputs."""
+    normal = ~(series["low_output"] | series["abnormal"])
+    for terms in card.other_sets:
+        normal &= has_inputs(series, card.recipe, terms)
+    return normal
+
+
+def new_rows(card: MemberCard, prepared: Prepared) -> pd.DataFrame:
+    series, inputs = prepared.series, prepared.inputs
+    usable = (
+        is_normal(series, card) & series["target"].notna() & inputs[_used(card)].notna().all(axis="columns")
+    )
+    usable.iloc[: _warm_up(card.recipe)] = False
+    return training_frame(card, series, inputs[usable])
+
+
+def training_frame(card: MemberCard, series: pd.DataFrame, inputs: pd.DataFrame) -> pd.DataFrame:
+    """For the slots of `inputs`: `time`, the `measurements`, and what the member takes."""
+    rows = measurements(series, inputs, card.recipe)
+    return rows.drop(columns=_used(card), errors="ignore").join(inputs[_used(card)]).reset_index()
+
+
+def _used(card: MemberCard) -> list[str]:
+    return list(dict.fromkeys([*card.inputs, *filter(None, [card.baseline])]))
+
+
+def trained_again(card: MemberCard, rows: pd.DataFrame) -> tuple[MemberCard, bytes]:
+    """On a `training_frame`. If the farm has outgrown its scale, that grows with it."""
+    from tuner.data.folds import frame_problem  # here, as a forecast does without these
+    from tuner.workers import Job
+    from tuner.workers.training import Trainer
+
+    change = rows["target"] - rows[card.baseline].astype(float) if card.baseline else rows["target"]
+    problem = frame_problem(rows.assign(target=change), card.inputs, (Fold(slice(None), slice(0)),))
+    trained = Trainer(Job(get_family(card.model), problem)).refit(Refit(own_params(card.params), card.seed))
+    recipe, scale = card.recipe, card.recipe.scale
+    if not recipe.capacity and (growth := rows["target"].nlargest(3).min() / recipe.normaliser) > 1:
+        limits = (scale.limits[0], growth * scale.limits[1]) if not recipe.cleaning.ranges else scale.limits
+        scale = scale.model_copy(update={"normaliser": growth * scale.normaliser, "limits": limits})
+    changes = {
+        "seen_from": rows["time"].min().to_pydatetime(),
+        "seen_until": time_grid(rows["time"].max(), 2, recipe.table_step)[-1].to_pydatetime(),
+        "versions": provenance()["versions"],
+        "recipe": recipe.model_copy(update={"scale": scale}),
+    }
+    return card.model_copy(update=changes), trained.model

@@ -22,7 +22,7 @@ _TUNING_OPTION = re.compile(r" --(?!known[ .,])[a-z]")
 def prepare(recipes: Mapping[str, Recipe], request: Request) -> Iterator[tuple[list[str], Prepared]]:
     """The studies that share a recipe, and what `apply_recipe` gives for it, one recipe at a time."""
     if not request.data:
-        raise InputError("There is no data to forecast from. Name an export.")
+        raise InputError("There is no data to forecast from. Name an export with --data.")
     neediest = max(recipes.values(), key=lambda recipe: recipe.history)
     read: dict[str, tuple[Prepared, int]] = {}  # without inputs, and with the number of slots in the data
 
@@ -57,7 +57,7 @@ def _reading(recipe: Recipe) -> str:
 def applied(recipe: Recipe, request: Request, at: pd.Timestamp | Literal["latest"] | None) -> Prepared:
     """Its errors give advice on options that a forecast does not have."""
     try:
-        return apply_recipe(recipe, request.data, request.known, at=at)
+        return apply_recipe(recipe, request.data, request.known, at=at, outages=request.outages(recipe))
     except MissingColumn as missing:
         raise InputError(
             f"{missing.file}: no column '{missing.name}', which the model needs. Export it under that "

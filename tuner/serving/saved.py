@@ -1,7 +1,7 @@
 """A model that stands alone: a card, and each member in its library's own format."""
 
-import hashlib
 import json
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from tuner.serving.intervals.quantiles import Intervals
 from tuner.serving.likeness import Profile, measurements, weather_headers
 from tuner.serving.schedules.calibration import Calibration
 from tuner.store.blends import Blend
-from tuner.store.ledger import Ledger
+from tuner.store.ledger import Ledger, checksum
 from tuner.store.records import Reported, Study
 
 FORMAT = 3
@@ -50,7 +50,7 @@ class SavedModel:
             return cls(card, {study.id: trained.model})
         horizon = HorizonCard(
             weights={study.id: 1},
-            study_scores=row.scores | rated.get("scores", {}),
+            study_scores=row.scores | rated.get("scores", {}) | _naive_scores(ledger, study.id),
             intervals=rated.get("intervals"),
             profile=_profile(ledger, members[study.id], trained.forecasts),
         )
@@ -77,7 +77,7 @@ class SavedModel:
                 )
             horizon = HorizonCard(
                 weights=weights,
-                study_scores=mixture.scores,
+                study_scores=mixture.scores | _naive_scores(ledger, mixture.studies[0]),
                 intervals=Intervals.model_validate(mixture.intervals),
                 profile=_profile(ledger, members[mixture.members[0].study], np.sum(shares, axis=0)),
             )
@@ -87,32 +87,39 @@ class SavedModel:
         )
 
     def write(self, folder: Path) -> None:
-        """A single model's file lies beside the card, and each of several in a folder of its own."""
+        card = self.write_estimators(folder)
+        (folder / CARD).write_text(card)
+
+    def write_estimators(self, folder: Path, within: str = "") -> str:
+        """Returns the card that names them. Each of several members has a folder of its own."""
         files = {}
         for name, member in self.card.members.items():
-            file = member.file
-            if len(self.card.members) > 1:
-                file = f"{name}/{file}"
+            file = within + (f"{name}/{member.file}" if len(self.card.members) > 1 else member.file)
             (folder / file).parent.mkdir(parents=True, exist_ok=True)
-            (folder / file).write_bytes(self.estimators[name])
-            files[name] = _File(file=file, sha256=_sha256(self.estimators[name])).model_dump()
+            write_durably(folder / file, self.estimators[name])
+            files[name] = _File(file=file, sha256=checksum(self.estimators[name])).model_dump()
         document = {"format": FORMAT, "files": files, **self.card.model_dump(mode="json")}
-        (folder / CARD).write_text(json.dumps(document | {"sha256": _checksum(document)}, indent=2) + "\n")
+        return json.dumps(document | {"sha256": _checksum(document)}, indent=2) + "\n"
 
     @classmethod
-    def read(cls, folder: Path) -> Self:
+    def read(cls, folder: Path, card_file: Path | None = None) -> Self:
+        """`card_file` is that of another version than the served."""
         if not folder.is_dir():
             raise InputError(f"There is no folder {folder}. Name one that tuner export wrote, or a study.")
         with _told_as_damage(folder):
-            document = _document(folder)
+            document = _document(folder, card_file or folder / CARD)
             card = Card.model_validate(document)
             files = {name: _File.model_validate(document["files"][name]) for name in card.members}
             estimators = {name: (folder / each.file).read_bytes() for name, each in files.items()}
         # The libraries may crash on a damaged file, or read it as another model.
         for name, each in files.items():
-            if _sha256(estimators[name]) != each.sha256:
+            if checksum(estimators[name]) != each.sha256:
                 raise _damaged(folder, f"{each.file} has changed")
         return cls(card, estimators)
+
+
+def _naive_scores(ledger: Ledger, study: str) -> dict[str, float]:
+    return {"test_naive_nrmse": ledger.reported(study)["naive"].scores["test_nrmse"]}
 
 
 def _profile(ledger: Ledger, member: MemberCard, forecasts: Vector) -> Profile:
@@ -129,9 +136,9 @@ def _profile(ledger: Ledger, member: MemberCard, forecasts: Vector) -> Profile:
     )
 
 
-def _document(folder: Path) -> dict[str, Any]:
+def _document(folder: Path, card_file: Path) -> dict[str, Any]:
     """The folder's card, in today's format."""
-    document = json.loads((folder / CARD).read_bytes())
+    document = json.loads(card_file.read_bytes())
     if not isinstance(document, dict):
         raise _damaged(folder, f"{CARD} is no card")
     # First, since a newer card may differ in any other way.
@@ -161,11 +168,14 @@ def _from_format_2(old: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 def _checksum(document: dict[str, Any]) -> str:
     """Of the content, so that other line ends or another layout do no harm."""
-    return _sha256(json.dumps(document, sort_keys=True).encode())
+    return checksum(json.dumps(document, sort_keys=True).encode())
 
 
-def _sha256(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+def write_durably(path: Path, content: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 @contextmanager

@@ -1,18 +1,34 @@
 """Rate forecasts against what was measured, beside the naive forecast."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
 
 from tuner.core.metrics import errors, skill
-from tuner.data.recipe import has_inputs
 from tuner.errors import InputError
 from tuner.serving.card import MemberCard
 from tuner.serving.intervals.quantiles import quantile_name, rate_quantiles
 
 STATUSES = ("model", "stale", "outage", "stopped", "out_of_range", "drifted", "fallback", "none")
 OWN = "model_"  # before the columns that no status overrules
+
+LEAST_DRIFT_ROWS = 48
+ERROR_GROWTH = 1.6
+SKILL_LOSS = 8  # percentage points
+UNUSUAL_SHARE = 5  # percent of the slots
+
+
+@dataclass(frozen=True)
+class Drift:
+    """How errors and inputs have moved away from the study's, in sentences. False if neither has."""
+
+    errors: list[str] = field(default_factory=list)
+    inputs: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.errors or self.inputs)
 
 
 @dataclass(frozen=True)
@@ -33,6 +49,7 @@ class Score:
     shares: pd.Series
     errors: pd.DataFrame
     horizons: Mapping[str, "Score"] = field(default_factory=dict)
+    drift: Drift = field(default_factory=Drift)
 
     @property
     def share_forecast(self) -> float:
@@ -50,18 +67,43 @@ def combined(horizons: Mapping[str, Score]) -> Score:
         shares=sum(each.shares * (each.slots / slots) for each in scores),
         errors=pd.concat(each.errors.assign(horizon=name) for name, each in horizons.items()),
         horizons=horizons,
+        drift=Drift(
+            errors=[f"{name} ahead: {text}" for name, each in horizons.items() for text in each.drift.errors],
+            inputs=[f"{name} ahead: {text}" for name, each in horizons.items() for text in each.drift.inputs],
+        ),
     )
 
 
-def score(
-    forecasts: pd.DataFrame,
-    series: pd.DataFrame,
-    card: MemberCard,
-    levels: Sequence[float],
-    include_seen: bool,
-) -> Score:
-    rows = forecasts.assign(normal=_is_normal(series, card).to_numpy())
-    rows = rows.iloc[: len(rows) - card.recipe.slots_ahead]
+def error_drift(normal: pd.Series, study_scores: Mapping[str, float]) -> list[str]:
+    """How the errors of the `normal` rows are worse than those of the study's test range, in sentences."""
+    found, tested = [], study_scores.get("test_nrmse")
+    if normal["rows"] < LEAST_DRIFT_ROWS or not tested:
+        return []
+    # A windy day has far larger errors than the average one, and a windy month somewhat larger.
+    if normal["nrmse"] > tested * (ERROR_GROWTH + 15 / math.sqrt(normal["rows"])):
+        found.append(f"The nRMSE is {normal['nrmse']:.2f} %, and was {tested:.2f} % in the test range.")
+    was = skill(tested, study_scores.get("test_naive_nrmse", 0))
+    is_telling = was is not None and normal["nrmse"] > tested / 2  # in a calm, naive is nearly perfect
+    if is_telling and normal["skill"] < was - SKILL_LOSS - 200 / math.sqrt(normal["rows"]):
+        found.append(f"The skill is {normal['skill']:+.1f} %, and was {was:+.1f} % in the test range.")
+    return found
+
+
+def status_drift(shares: pd.Series) -> list[str]:
+    meanings = {
+        "out_of_range": "lie outside the model's training range",
+        "drifted": "follow a time in which the model did far worse than naive",
+    }
+    return [
+        f"{shares[status]:.1f} % of the slots {meaning}."
+        for status, meaning in meanings.items()
+        if shares[status] > UNUSUAL_SHARE
+    ]
+
+
+def score(forecasts: pd.DataFrame, card: MemberCard, levels: Sequence[float], include_seen: bool) -> Score:
+    """`forecasts` also say which slots are `normal`."""
+    rows = forecasts.iloc[: len(forecasts) - card.recipe.slots_ahead]
     seen = rows["time"].between(card.seen_from, card.seen_until, inclusive="left") & (not include_seen)
     # Before the model's first target lie the few slots that were its history.
     if seen.any():
@@ -88,13 +130,6 @@ def score(
         shares=100 * rows["status"].value_counts(normalize=True).reindex(STATUSES, fill_value=0),
         errors=pd.DataFrame(list(rated.values()), pd.Index(rated), rated["measured"]),
     )
-
-
-def _is_normal(series: pd.DataFrame, card: MemberCard) -> pd.Series:
-    normal = ~(series["low_output"] | series["abnormal"])
-    for terms in card.other_sets:
-        normal &= has_inputs(series, card.recipe, terms)
-    return normal
 
 
 def _errors(

@@ -1,6 +1,7 @@
 """The record of every fit and study: one SQLite file. Each write is a transaction that survives a crash."""
 
 import errno
+import hashlib
 import json
 import os
 import sqlite3
@@ -85,6 +86,7 @@ class Ledger:
             self._db.execute("PRAGMA journal_mode = WAL")
             self._db.executescript(f"BEGIN; {SCHEMA.read_text()} COMMIT;")
             self._record_earlier_comparisons()
+            self._record_earlier_checksums()
             self._db.execute(f"PRAGMA user_version = {FORMAT}")  # last, so that a crash repeats the above
 
     def _record_earlier_comparisons(self) -> None:
@@ -97,6 +99,16 @@ class Ledger:
             studies = [self.study(each) for each in ids]
             record = ComparisonRecord(comparison_name(studies[0]), ids, blends.get(ids))
             self.add_comparison(record, touched=max(study.touched for study in studies))
+
+    def _record_earlier_checksums(self) -> None:
+        with self._db:
+            for key, model in self._db.execute("SELECT key, model FROM refits"):
+                self._insert("checksums", "INSERT OR IGNORE", refit=key, sha256=checksum(model))
+
+    @property
+    def connection(self) -> sqlite3.Connection:
+        """For the other modules of this package."""
+        return self._db
 
     def __enter__(self) -> Self:
         return self
@@ -176,11 +188,12 @@ class Ledger:
     # Studies
 
     def add_study(self, design: Design, name: str | None, provenance: dict[str, Any]) -> Study:
-        """The study with this design and name, made if it is new."""
+        """The study with this design and name, made if it is new. One of newer data takes the name over."""
         if name and self.served_blend(name):  # the study would take its place in every later forecast
             raise InputError(f"The name '{name}' serves a blend's forecasts. Choose another --name.")
         study, now = design.study_id(name), time.time()
         with self._db:
+            self._free_name(name, design)
             self._insert(
                 "studies",
                 "INSERT OR IGNORE",
@@ -197,9 +210,25 @@ class Ledger:
                 refit_seconds=0,
             )
             self._update_study(study, touched=now)
-            if (found := self.study(name or study)).id != study:
+            found = self.study(name or study)
+            if (
+                found.id == name
+                or not self._db.execute("SELECT 1 FROM studies WHERE id = ?", [study]).fetchone()
+            ):
                 raise InputError(f"The name '{name}' {_clash(found, design, name)}. Choose another --name.")
-        return found
+        return self.study(study)
+
+    def _free_name(self, name: str | None, design: Design) -> None:
+        """If its study forecasts the same from older data. That one is then NAME@ and the end of its data."""
+        row = self._db.execute("SELECT * FROM studies WHERE name = ?", [name]).fetchone()
+        if not (row and (held := as_study(row).design).table and design.table and held.table != design.table):
+            return
+        ends = [self.preparation(each.table)[0].get("end") or "" for each in (held, design)]
+        if ends[0] < ends[1] and (held.target, held.horizon_seconds) == (
+            design.target,
+            design.horizon_seconds,
+        ):
+            self._update_study(row["id"], name=f"{name}@{ends[0].removesuffix('+00:00')}")
 
     def begin_search(self, study: Study, budget: Budget, *, is_repeatable: bool) -> None:
         repeatable = study.repeatable and is_repeatable
@@ -369,17 +398,27 @@ class Ledger:
     def add_refit(self, study: str, key: str, trained: Trained, waited: float) -> None:
         values = vars(trained) | {"forecasts": trained.forecasts.astype("<f8").tobytes()}
         with self._writing_large("The trained model", "Use fewer or smaller trees, or fewer rows."):
-            self._insert("refits", "INSERT OR IGNORE", key=key, **values)
+            if not self.has_refit(key):
+                self._insert("refits", "REPLACE", key=key, **values)
+                self._insert("checksums", "REPLACE", refit=key, sha256=checksum(trained.model))
             query = "UPDATE studies SET refit_seconds = refit_seconds + ? WHERE id = ?"
             self._db.execute(query, [waited, study])
 
     def has_refit(self, key: str) -> bool:
-        return bool(self._db.execute("SELECT 1 FROM refits WHERE key = ?", [key]).fetchone())
+        """A model that has changed counts as absent, so that its study's command trains it again."""
+        query = "SELECT CAST(model AS BLOB), sha256 FROM refits JOIN checksums ON refit = key WHERE key = ?"
+        row = self._db.execute(query, [key]).fetchone()
+        return bool(row) and checksum(row[0]) == row["sha256"]
 
     def refit(self, key: str | None) -> Trained | None:
         row = self._db.execute("SELECT * FROM refits WHERE key = ?", [key]).fetchone()
         if row is None:
             return None
+        if not self.has_refit(row["key"]):
+            raise InputError(
+                f"A trained model has changed in {self.path}, so its checksum fails. Repeat its study's "
+                "command, which trains it again."
+            )
         forecasts = np.frombuffer(row["forecasts"], "<f8")
         return Trained(
             forecasts, row["model"], row["seconds"], row["cpu_seconds"], row["engine"], row["host"]
@@ -468,15 +507,15 @@ class Ledger:
 
         return [Blend.model_validate_json(record) for (record,) in rows]
 
-    def serve_blend(self, blend: "Blend") -> None:
-        """In place of any other of its name."""
-        with self._db:
-            query = "UPDATE blends SET served = (id = ?) WHERE json_extract(record, '$.name') = ?"
-            self._db.execute(query, [blend.id, blend.name])
-
     def served_blend(self, name: str) -> str | None:
+        """The blend that a name has settled on. Up to format 2, `blends` itself said that."""
+        row = self._db.execute(
+            "SELECT source FROM served JOIN versions USING (name, number) JOIN blends ON id = source"
+            " WHERE name = ? AND is_settled",
+            [name],
+        ).fetchone()
         query = "SELECT max(id) FROM blends WHERE served AND json_extract(record, '$.name') = ?"
-        return self._db.execute(query, [name]).fetchone()[0]
+        return (row or self._db.execute(query, [name]).fetchone())[0]
 
     # Facts
 
@@ -500,6 +539,10 @@ class MemoryLedger(Ledger):
 
     def lock(self, name: str) -> Any:
         return threading.Lock()
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def _clash(holder: Study, design: Design, name: str | None) -> str:

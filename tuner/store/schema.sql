@@ -93,7 +93,7 @@ CREATE TABLE IF NOT EXISTS reported (
 
 -- What else is known of a study, as JSON: `report` (its folder in the store, and when it was written),
 -- `reference_time` (what the winner would take in the library that our engine stands in for),
--- `served` (the winner that forecasts come from), `formulations` (what the set auto tried, and chose),
+-- `served` (up to format 2, the winner that forecasts came from), `formulations` (what the set auto tried, and chose),
 -- `restarted` (when its steps were withdrawn, because fits had been revised),
 -- `inexact` (its best trial disagreed with its refit), `workers` (how many were busy),
 -- `evaluation` (the diagnostics that its report adds),
@@ -115,10 +115,51 @@ CREATE TABLE IF NOT EXISTS comparisons (
     touched REAL NOT NULL
 );
 
--- The blend that a whole experiment ended with. Of those with one name, one at most is `served`.
+-- The blend that a whole experiment ended with. `served` is set only up to format 2.
 CREATE TABLE IF NOT EXISTS blends (
     id TEXT PRIMARY KEY,
     record TEXT NOT NULL,
     touched REAL NOT NULL,
     served INTEGER NOT NULL DEFAULT 0
+);
+
+-- Of each refit's `model`.
+CREATE TABLE IF NOT EXISTS checksums (
+    refit TEXT PRIMARY KEY REFERENCES refits,
+    sha256 TEXT NOT NULL
+);
+
+-- The models that a name has stood for. `estimators` gives each member's checksum, by which `refits` has it.
+-- `sha256` is that of `card` and `estimators`.
+CREATE TABLE IF NOT EXISTS versions (
+    name TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    source TEXT NOT NULL,
+    parent INTEGER,
+    created REAL NOT NULL,
+    data_until TEXT NOT NULL,
+    rating TEXT,
+    card TEXT NOT NULL,
+    estimators TEXT NOT NULL,
+    sha256 TEXT NOT NULL,
+    PRIMARY KEY (name, number),
+    UNIQUE (name, key)
+);
+
+-- The training rows that a retrained version added to its parent's, as Parquet.
+CREATE TABLE IF NOT EXISTS version_rows (
+    name TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    part TEXT NOT NULL,
+    frame BLOB NOT NULL,
+    PRIMARY KEY (name, number, part)
+);
+
+-- The version that a name serves. Until it `is_settled`, a better winner on the same data replaces it.
+CREATE TABLE IF NOT EXISTS served (
+    name TEXT PRIMARY KEY,
+    number INTEGER NOT NULL,
+    since REAL NOT NULL,
+    is_settled INTEGER NOT NULL
 );

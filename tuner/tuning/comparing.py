@@ -16,7 +16,7 @@ from tuner.store.ledger import Ledger
 from tuner.tuning.blending import mix
 from tuner.tuning.estimating import estimate
 from tuner.tuning.plan import Plan
-from tuner.tuning.study import mirroring, tune
+from tuner.tuning.study import mirroring, offer, tune
 from tuner.workers.local import available_cores
 
 
@@ -38,6 +38,8 @@ def compare(plans: list[Plan], options: SearchOptions, observer: Observer) -> Co
             observer.stage("Blending the winners")
             ledger.add_blend(blend := _blend(ledger, record.name, plans, summaries))
             ledger.add_comparison(record := replace(record, blend=blend.id))
+            if record.name:
+                offer(record.name, plans[0], ledger, observer)
         if options.report:
             observer.stage("Writing the report")
             report = publish(ledger, studies)

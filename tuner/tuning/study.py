@@ -12,8 +12,11 @@ from tuner.report.publishing import publish
 from tuner.report.summary import Summary, served_fact, summarise
 from tuner.search.engine import ScoreViews, holding, search, up_to_date
 from tuner.search.progress import Observer
+from tuner.serving.challenge import offer_winner
+from tuner.serving.part import Request
 from tuner.serving.replaying import can_replay, served_scores
 from tuner.serving.saved import SavedModel
+from tuner.serving.versions import can_forecast
 from tuner.store.ledger import Ledger
 from tuner.store.records import Reported, Study
 from tuner.tracking.background import Mirroring
@@ -46,6 +49,10 @@ def tune(plan: Plan, observer: Observer) -> Summary:
                 if study.status != "finished" or study.budget != plan.budget:
                     fits_run = _search(plan, job.problem, study, ledger, workers, observer)
                 _refit(plan, Refitter(ledger, study, validation, workers, observer))
+                if (
+                    options.name and plan.named_settings is None and not plan.is_for_blend
+                ):  # as it is of no comparison
+                    offer(options.name, plan, ledger, observer)
                 report = None
                 if options.report:
                     observer.stage("Writing the report")
@@ -55,6 +62,14 @@ def tune(plan: Plan, observer: Observer) -> Summary:
     if failures := summary.failures:
         observer.notice(f"{len(failures):,} of {summary.fits:,} fits failed. The first: {failures[0]}")
     return summary
+
+
+def offer(name: str, plan: Plan, ledger: Ledger, observer: Observer) -> None:
+    """Make the winner or the blend a version of its name."""
+    if can_forecast(plan.design):
+        asked = plan.table.experiment
+        known = asked.known.data if asked.known else ()
+        offer_winner(ledger, name, Request(asked.data, known, observer.news, observer.notice, asked.outages))
 
 
 def mirroring(study: Study, options: SearchOptions, observer: Observer) -> AbstractContextManager[object]:

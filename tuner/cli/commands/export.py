@@ -13,7 +13,9 @@ Source = Annotated[
     str | None,
     typer.Argument(metavar="STUDY", help="A study's or a blend's id or name. Default: the latest study."),
 ]
-Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="A new or empty folder.")]
+Out = Annotated[
+    Path, typer.Option("--out", metavar="DIR", help="A new folder, or one with an earlier version.")
+]
 Refit = Annotated[bool, typer.Option("--refit", help="Train the winner again on all of the study's data.")]
 
 

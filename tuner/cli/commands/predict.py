@@ -2,12 +2,13 @@
 
 import os
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from tuner.cli.console import notify, working
-from tuner.cli.options import KnownFiles, NewData, Store
+from tuner.cli.options import KnownFiles, OutageFiles, Store
 from tuner.core.options import DEFAULT_STORE
 from tuner.errors import TunerError
 
@@ -18,7 +19,11 @@ Source = Annotated[
         help="A study's or a blend's id or name, or an exported folder. Default: the only study.",
     ),
 ]
-Latest = Annotated[bool, typer.Option("--latest", help="Serve the newest winner or blend from now on.")]
+Data = Annotated[
+    list[Path] | None,
+    typer.Option("--data", metavar="FILE", help="An export like the study's own; repeatable."),
+]
+Latest = Annotated[bool, typer.Option("--latest", help="Serve the newest version from now on.")]
 Quantiles = Annotated[
     str | None, typer.Option("--quantiles", metavar="LIST", help="Between 0 and 1. Default: 0.1,0.5,0.9.")
 ]
@@ -32,9 +37,10 @@ Timezone = Annotated[
 
 
 def predict(
-    data: NewData,
     study: Source = None,
+    data: Data = None,
     known: KnownFiles = None,
+    outages: OutageFiles = None,
     quantiles: Quantiles = None,
     at: At = None,
     timezone: Timezone = None,
@@ -47,11 +53,17 @@ def predict(
         from tuner.serving.finding import find_model
         from tuner.serving.forecaster import Forecaster
 
-        forecaster = Forecaster(find_model(study, store, notify, latest=latest, serve=True), notify, notify)
+        saved, settle = find_model(study, store, notify, latest=latest, to_forecast=True)
+        forecaster = Forecaster(saved, notify, notify)
         activity.begin("Forecasting")
         levels = None if quantiles is None else quantiles.split(",")
-        text = csv_text(forecaster.predict(data, known or (), quantiles=levels, at=at, timezone=timezone))
+        text = csv_text(
+            forecaster.predict(
+                data or (), known or (), outages=outages or (), quantiles=levels, at=at, timezone=timezone
+            )
+        )
     _write(text)
+    settle()
 
 
 def _write(text: list[str]) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tuner.cli.console import notify, print_json, results, working
-from tuner.cli.options import Json, KnownFiles, NewData, Newest, Store
+from tuner.cli.options import Json, KnownFiles, NewData, Newest, OutageFiles, Store
 from tuner.core.options import DEFAULT_STORE
 
 if TYPE_CHECKING:
@@ -23,6 +23,10 @@ Source = Annotated[
 Seen = Annotated[
     bool, typer.Option("--include-seen", help="Also score the period that trained or chose the model.")
 ]
+FailOnDrift = Annotated[
+    bool, typer.Option("--fail-on-drift", help="Exit with status 3 if the errors or the inputs have drifted.")
+]
+DRIFTED = 3
 
 # Each column of a score's errors, with its label and its format.
 MEASURES = {
@@ -42,7 +46,9 @@ def score(
     data: NewData,
     study: Source = None,
     known: KnownFiles = None,
+    outages: OutageFiles = None,
     include_seen: Seen = False,
+    fail_on_drift: FailOnDrift = False,
     latest: Newest = False,
     store: Store = DEFAULT_STORE,
     as_json: Json = False,
@@ -52,29 +58,46 @@ def score(
         from tuner.serving.finding import find_model
         from tuner.serving.forecaster import Forecaster
 
-        forecaster = Forecaster(find_model(study, store, notify, latest=latest, serve=False), notify, notify)
+        saved, _ = find_model(study, store, notify, latest=latest, to_forecast=False)
+        forecaster = Forecaster(saved, notify, notify)
         activity.begin("Scoring")
-        card, found = forecaster.card, forecaster.score(data, known or (), include_seen=include_seen)
+        card, found = (
+            forecaster.card,
+            forecaster.score(data, known or (), outages=outages or (), include_seen=include_seen),
+        )
     by_horizon, member = found.horizons or {"": found}, card.first_member
     if seen := max(each.slots_seen for each in by_horizon.values()):
         notify(f"{seen:,} slots are not scored, as they trained or chose the model.")
     if as_json and card.blend:
         horizons = [{"horizon": name, **_document(each)} for name, each in by_horizon.items()]
-        print_json({"blend": card.blend, "horizons": horizons})
+        print_json(
+            {"blend": card.blend, "version": card.version, "drift": _drift(found), "horizons": horizons}
+        )
     elif as_json:
-        print_json({"study": member.study, **_document(found)})
+        print_json({"study": member.study, "version": card.version, **_document(found)})
     else:
         for name, each in by_horizon.items():
             results.print(f"{card.title}, {name} ahead" if name else card.title)
             _print_score(each)
         results.print(f"Errors are in % of {member.recipe.normaliser:,.6g}.\nMeasured rows include outages.")
+        results.print(
+            "\nDrift since the study:" if found.drift else "\nNeither errors nor inputs have drifted."
+        )
+        for sentence in (*found.drift.errors, *found.drift.inputs):
+            results.print(sentence)
+    if fail_on_drift and found.drift:
+        raise typer.Exit(DRIFTED)
+
+
+def _drift(found: "Score") -> dict[str, Any]:
+    return {"drifted": bool(found.drift), "errors": found.drift.errors, "inputs": found.drift.inputs}
 
 
 def _document(found: "Score") -> dict[str, Any]:
     period = {"start": found.start.isoformat(), "end": found.end.isoformat(), "slots": found.slots}
     shares = {"share_forecast": found.share_forecast, "shares": found.shares.to_dict()}
     rated = json.loads(found.errors.to_json(orient="index", double_precision=15))
-    return {**period, "slots_seen": found.slots_seen, **shares, **rated}
+    return {**period, "slots_seen": found.slots_seen, **shares, **rated, "drift": _drift(found)}
 
 
 def _print_score(found: "Score") -> None:
@@ -90,7 +113,7 @@ def _print_score(found: "Score") -> None:
 
 
 def _print_row(label: str, *cells: str) -> None:
-    results.print(f"{label:<22}" + "".join(f"{cell:>12}" for cell in cells))
+    results.print(f"{label:<24}" + "".join(f"{cell:>12}" for cell in cells))
 
 
 PLUGIN = score

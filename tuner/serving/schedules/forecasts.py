@@ -16,14 +16,15 @@ from tuner.data.schedule import sometimes_unmeasured
 from tuner.data.split import SCHEDULE_FOLDS, fold_numbers
 from tuner.errors import InputError
 from tuner.families import get_family
-from tuner.serving.part import Request
+from tuner.serving.part import Request, TrainingRows
 from tuner.serving.preparing import applied
 from tuner.serving.saved import SavedModel
 from tuner.serving.schedules.calibration import Calibration, in_units
 from tuner.serving.schedules.members import FoldModels, site_folds
 from tuner.serving.schedules.rows import in_shares
 from tuner.serving.schedules.scores import measures, rated
-from tuner.serving.scoring import STATUSES, Score
+from tuner.serving.scoring import STATUSES, Drift, Score, error_drift
+from tuner.store.ledger import Ledger
 from tuner.store.provenance import provenance
 from tuner.workers import Job
 from tuner.workers.backends import open_workers
@@ -83,7 +84,18 @@ class ScheduledForecasts:
             slots_seen=int(seen.sum()),
             shares=100 * rows["status"].value_counts(normalize=True).reindex(STATUSES, fill_value=0),
             errors=pd.DataFrame(list(found.values()), pd.Index(found), found["measured"]),
+            drift=Drift(errors=error_drift(pd.Series(found["normal"]), self._card.study_scores)),
         )
+
+    def stored_rows(self, ledger: Ledger) -> TrainingRows:
+        table = ledger.table(ledger.study(self._saved.card.first_member.study).design.table)
+        return {"": in_shares(table.frame).dropna(subset="target")}
+
+    def training_rows(self, request: Request) -> TrainingRows:
+        return {"": self._rows(request).dropna(subset=["target", "naive"])}
+
+    def retrained(self, rows: TrainingRows) -> SavedModel:
+        return self.trained_on(rows[""], SearchOptions())
 
     def trained_on(self, rows: pd.DataFrame, options: SearchOptions) -> SavedModel:
         """With the same settings and weights, from rows in shares that each have a target."""
