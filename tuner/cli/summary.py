@@ -28,13 +28,12 @@ def print_summary(summary: Summary, table: Table) -> None:
     study = summary.study
     design, winner = study.design, summary.reported["tuned"]
     results.print(
-        f"\n{design.model}, set {design.input_set}, study {study.name or study.id}\n{design.task}\n"
+        f"\n{_model(summary)}, set {design.input_set}, study {study.name or study.id}\n{_task(summary)}\n"
     )
     _print_grid(_scores(summary))
-    results.print(
-        f"\nErrors are in % of {design.normaliser:,.6g}. Skill is against {REFERENCES[summary.reference]}."
-    )
-    results.print(_intervals(summary.interval_scores))
+    normaliser = "each site's capacity" if summary.schedule else f"{design.normaliser:,.6g}"
+    results.print(f"\nErrors are in % of {normaliser}. Skill is against {_reference(summary)}.")
+    results.print(_intervals(summary.interval_scores, summary))
     _print_rows(table.description["ranges"])
     _print_served("the winner", summary.served)
     _say_if_behind("The winner", winner.scores, summary)
@@ -65,7 +64,7 @@ def print_comparison(compared: ComparisonSummary) -> None:
     """The tables that end a whole experiment, one for each horizon."""
     by_task: dict[str, list[Summary]] = {}
     for summary in compared.studies.values():
-        by_task.setdefault(summary.study.design.task, []).append(summary)
+        by_task.setdefault(_task(summary), []).append(summary)
     mixtures = compared.blend.mixtures if compared.blend else [None] * len(by_task)
     for (task, summaries), mixture in zip(by_task.items(), mixtures, strict=True):
         designs = {each.study.id: each.study.design for each in summaries}
@@ -73,19 +72,22 @@ def print_comparison(compared: ComparisonSummary) -> None:
         if len(sets) > 1:
             heading, names = task, {key: f"{each.model} {each.input_set}" for key, each in designs.items()}
         else:
-            heading, names = f"{task}, set {min(sets)}", {key: each.model for key, each in designs.items()}
+            heading, names = f"{task}, set {min(sets)}", {each.study.id: _model(each) for each in summaries}
         results.print(f"\n{heading}\n")
         _print_grid(_ranking(summaries, names, mixture))
-        results.print(f"\nErrors are nRMSE in %. Skill is against {REFERENCES[summaries[0].reference]}.")
+        results.print(f"\nErrors are nRMSE in %. Skill is against {_reference(summaries[0])}.")
         _print_rows(summaries[0].ranges or {})
         if mixture:
             terms = (f"{each.weight:.2f} {names[each.study]}" for each in mixture.members)
-            results.print(f"Blend: {' + '.join(terms)}.\n{_intervals(mixture.scores)}")
+            results.print(f"Blend: {' + '.join(terms)}.\n{_intervals(mixture.scores, summaries[0])}")
             _print_served("the blend", mixture.served)
             _say_if_behind("The blend", mixture.scores, summaries[0])
     if blend := compared.blend:
         name = compared.serves_as or blend.id
-        results.print(f"\nForecast with the blend: tuner predict {shlex.quote(name)} --data FILE")
+        files = "--data FILE --known FILE --at now" if summaries[0].schedule else "--data FILE"
+        results.print(f"\nForecast with the blend: tuner predict {shlex.quote(name)} {files}")
+        if summaries[0].schedule:
+            results.print(f"Replay the test range: tuner backtest {shlex.quote(name)} --retrain 1mo")
     if compared.report:
         print_report(compared.report)
 
@@ -141,13 +143,29 @@ def _print_served(subject: str, served: Mapping[str, Any] | None) -> None:
 def _say_if_behind(subject: str, scores: Mapping[str, float], summary: Summary) -> None:
     error = f"test_n{summary.study.design.metric}"
     if scores[error] > summary.reported[summary.reference].scores[error]:
-        results.print(f"{subject} does worse than {REFERENCES[summary.reference]} on the test range.")
+        results.print(f"{subject} does worse than {_reference(summary)} on the test range.")
 
 
-def _intervals(scores: Mapping[str, float]) -> str:
+def _model(summary: Summary) -> str:
+    model = summary.study.design.model
+    return f"{model} pooled" if summary.study.provenance.get("pooling") == "pooled" else model
+
+
+def _task(summary: Summary) -> str:
+    design = summary.study.design
+    return f"{design.source}: {design.target}, {summary.schedule}" if summary.schedule else design.task
+
+
+def _reference(summary: Summary) -> str:
+    name = REFERENCES[summary.reference]
+    return f"{name} (naive is the power curve)" if summary.schedule else name
+
+
+def _intervals(scores: Mapping[str, float], summary: Summary) -> str:
+    quantiles = "P1 to P99" if summary.schedule else "P10, P50 and P90"
     return (
         f"P10 to P90 covers {scores['test_coverage']:.1f} % of the test range; "
-        f"the mean pinball loss of P10, P50 and P90 is {scores['test_pinball']:.4f} %."
+        f"the mean pinball loss of {quantiles} is {scores['test_pinball']:.4f} %."
     )
 
 

@@ -44,6 +44,11 @@ def scores(frame: "pd.DataFrame", normaliser: float, forecasts: Vector) -> dict[
     return found
 
 
+def score_name(column: str) -> str:
+    """What follows `val_` for a column of a curve. Our own errors are normalised, and a user's are not."""
+    return f"n{column}" if column in (*Errors._fields, "pinball") else column
+
+
 def percent(error: float, normaliser: float) -> float:
     return 100 * float(error) / normaliser
 

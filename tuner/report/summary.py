@@ -26,6 +26,7 @@ class Summary(Tally):
     interval_scores: dict[str, float]  # the winner's
     served: dict[str, Any] | None  # its `served_scores`
     ranges: dict[str, Any] | None  # as its table describes them
+    schedule: str | None  # in words
     # Only in the command that has just run it: how many fits that trained, and the report that it wrote.
     fits_run: int | None = None
     report: Path | None = None
@@ -51,6 +52,8 @@ class Summary(Tally):
             "model": design.model,
             "set": design.input_set,
             "horizon_seconds": design.horizon_seconds,
+            "schedule": self.schedule,
+            "pooling": study.provenance["pooling"] if self.schedule else None,
             "strategy": design.strategy,
             "seed": design.seed,
             "status": study.status,
@@ -105,13 +108,15 @@ def served_fact(winner: Reported) -> str:
 def summarise(ledger: Ledger, study: Study) -> Summary:
     rows = ledger.reported(study.id)
     intervals = ledger.intervals(study.id, rows["tuned"]) if rows else None
+    description = ledger.preparation(study.design.table)[0] if study.design.table else {}
     return Summary(
         **vars(ledger.tally(study.id)),
         study=replace(study, status="interrupted") if ledger.is_abandoned(study) else study,
         reported={role: rows[role] for role in HEADLINE_ROLES if role in rows},
         interval_scores=intervals["scores"] if intervals else {},
         served=ledger.facts(study.id).get(served_fact(rows["tuned"])) if rows else None,
-        ranges=ledger.preparation(study.design.table)[0].get("ranges") if study.design.table else None,
+        ranges=description.get("ranges"),
+        schedule=description.get("schedule"),
     )
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 import numpy as np
 
 from tuner.core.fits import CURVE, VIEW, Curve, Value, added_columns
+from tuner.core.metrics import score_name
 from tuner.store.ledger import Ledger
 from tuner.store.records import Design, Step, Study
 
@@ -104,7 +105,7 @@ def _columns(
     yield _Column("val_nmae", error("mae"))
     yield _Column("val_nmbe", error("mbe"))
     for name in added_columns(rows):
-        yield _Column(f"val_{name}", error(name))
+        yield _Column(f"val_{score_name(name)}", error(name))
     yield _Column("cpu_seconds", time("cpu"))
     yield _Column("fit", [step.number for step in fits], sizes)
     for name in ("reused", "engine", "host", "error"):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from tuner.core.metrics import Errors, percent
+from tuner.core.metrics import Errors, percent, score_name
 from tuner.core.references import REFERENCES
 from tuner.store.blends import Blend, Mixture
 from tuner.store.records import GIVEN, Design, Reported, Step, Study
@@ -27,12 +27,7 @@ class Run:
 
 def ranking_metrics(design: Design) -> tuple[str, str]:
     """The names of the error that the search minimised, and of the same error on the test range."""
-    return f"val_{_error_name(design.metric)}", f"test_{_error_name(design.metric)}"
-
-
-def _error_name(column: str) -> str:
-    """As in `tuner trials`, for a column of a curve."""
-    return f"n{column}" if column in Errors._fields else column
+    return f"val_{score_name(design.metric)}", f"test_{score_name(design.metric)}"
 
 
 def study_run(study: Study, reported: dict[str, Reported]) -> Run:
@@ -81,7 +76,7 @@ def step_run(study: Study, step: Step) -> Run:
         )
 
     def measures(row: Any, *errors: str) -> dict[str, float]:
-        found = {f"val_{_error_name(name)}": percent(row[name], design.normaliser) for name in errors}
+        found = {f"val_{score_name(name)}": percent(row[name], design.normaliser) for name in errors}
         found = {name: value for name, value in found.items() if not math.isnan(value)}
         return found | {"train_seconds": float(row["seconds"])}
 
