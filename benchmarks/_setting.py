@@ -4,24 +4,17 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from tuner.core.bundled import EXPERIMENTS
 from tuner.data.options import DataOptions
 from tuner.data.table import Table, load_table
-from tuner.space import Space, load_space, parse_space
+from tuner.space import Space, parse_space
 
 CORES = 2
 DATA = tuple(map(Path, filter(None, [os.environ.get("TUNER_DATA")])))
 STORE = Path(os.environ.get("TUNER_STORE") or "mlruns/benchmarks")
 
 
-def farm(smooth: bool = False) -> Table:
-    smoothing = EXPERIMENTS / "replication-centred-mean.yaml" if smooth else None
-    return load_table(DataOptions(DATA, input_set="2", experiment=smoothing))
-
-
-def users_space(model: str) -> Space:
-    """A few hundred fits, as a user would write them."""
-    return load_space(model, Path(__file__).with_name("spaces") / f"{model}.yaml")
+def farm() -> Table:
+    return load_table(DataOptions(DATA, input_set="2"))
 
 
 def small_space(model: str, trees: Iterable[int], **parameters: list[float]) -> Space:
