@@ -1,4 +1,4 @@
-"""The searches with the table that they were scored on, row by row."""
+"""The searches with the rows that they were scored on: a table's, or a schedule's forecasts."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,9 +9,12 @@ import pandas as pd
 
 from tuner.core.metrics import Vector
 from tuner.data.reading.headers import METRES_PER_SECOND
+from tuner.data.reading.turbines import TOTAL_SITE
 from tuner.data.recipe import Recipe
+from tuner.data.schedule import Schedule
 from tuner.data.zones import zone
 from tuner.report.searches import ScoredModel, SearchEvidence
+from tuner.serving.schedules.scores import rated
 from tuner.store.ledger import StoredTable
 
 SCORED_COLUMNS = ["time", "split", "target", "naive"]
@@ -104,3 +107,38 @@ class Evidence(SearchEvidence):
 
     def test_residuals(self, model: ScoredModel) -> Vector:
         return self.actual - self.test_forecasts(model)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScheduleEvidence(SearchEvidence):
+    recipe: Recipe
+    served: ScoredModel  # the blend if there is one, since a backtest is of that; or else the best winner
+    forecasts: pd.DataFrame  # of its backtest, in shares of the capacity
+    retrain: str | None
+
+    @property
+    def schedule(self) -> Schedule:
+        assert self.recipe.schedule
+        return self.recipe.schedule
+
+    @property
+    def title(self) -> str:
+        return f"{self.design.target}, {self.schedule.in_words}"
+
+    @cached_property
+    def _rated(self) -> pd.DataFrame:
+        return rated(self.forecasts)
+
+    @cached_property
+    def sites(self) -> pd.DataFrame:
+        """The rows with a forecast and a measurement, with their pinball loss and coverage."""
+        return self._rated[self._rated["site"] != TOTAL_SITE]
+
+    @cached_property
+    def total(self) -> pd.DataFrame:
+        """The same for the sum of the sites. Empty if there is only one."""
+        return self._rated[self._rated["site"] == TOTAL_SITE]
+
+    def local(self, times: Any) -> pd.DatetimeIndex:
+        """On the schedule's clock, without a zone."""
+        return pd.DatetimeIndex(times).tz_convert(self.schedule.clock).tz_localize(None)

@@ -1,9 +1,10 @@
 """Read the evidence from the ledger, for studies that may be ranked together."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,36 +15,55 @@ from tuner.core.metrics import scores
 from tuner.core.options import DEFAULT_STORE
 from tuner.core.references import references
 from tuner.errors import InputError
-from tuner.report.evidence import SCORED_COLUMNS, Evidence
+from tuner.report.evidence import SCORED_COLUMNS, Evidence, ScheduleEvidence
 from tuner.report.searches import FinishedSearch, ScoredModel, SearchEvidence
 from tuner.report.summary import served_fact
+from tuner.serving.saved import SavedModel
+from tuner.serving.schedules.backtesting import latest_backtest
 from tuner.store.blends import Blend, Mixture
 from tuner.store.ledger import Ledger
 from tuner.store.records import Design, Reported, Step, Study, best_step
 
 
-def gather_searches(ledger: Ledger, studies: Sequence[Study]) -> SearchEvidence:
-    return SearchEvidence(searches=_searches(ledger, studies))
+def gather_searches(ledger: Ledger, studies: Sequence[Study], blend: Blend | None = None) -> SearchEvidence:
+    """Of one horizon."""
+    searches, ids = _searches(ledger, studies), {study.id for study in studies}
+    found = SearchEvidence(searches=searches, store_option=_store_option(ledger.store))
+    mixture = next((each for each in (blend.mixtures if blend else ()) if ids >= set(each.studies)), None)
+    if not (blend and mixture):
+        return found
+    blended = _blended(ledger, mixture, searches)
+    return replace(found, blend=blended, mixture=mixture, blend_name=_blend_name(ledger, blend))
 
 
 def gather(ledger: Ledger, studies: Sequence[Study], blend: Blend | None = None) -> Evidence:
-    """Of one horizon."""
-    first, searches = studies[0], _searches(ledger, studies)
-    table = ledger.table(first.design.table, SCORED_COLUMNS)
-    ids = {study.id for study in studies}
-    mixture = next((each for each in (blend.mixtures if blend else ()) if ids >= set(each.studies)), None)
-    blended = _blended(ledger, mixture, searches) if mixture else None
-    references = _references(table.frame, first.design)
-    name = _blend_name(ledger, blend) if blend else ""
-    return Evidence(
-        searches=searches,
-        references=references,
-        table=table,
-        blend=blended,
-        mixture=mixture,
-        blend_name=name,
-        store_option=_store_option(ledger.store),
+    design = studies[0].design
+    found = _fields(gather_searches(ledger, studies, blend))
+    table = ledger.table(design.table, SCORED_COLUMNS)
+    return Evidence(**found | {"references": _references(table.frame, design)}, table=table)
+
+
+def gather_schedule(ledger: Ledger, studies: Sequence[Study], blend: Blend | None = None) -> ScheduleEvidence:
+    found = gather_searches(ledger, studies, blend)
+    if blend and found.blend:
+        served, saved = found.blend, SavedModel.of_blend(ledger, blend)
+    else:
+        served = found.by_winner[0].models["tuned"]
+        saved = SavedModel.of_study(ledger, found.by_winner[0].study, served.row)
+    row = replace(ledger.reported(studies[0].id)["naive"], role="power curve")
+    curve = ScoredModel("", row, row.scores[found.score_names[0]], np.empty(0))
+    backtest = latest_backtest(ledger, saved)
+    return ScheduleEvidence(
+        **_fields(found) | {"references": {row.role: curve}},
+        recipe=saved.card.first_member.recipe,
+        served=served,
+        forecasts=backtest.forecasts,
+        retrain=backtest.record.retrain,
     )
+
+
+def _fields(evidence: SearchEvidence) -> dict[str, Any]:
+    return {field.name: getattr(evidence, field.name) for field in fields(evidence)}
 
 
 def _searches(ledger: Ledger, studies: Sequence[Study]) -> list[FinishedSearch]:

@@ -13,8 +13,8 @@ from pyarrow.csv import write_csv
 
 from tuner.report import diagnostics
 from tuner.report.canvas import NARROW
-from tuner.report.evidence import SCORED_COLUMNS, Evidence
-from tuner.report.gathering import gather, gather_searches
+from tuner.report.evidence import SCORED_COLUMNS, Evidence, ScheduleEvidence
+from tuner.report.gathering import gather, gather_schedule, gather_searches
 from tuner.report.searches import SearchEvidence
 from tuner.report.sections import Section, spreadsheet_text, titled
 from tuner.report.statistics import Differences, compare
@@ -29,7 +29,9 @@ from tuner.report.topics import (
     horizons,
     intervals,
     parameters,
+    quantiles,
     record,
+    schedule,
     significance,
     tradeoff,
 )
@@ -46,12 +48,33 @@ _ASSETS = Path(__file__).with_name("assets")
 
 def write_report(ledger: Ledger, pages: list[list[Study]], blend: Blend | None, folder: Path) -> list[Path]:
     """A page for each horizon's studies. Returns their files."""
-    if not pages[0][0].design.table:
-        searches = gather_searches(ledger, pages[0])
+    studies = pages[0]
+    if not studies[0].design.table:
+        searches = gather_searches(ledger, studies)
         sections = [cost.section(searches), parameters.section(searches), record.section(searches)]
         _write_page(searches, answer.of_arrays(searches), sections, {}, folder)
-        return [folder / PAGE]
-    return _write_horizons(ledger, pages, blend, folder)
+    elif "schedule" in ledger.preparation(studies[0].design.table)[0]:
+        _write_schedule(gather_schedule(ledger, studies, blend), folder)
+    else:
+        return _write_horizons(ledger, pages, blend, folder)
+    return [folder / PAGE]
+
+
+def _write_schedule(evidence: ScheduleEvidence, folder: Path) -> None:
+    against = schedule.differences(evidence)
+    sections = [
+        schedule.skill_section(evidence, against),
+        quantiles.section(evidence),
+        schedule.errors_section(evidence),
+        schedule.ramps_section(evidence),
+        accuracy.of_members(evidence),
+        cost.section(evidence),
+        *formulations.sections(evidence),
+        parameters.section(evidence),
+        Section("Data", tables=[*data.tables(evidence)]),
+        record.section(evidence),
+    ]
+    _write_page(evidence, answer.of_schedule(evidence, against), sections, {}, folder)
 
 
 def _write_horizons(
@@ -79,8 +102,8 @@ def _write_horizons(
 
 
 def outline(evidence: Evidence, differences: Differences) -> list[Section]:
-    """The topics that apply, in reading order."""
-    sections = [
+    """The topics of a fixed horizon, in reading order."""
+    return [
         accuracy.section(evidence),
         significance.section(evidence, differences),
         cost.section(evidence),
@@ -92,7 +115,6 @@ def outline(evidence: Evidence, differences: Differences) -> list[Section]:
         data.section(evidence),
         record.section(evidence),
     ]
-    return [each for each in sections if each.panels or each.tables or each.folded]
 
 
 def _write_page(
@@ -102,6 +124,7 @@ def _write_page(
     links: dict[str, str | None],
     folder: Path,
 ) -> None:
+    sections = [each for each in sections if each.panels or each.tables or each.folded]
     for part in _SUBFOLDERS:
         (folder / part).mkdir(parents=True, exist_ok=True)
     caveat, plot = evidence.caveat, tradeoff.CostAgainstAccuracy(evidence)

@@ -219,6 +219,11 @@ class SearchEvidence:
     def best(self) -> ScoredModel:
         return self.contenders[0]
 
+    @property
+    def best_served(self) -> ScoredModel:
+        """Defaults and named settings cannot be served."""
+        return next(each for each in self.contenders if each.row.role in ("tuned", "blend"))
+
     @cached_property
     def weights(self) -> dict[str, float]:
         """Of the blend's members, by the names of their searches, the heaviest first."""
@@ -243,6 +248,10 @@ class SearchEvidence:
         if model.family:
             return model.name
         return REFERENCES.get(model.row.role, f"the {model.name}").replace("forecast", self.noun)
+
+    def called(self, model: ScoredModel) -> str:
+        """In commands."""
+        return self.blend_name if model is self.blend else self.search_of(model).called
 
     def search_of(self, model: ScoredModel) -> FinishedSearch:
         return next(search for search in self.searches if search.name == model.family)

@@ -66,6 +66,8 @@ COMMON = {
         f"{prefix}_pinball": Column(f"{title} pinball (mean of P10, P50, P90), %", RATIO)
         for prefix, title in _RANGES.items()
     },
+    **{f"{prefix}_npinball": Column(f"{title} pinball", RATIO) for prefix, title in _RANGES.items()},
+    "val_loss": Column("Loss"),
     "combinations": Column("Combinations scored", COUNT),
     "test_skill_reference": Column("Test skill, %", SIGNED),
     "test_skill": Column("Over naive, %", SIGNED),
@@ -92,6 +94,22 @@ COMMON = {
     "whole_space_seconds": Column("Whole grid, each alone (estimate)", duration),
 }
 
+
+SCHEDULE_COLUMNS = COMMON | {
+    "test_pinball": Column("Pinball (mean of P1 to P99), %", RATIO),
+    "tuned_gain": Column("Tuned gains, %", SIGNED),
+    "default_nrmse": Column("Default's nRMSE", RATIO),
+    "naive_nrmse": Column("Power curve's", RATIO),
+    "climatology_nrmse": Column("Climatology's", RATIO),
+    "persistence_nrmse": Column("Persistence's", RATIO),
+    "test_skill": Column("Skill over the curve, %", SIGNED),
+    "ramps": Column("Ramps", COUNT),
+    "foreseen": Column("Foreseen, %", "{:.0f}".format),
+    "alarms": Column("Forecast ramps", COUNT),
+    "false_alarms": Column("False alarms, %", "{:.0f}".format),
+    "below": Column("Below, %", "{:.1f}".format),
+    "at_or_below": Column("At or below, %", "{:.1f}".format),
+}
 
 Record = dict[str, Any]
 

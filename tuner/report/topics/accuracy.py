@@ -8,6 +8,7 @@ from tuner.core.formulations import FORMULATION
 from tuner.report import canvas
 from tuner.report.canvas import GREY, INK, Panel, colour, key, panel_of_rows
 from tuner.report.evidence import Evidence
+from tuner.report.searches import SearchEvidence
 from tuner.report.sections import Finding, ReportTable, Section
 from tuner.report.statistics import skills
 from tuner.report.text import left_out, listed
@@ -23,14 +24,34 @@ def section(evidence: Evidence) -> Section:
         f"{evidence.naive_meaning}, and its weight in the mix is {weight:.3f}. Bias (nMBE) is actual minus "
         f"{noun}, so a positive one means that the {noun}s are too low."
     )
-    panels = [default_against_tuned(evidence, *each) for each in [("val", "validation"), ("test", "test")]]
+    panels = _both_ranges(evidence)
     return Section(
         "Accuracy",
         text,
         panels,
-        [*_scores(evidence), _served(evidence), *_members(evidence)],
+        [*_scores(evidence), _served(evidence), *members(evidence)],
         findings=[*_as_served(evidence)],
     )
+
+
+def of_members(evidence: SearchEvidence) -> Section:
+    """A schedule's searches, each trained once and before any clipping."""
+    text = "Validation is on whole weeks that a model did not train on. Each model here was trained once."
+    if evidence.metric == "pinball":
+        text += " A search's pinball loss assumes a normal spread, so it differs from that of the quantiles."
+    val, test = evidence.score_names
+    records = [
+        {"model": model.name, val: model.error, test: model.row.scores[test]}
+        | {"val_nrmse": model.row.scores["val_nrmse"], "test_nrmse": model.row.scores["test_nrmse"]}
+        | {"train_seconds": model.row.train_seconds}
+        for model in evidence.contenders
+    ]
+    table = ReportTable("scores-models", "Every model", "In %, ranked by validation error.", records)
+    return Section("The models", text, _both_ranges(evidence), [table, *members(evidence)])
+
+
+def _both_ranges(evidence: SearchEvidence) -> list[Panel]:
+    return [default_against_tuned(evidence, *each) for each in [("val", "validation"), ("test", "test")]]
 
 
 def _scores(evidence: Evidence) -> Iterator[ReportTable]:
@@ -107,7 +128,7 @@ def _about_defaults(evidence: Evidence) -> str:
     return note
 
 
-def _members(evidence: Evidence) -> Iterator[ReportTable]:
+def members(evidence: SearchEvidence) -> Iterator[ReportTable]:
     if not (mixture := evidence.mixture):
         return
     names = {each.study.id: each.name for each in evidence.searches}
@@ -123,8 +144,9 @@ def _members(evidence: Evidence) -> Iterator[ReportTable]:
     yield ReportTable("blend", "What the blend is made of", note, records)
 
 
-def default_against_tuned(evidence: Evidence, prefix: str, title: str) -> Panel:
-    searches = evidence.by_winner
+def default_against_tuned(evidence: SearchEvidence, prefix: str, title: str) -> Panel:
+    searches, reference = evidence.by_winner, evidence.reference
+    assert reference
     names, score = [each.name for each in searches], f"{prefix}_n{evidence.metric}"
 
     def draw(axes: Axes) -> None:
@@ -132,7 +154,7 @@ def default_against_tuned(evidence: Evidence, prefix: str, title: str) -> Panel:
         default, tuned = (
             [each.models[role].row.scores[score] for each in searches] for role in ("default", "tuned")
         )
-        axes.axvline(evidence.reference.row.scores[score], color=GREY, linestyle="--", linewidth=1.2)
+        axes.axvline(reference.row.scores[score], color=GREY, linestyle="--", linewidth=1.2)
         axes.hlines(places, tuned, default, colours, linewidth=1.2)
         axes.scatter(default, places, 50, "white", edgecolors=colours, linewidths=1.5, zorder=3)
         axes.scatter(tuned, places, 60, colours, edgecolors=INK, linewidths=0.8, zorder=4)
@@ -140,10 +162,10 @@ def default_against_tuned(evidence: Evidence, prefix: str, title: str) -> Panel:
         axes.xaxis.set_major_locator(canvas.round_ticks(4))
         canvas.rows(axes, names)
         keys = [key("default", "white", "o", mec=INK), key("tuned", GREY, "o", mec=INK)]
-        canvas.legend(axes, [*keys, key(evidence.reference.row.role, GREY, linestyle="--")], 3)
+        canvas.legend(axes, [*keys, key(reference.row.role, GREY, linestyle="--")], 3)
 
     note = "In the order of the winners' validation errors. " if len(names) > 1 else ""
-    note += f"The line is {evidence.phrase(evidence.reference)}."
+    note += f"The line is {evidence.phrase(reference)}."
     return panel_of_rows(
         f"default-against-tuned-{title}", f"Default against tuned: {title}", note, draw, names
     )

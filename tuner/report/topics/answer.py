@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tuner.core.metrics import skill
-from tuner.report.evidence import Evidence
+from tuner.data.recipe import Recipe
+from tuner.report.evidence import Evidence, ScheduleEvidence
 from tuner.report.searches import GOOD_WITHIN, ScoredModel, SearchEvidence, worse_by
 from tuner.report.sections import Finding, ReportTable
-from tuner.report.statistics import Differences, skills
+from tuner.report.statistics import Difference, Differences, skills
 from tuner.report.text import counted, duration, listed, relative
 from tuner.report.topics.significance import on_test
+from tuner.serving.schedules.scores import measures
 
 
 @dataclass(frozen=True)
@@ -36,14 +38,38 @@ def of_arrays(evidence: SearchEvidence) -> Answer:
     """Of a `SearchCV`, which has no test range and no default."""
     search = evidence.by_winner[0]
     winner, usual = search.models["tuned"], search.trials["error"].median()
-    score = f"Its mean cross-validated score is {-winner.error:.5g}. The plots show minus that, as a loss."
+    score = (
+        f"Its mean cross-validated score is {winner.row.scores['val_score']:.5g}. The plots show the loss, "
+        "which is how far a score is from perfect."
+    )
     scored = counted(sum(len(each.trials) for each in evidence.searches), "combination")
     cost = _search_time([each.models["tuned"] for each in evidence.searches])
     return Answer(
         Finding(f"Take {search.name} with these settings.", score),
-        Finding(f"In {cost}, {scored} were scored.", f"The median score of {search.name} was {-usual:.5g}."),
+        Finding(
+            f"In {cost}, {scored} were scored.",
+            f"The winner's loss is {winner.error:.5g}, and their median {usual:.5g}.",
+        ),
         ", ".join(f"{name}={value!r}" for name, value in winner.row.params.items()),
     )
+
+
+def of_schedule(evidence: ScheduleEvidence, against: dict[str, Difference]) -> Answer:
+    """`against` is the served forecast's difference from each other column."""
+    scores, tuning = measures(evidence.sites), against["default"]
+    choice = Finding(
+        f"Take {evidence.phrase(evidence.served)}.",
+        f"Its test nRMSE is {scores['nrmse']:.2f} % of capacity, {relative(against['naive'].gain)} that of a "
+        f"power curve, and its pinball loss is {scores['pinball']:.3f} %.",
+    )
+    subject = "Tuning and retraining" if evidence.retrain else "Tuning"
+    verdicts = {"better": "paid", "worse": "did not pay"}
+    cost = _search_time([each.models["tuned"] for each in evidence.searches])
+    gained = Finding(
+        f"{subject} {verdicts.get(tuning.verdict, 'made no clear difference')}.",
+        f"After {cost}, the test nRMSE is {relative(tuning.gain)} that with default settings.",
+    )
+    return Answer(choice, gained, _command(evidence, evidence.served, evidence.recipe, "--at", "now"))
 
 
 def _choice(evidence: Evidence, differences: Differences) -> Finding:
@@ -67,17 +93,21 @@ def _serving(evidence: Evidence) -> tuple[str, str]:
     """The command that serves the choice, and the words that lead to it."""
     if evidence.caveat:
         return "", ""
-    model = next(each for each in evidence.contenders if each.row.role in ("tuned", "blend"))
-    name = evidence.blend_name if model is evidence.blend else evidence.search_of(model).called
-    command = predict_command(evidence, name, *(["--known", "FILE"] if evidence.recipe.known else []))
+    model = evidence.best_served
+    command = _command(evidence, model, evidence.recipe)
     if model is not evidence.best:
         return command, f"Only tuned models are served. The best of them is {evidence.phrase(model)}:"
     return command, "To use that model all the same:" if model.error >= evidence.reference.error else ""
 
 
-def predict_command(evidence: SearchEvidence, name: str, *options: str) -> str:
-    store = ["--store", evidence.store_option] if evidence.store_option else []
-    return shlex.join(["tuner", "predict", name, "--data", "FILE", *options, *store])
+def _command(evidence: SearchEvidence, model: ScoredModel, recipe: Recipe, *options: str) -> str:
+    words = ["tuner", "predict", evidence.called(model), "--data", "FILE"]
+    for _ in recipe.weather_models:
+        words += ["--known", "FILE"]
+    words += options
+    if evidence.store_option:
+        words += ["--store", evidence.store_option]
+    return shlex.join(words)
 
 
 def _tuning(evidence: Evidence, differences: Differences) -> Finding:

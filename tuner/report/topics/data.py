@@ -11,6 +11,7 @@ from tuner.core.metrics import Vector
 from tuner.report import canvas
 from tuner.report.canvas import BLUE, GREY, ORANGE, WARNING, Panel, date_axis, day_steps, level_label
 from tuner.report.evidence import Evidence
+from tuner.report.searches import SearchEvidence
 from tuner.report.sections import Finding, Record, ReportTable, Section
 from tuner.report.text import MONTH_SECONDS, left_out, roughly
 
@@ -19,7 +20,7 @@ OVERVIEW_POINTS = 400
 
 
 def section(evidence: Evidence) -> Section:
-    return Section("Data", "", [*_panels(evidence)], [*_tables(evidence)], findings=[*_findings(evidence)])
+    return Section("Data", "", [*_panels(evidence)], [*tables(evidence)], findings=[*_findings(evidence)])
 
 
 def _findings(evidence: Evidence) -> Iterator[Finding]:
@@ -31,19 +32,21 @@ def _findings(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-def _tables(evidence: Evidence) -> Iterator[ReportTable]:
-    about = evidence.table.description
+def tables(evidence: SearchEvidence) -> Iterator[ReportTable]:
+    about = evidence.searches[0].description
     items = {
         "file": evidence.design.source,
         **{f"{role.replace('_', ' ')} column": name for role, name in about["columns"].items() if name},
-        "normaliser": f"{evidence.design.normaliser:,.6g} ({about['normaliser_source'].replace('_', ' ')})",
-        "validation folds": len(evidence.searches[0].study.provenance["folds"]),
+        "validation folds": len(about["folds"]),
     }
+    if "schedule" not in about:
+        source = about["normaliser_source"].replace("_", " ")
+        items["normaliser"] = f"{evidence.design.normaliser:,.6g} ({source})"
     for each in evidence.searches:
         kind = "candidates" if each.formulation else "inputs"
         items[f"{kind} of set {each.design.input_set}"] = ", ".join(each.description["inputs"])
     records: list[Record] = [{"item": item, "value": str(value)} for item, value in items.items()]
-    yield ReportTable("data", "What was read", "Errors are in % of the normaliser.", records)
+    yield ReportTable("data", "What was read", "", records)
 
     records = [
         {"range": name, "from": _minute(each["start"]), "to": _minute(each["end"]), "rows": each["rows"]}
@@ -51,6 +54,13 @@ def _tables(evidence: Evidence) -> Iterator[ReportTable]:
         for name, each in about["ranges"].items()
     ]
     yield ReportTable("ranges", "Ranges", "Every model is scored on the same rows.", records)
+
+    records = [
+        {"site": name, "from": _minute(each["start"]), "to": _minute(each["end"]), "rows": each["rows"]}
+        | {"capacity": f"{each['capacity']:,.6g}"}
+        for name, each in about.get("sites", {}).items()
+    ]
+    yield ReportTable("sites", "Sites", "A site's errors are in % of its capacity.", records)
 
     records = [{"rule": rule, "count": count} for rule, count in about["cleaning"].items() if count]
     yield ReportTable("cleaning", "Cleaning", "The values or rows that each rule touched.", records)
