@@ -37,8 +37,6 @@ def section(evidence: Evidence) -> Section:
 def of_members(evidence: SearchEvidence) -> Section:
     """A schedule's searches, each trained once and before any clipping."""
     text = "Validation is on whole weeks that a model did not train on. Each model here was trained once."
-    if evidence.metric == "pinball":
-        text += " A search's pinball loss assumes a normal spread, so it differs from that of the quantiles."
     val, test = evidence.score_names
     records = [
         {"model": model.name, val: model.error, test: model.row.scores[test]}

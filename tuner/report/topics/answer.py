@@ -62,11 +62,11 @@ def of_schedule(evidence: ScheduleEvidence, against: dict[str, Difference]) -> A
         f"Its test nRMSE is {scores['nrmse']:.2f} % of capacity, {relative(against['naive'].gain)} that of a "
         f"power curve, and its pinball loss is {scores['pinball']:.3f} %.",
     )
-    subject = "Tuning and retraining" if evidence.retrain else "Tuning"
+    subject = "Tuning with retraining" if evidence.retrain else "Tuning"
     verdicts = {"better": "paid", "worse": "did not pay"}
     cost = _search_time([each.models["tuned"] for each in evidence.searches])
     gained = Finding(
-        f"{subject} {verdicts.get(tuning.verdict, 'made no clear difference')}.",
+        f"{subject} {verdicts.get(tuning.verdict, 'is not shown to pay')}.",
         f"After {cost}, the test nRMSE is {relative(tuning.gain)} that with default settings.",
     )
     return Answer(choice, gained, _command(evidence, evidence.served, evidence.recipe, "--at", "now"))

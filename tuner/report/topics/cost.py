@@ -1,6 +1,6 @@
 """What the searches and their models cost."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
@@ -49,11 +49,19 @@ def cost(search: FinishedSearch) -> Cost:
 
 def section(evidence: SearchEvidence) -> Section:
     costs = {search: cost(search) for search in evidence.searches}
-    needed = {search: fits_needed(search) for search in evidence.by_winner}
-    panels = [_budget(evidence, needed), _progress(evidence), _totals(evidence, costs)]
-    panels += CostAgainstAccuracy(evidence).density_panels
-    tables = [_costs(evidence, costs), _budget_table(needed), _reference_times(evidence)]
-    return Section("Cost", "", panels, tables, findings=[*_findings(evidence, needed)])
+    section = Section("Cost", tables=[_costs(evidence, costs), _reference_times(evidence)])
+    if any(len(search.steps) > 1 for search in evidence.searches):
+        needed = {search: fits_needed(search) for search in evidence.by_winner}
+        section.findings.append(_budget_finding(needed))
+        section.panels += [_budget(evidence, needed), _progress(evidence)]
+        section.tables.append(_budget_table(needed))
+    section.panels += [_totals(evidence, costs), *CostAgainstAccuracy(evidence).density_panels]
+    if len(evidence.hosts) > 1:
+        detail = "Times compare only within a host. Tables and figures mark where each was taken."
+        section.findings.append(
+            Finding(f"Times come from {len(evidence.hosts)} hosts.", detail, is_reservation=True)
+        )
+    return section
 
 
 def fits_needed(search: FinishedSearch) -> dict[str, int]:
@@ -67,21 +75,15 @@ def fits_needed(search: FinishedSearch) -> dict[str, int]:
     return needed | {"fits": len(numbers)}
 
 
-def _findings(evidence: SearchEvidence, needed: dict[FinishedSearch, dict[str, int]]) -> Iterator[Finding]:
+def _budget_finding(needed: dict[FinishedSearch, dict[str, int]]) -> Finding:
     good, close, winner, fits = pd.DataFrame(needed.values()).sum()
     subject = "The search came within 0.1 % of its"
     if len(needed) > 1:
         subject = "The searches came within 0.1 % of their"
-    yield Finding(
+    return Finding(
         f"{subject} lowest error after {close:,} of {counted(fits, 'fit')}.",
         f"Coming within {GOOD_WITHIN} % took {good:,}, and reaching it took {winner:,}.",
     )
-    if len(evidence.hosts) > 1:
-        yield Finding(
-            f"Times come from {len(evidence.hosts)} hosts.",
-            "Times compare only within a host. Tables and figures mark where each was taken.",
-            is_reservation=True,
-        )
 
 
 def _budget_table(needed: dict[FinishedSearch, dict[str, int]]) -> ReportTable:

@@ -65,10 +65,10 @@ def _model(column: str) -> ScoredModel:
 
 
 def skill_section(evidence: ScheduleEvidence, against: dict[str, Difference]) -> Section:
-    trained = f"retrained every {evidence.retrain}" if evidence.retrain else "trained once, before it"
+    trained = f"retrained every {evidence.retrain}" if evidence.retrain else "trained once"
     issues = counted(evidence.sites["issue_time"].nunique(), "forecast")
     text = (
-        f"The test range has {issues}, from models {trained}. Errors are in % of each site's capacity, over "
+        f"The test range has {issues}. The models were {trained}. Errors are in % of each site's capacity, over "
         "all measured rows. The default is the same model with the libraries' own settings, trained once. "
         "The power curve is applied to the forecast wind, climatology is the usual output, and persistence "
         "is the last measurement."
@@ -84,6 +84,9 @@ def _finding(curve: Difference) -> Finding:
     detail = f"Its test nRMSE is {relative(curve.gain)} the power curve's."
     if curve.verdict == "better":
         return Finding("The forecast beats the power curve.", detail)
+    if curve.verdict == "too few rows to tell":
+        detail = "An earlier --test-from makes it longer."
+        return Finding("The test range is too short to tell a gain from chance.", detail, is_reservation=True)
     return Finding("The forecast is not shown to beat the power curve.", detail, is_reservation=True)
 
 
@@ -138,7 +141,9 @@ def errors_section(evidence: ScheduleEvidence) -> Section:
     leads = (rows["time"] - rows["issue_time"]).dt.total_seconds() / 3600
     months = pd.Series(evidence.local(rows["issue_time"]).to_period("M"), rows.index)
     by_lead, by_month = _grouped(rows, leads.rename("lead_hours")), _grouped(rows, months.rename("month"))
-    panels = [_by_lead(by_lead), _by_month(by_month)]
+    panels = [_by_lead(by_lead)] if len(by_lead) > 1 else []
+    if len(by_month) > 1:
+        panels.append(_by_month(by_month))
     tables = {"lead": by_lead, "month": by_month}
     if len(evidence.total):
         every = pd.concat([rows, evidence.total])

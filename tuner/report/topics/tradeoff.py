@@ -82,6 +82,8 @@ class CostAgainstAccuracy:
 
     def _note(self) -> str:
         sentences = ["Each model's line is its front: the lowest error within each training time."]
+        if self.evidence.metric == "pinball":
+            sentences.append("A search's pinball loss assumes a normal spread, unlike that of the quantiles.")
         if any(len(own) > MOST_DOTS for own in self.trials.values()):
             shares = listed([f"{100 * share:g}" for share in DENSITY_SHARES])
             sentences.append(
