@@ -68,10 +68,10 @@ def skill_section(evidence: ScheduleEvidence, against: dict[str, Difference]) ->
     trained = f"retrained every {evidence.retrain}" if evidence.retrain else "trained once"
     issues = counted(evidence.sites["issue_time"].nunique(), "forecast")
     text = (
-        f"The test range has {issues}. The models were {trained}. Errors are in % of each site's capacity, over "
-        "all measured rows. The default is the same model with the libraries' own settings, trained once. "
-        "The power curve is applied to the forecast wind, climatology is the usual output, and persistence "
-        "is the last measurement."
+        f"The test range has {issues}. The models were {trained}. Errors are in % of each site's capacity, "
+        "over all measured rows. The default is the same model with the libraries' own settings, trained "
+        "once. The power curve is applied to the forecast wind, climatology is a site's mean output, and "
+        "persistence is the last measurement."
     )
     tables = [_scores("scores", "Errors on the test range", evidence.sites, against)]
     if len(evidence.total):
@@ -233,13 +233,13 @@ def _by_site(groups: pd.DataFrame) -> Panel:
 def ramps_section(evidence: ScheduleEvidence) -> Section:
     step = pd.Timedelta(evidence.schedule.step)
     length = step * max(1, round(RAMP_TIME / step))
-    changes, window = _changes(evidence.sites, length), period(length.total_seconds())
+    changes, window = changes_over(length, evidence.sites), period(length.total_seconds())
     text = (
         f"A ramp is a change of at least {100 * RAMP:g} % of a site's capacity in {window}, within one "
         "forecast. It is foreseen if the forecast changes the same way by at least half as much in the same "
         "hours. A false alarm is a forecast ramp that the measurements do not bear out in that sense."
     )
-    records = [*_ramp_records(changes)]
+    records = [*ramp_records(changes)]
     if not records:
         return Section("Ramps")
     note = "Each step at which such a change ends counts once, so a long ramp counts several times."
@@ -247,7 +247,7 @@ def ramps_section(evidence: ScheduleEvidence) -> Section:
     return Section("Ramps", text, [_changes_panel(changes, window)], [table])
 
 
-def _changes(rows: pd.DataFrame, window: pd.Timedelta) -> pd.DataFrame:
+def changes_over(window: pd.Timedelta, rows: pd.DataFrame) -> pd.DataFrame:
     """Of the measurement and of each forecast, over each `window` that lies within one issued forecast."""
     columns = [column for column in ("measured", "forecast", "default", "naive") if column in rows]
     keys = ["site", "issue_time", "time"]
@@ -255,7 +255,7 @@ def _changes(rows: pd.DataFrame, window: pd.Timedelta) -> pd.DataFrame:
     return (rows.set_index(keys)[columns] - earlier).dropna()
 
 
-def _ramp_records(changes: pd.DataFrame) -> Iterator[Record]:
+def ramp_records(changes: pd.DataFrame) -> Iterator[Record]:
     for direction, sign in [("up", 1), ("down", -1)]:
         measured = sign * changes["measured"]
         if not (is_ramp := measured >= RAMP).any():
