@@ -19,7 +19,6 @@ from tuner.report.evidence import SCORED_COLUMNS, Evidence, ScheduleEvidence
 from tuner.report.searches import FinishedSearch, ScoredModel, SearchEvidence
 from tuner.report.summary import served_fact
 from tuner.serving.saved import SavedModel
-from tuner.serving.schedules.backtesting import latest_backtest
 from tuner.store.blends import Blend, Mixture
 from tuner.store.ledger import Ledger
 from tuner.store.records import Design, Reported, Step, Study, best_step
@@ -44,6 +43,8 @@ def gather(ledger: Ledger, studies: Sequence[Study], blend: Blend | None = None)
 
 
 def gather_schedule(ledger: Ledger, studies: Sequence[Study], blend: Blend | None = None) -> ScheduleEvidence:
+    from tuner.serving.schedules.backtesting import latest_backtest
+
     found = gather_searches(ledger, studies, blend)
     if blend and found.blend:
         served, saved = found.blend, SavedModel.of_blend(ledger, blend)
