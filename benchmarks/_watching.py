@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -22,6 +23,7 @@ LOOK_SECONDS = 0.2
 class Watched:
     began: float
     seconds: float = 0
+    cpu_seconds: float = 0  # with those of its workers
     first_output: float = 0  # seconds until then
     output: str = ""
     own_bytes: int = 0
@@ -39,6 +41,7 @@ def environment() -> dict[str, str]:
 def watch(folder: Path, *command: object, status: int = 0, until: str | None = None) -> Watched:
     """A server is timed `until` it says so on standard error, and then stopped."""
     watched, ended = Watched(time.time()), threading.Event()
+    cpu_before = _cpu_of_children()
     with tempfile.TemporaryFile("w+") as notices:
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT if until else notices}
         process = psutil.Popen(list(map(str, command)), cwd=folder, env=environment(), text=True, **streams)
@@ -53,11 +56,17 @@ def watch(folder: Path, *command: object, status: int = 0, until: str | None = N
         watched.output += process.stdout.read()
         process.communicate()
         watched.seconds = watched.seconds or time.time() - watched.began
+        watched.cpu_seconds = _cpu_of_children() - cpu_before
         ended.set()
         notices.seek(0)
         if until not in watched.output if until else process.returncode != status:
             raise RuntimeError(f"{command} failed: {notices.read() or watched.output}")
     return watched
+
+
+def _cpu_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def _note_memory(process: psutil.Process, watched: Watched, ended: threading.Event) -> None:

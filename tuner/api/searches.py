@@ -1,9 +1,9 @@
 """The calls that train. Their imports wait, so that a program that only forecasts starts sooner."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
@@ -13,6 +13,9 @@ from tuner.core.options import DEFAULT_STORE
 from tuner.errors import InputError
 from tuner.search.progress import Observer
 from tuner.serving.forecaster import Exports, logger
+
+if TYPE_CHECKING:
+    from tuner.tuning.backtesting import BacktestResult
 
 
 @dataclass(frozen=True)
@@ -86,3 +89,23 @@ def study(
     blend, page = compared.document()["blend"], compared.report
     scores = pd.DataFrame(blend["horizons"] if blend else [])
     return Comparison(own, compared.blend.id if compared.blend else None, scores, page and page.parent)
+
+
+def backtest(
+    name: str | None = None,
+    *,
+    retrain: str | None = None,
+    quantiles: Iterable[float | str] | None = None,
+    timezone: str | None = None,
+    store: Location = DEFAULT_STORE,
+    workers: int | None = None,
+    backend: str = "local",
+    ray_address: str | None = None,
+    report: bool = True,
+    mlflow: bool = True,
+) -> "BacktestResult":
+    """Forecast a schedule's test range as a scheduled job would have, as `tuner backtest` does."""
+    from tuner.tuning.backtesting import run_backtest
+
+    given = Options(workers=workers, backend=backend, ray_address=ray_address, report=report, mlflow=mlflow)
+    return run_backtest(name, retrain, quantiles, timezone, search_options(None, store, given), _Logging())

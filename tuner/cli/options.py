@@ -141,6 +141,10 @@ _SEARCH = {
 }
 SpaceFile = Annotated[Path | None, _SEARCH["space"]]
 WorkerCount = Annotated[int | None, _SEARCH["workers"]]
+Backend = Annotated[str, _SEARCH["backend"]]
+RayAddress = Annotated[str | None, _SEARCH["ray_address"]]
+WithReport = Annotated[bool, _SEARCH["report"]]
+WithMlflow = Annotated[bool, _SEARCH["mlflow"]]
 
 with_data_options = option_group("data", DataOptions, _DATA)
 with_search_options = option_group("search", SearchOptions, _SEARCH)

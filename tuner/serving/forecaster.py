@@ -70,18 +70,16 @@ class Forecaster:
         `at` is a time, "now" or "latest", and gives only the forecast issued then, from what was known then.
         `timezone` is the clock of the stamps that come back, and of an `at` without an offset.
         """
-        levels, clock = self._levels(quantiles), _clock(timezone or "UTC")
+        levels, clock = self._levels(quantiles), clock_named(timezone) if timezone else None
         recipe = self.card.first_member.recipe
-        local = _clock(timezone or recipe.timezone or "UTC")
+        local = clock_named(timezone or recipe.timezone or "UTC")
         request = replace(request_for(data, known, outages, self._note, self._warn), at=_moment(at, local))
         forecasts = request.asked_for(self._part.predict(request, levels))
         if forecasts.empty:
             raise InputError(
                 f"--at {at}: the data begins too late for a forecast then. Export an earlier period."
             )
-        forecasts = with_outages(forecasts, request.outages(recipe), recipe)
-        for name in forecasts.select_dtypes("datetimetz") if timezone else ():
-            forecasts[name] = forecasts[name].dt.tz_convert(clock)
+        forecasts = on_clock(with_outages(forecasts, request.outages(recipe), recipe), clock)
         if self._after_first_forecast:
             self._after_first_forecast()
             self._after_first_forecast = None
@@ -96,7 +94,7 @@ class Forecaster:
     def _levels(self, quantiles: Iterable[float | str] | None) -> Sequence[float]:
         if quantiles is None:
             return DEFAULT_QUANTILES if self._part.has_quantiles else ()
-        if (levels := _checked_levels(quantiles)) and not self._part.has_quantiles:
+        if (levels := checked_levels(quantiles)) and not self._part.has_quantiles:
             raise InputError(
                 f"The {self.card.title} was stored without intervals, so it has no quantiles. Repeat its "
                 "tuner tune command, which adds them to a new version without training, and take that "
@@ -131,10 +129,15 @@ def as_sources(exports: Exports) -> list[Source]:
     return [each if isinstance(each, pd.DataFrame) else Path(each) for each in several]
 
 
-def _clock(name: str) -> tzinfo:
+def clock_named(name: str) -> tzinfo:
     if clock := zone(name):
         return clock
     raise InputError(f"--timezone {name}: name a time zone such as UTC, Europe/Paris or UTC+1.")
+
+
+def on_clock(forecasts: pd.DataFrame, clock: tzinfo | None) -> pd.DataFrame:
+    stamps = forecasts.select_dtypes("datetimetz") if clock else ()
+    return forecasts.assign(**{name: forecasts[name].dt.tz_convert(clock) for name in stamps})
 
 
 def _moment(at: str | datetime | None, clock: tzinfo) -> pd.Timestamp | Literal["latest"] | None:
@@ -157,7 +160,7 @@ def _moment(at: str | datetime | None, clock: tzinfo) -> pd.Timestamp | Literal[
     return moment.tz_convert("UTC")
 
 
-def _checked_levels(quantiles: Iterable[float | str]) -> list[float]:
+def checked_levels(quantiles: Iterable[float | str]) -> list[float]:
     """In rising order."""
     refusal = InputError("quantiles: list different numbers above 0 and below 1, such as 0.05,0.5,0.95.")
     try:

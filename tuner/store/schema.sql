@@ -163,3 +163,16 @@ CREATE TABLE IF NOT EXISTS served (
     since REAL NOT NULL,
     is_settled INTEGER NOT NULL
 );
+
+-- What one model of a backtest forecast until the next was trained, as Parquet.
+CREATE TABLE IF NOT EXISTS backtest_periods (
+    key TEXT PRIMARY KEY,
+    forecasts BLOB NOT NULL
+);
+
+-- A finished backtest: its periods and its scores.
+CREATE TABLE IF NOT EXISTS backtests (
+    id TEXT PRIMARY KEY,
+    record TEXT NOT NULL,
+    touched REAL NOT NULL
+);

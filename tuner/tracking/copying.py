@@ -15,12 +15,13 @@ from filelock import FileLock, Timeout
 
 from tuner.core.fits import digest
 from tuner.serving.saved import SavedModel
+from tuner.store.backtests import BacktestRecord, Backtests
 from tuner.store.blends import Blend, Mixture
 from tuner.store.ledger import Ledger
 from tuner.store.records import GIVEN, Reported, Study
 from tuner.tracking.client import Client, is_active, milliseconds
 from tuner.tracking.logged_model import log_model
-from tuner.tracking.runs import blend_run, reported_run, step_run, study_run
+from tuner.tracking.runs import backtest_run, blend_run, reported_run, step_run, study_run
 
 _ENDED = {"finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED", "running": "KILLED"}
 MIRRORED = "tuner.mirrored"  # a digest of all that a run was last brought up to date with
@@ -44,6 +45,23 @@ def catch_up(ledger: Ledger, client: Client, should_go_on: Callable[[], bool] = 
             with suppress(Timeout), mirror_lock(ledger, blend.id).acquire(blocking=False):
                 for mixture in blend.mixtures:
                     _add_blend(ledger, client, blend, mixture, studies)
+    for backtest in Backtests(ledger).all():
+        if should_go_on() and studies.keys() >= set(backtest.studies):
+            with suppress(Timeout), mirror_lock(ledger, backtest.id).acquire(blocking=False):
+                _add_backtest(ledger, client, backtest, studies[backtest.studies[0]])
+
+
+def _add_backtest(ledger: Ledger, client: Client, backtest: BacktestRecord, study: Study) -> None:
+    """`study` is one of its model's members."""
+    experiment, run = client.experiment(study), backtest_run(backtest, study)
+    found = client.find_again(experiment, run, "tuner.backtest")
+    if found and MIRRORED in found.data.tags:
+        return
+    run_id = found.info.run_id if found else client.create(experiment, run)
+    client.api.log_dict(run_id, backtest.scores, "scores.json")
+    _log_report(client, run_id, ledger, ledger.facts(study.id).get("report"))
+    client.complete(run_id, run)
+    client.api.set_tag(run_id, MIRRORED, backtest.id)
 
 
 def _add_blend(

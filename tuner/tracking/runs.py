@@ -7,6 +7,7 @@ from typing import Any
 
 from tuner.core.metrics import Errors, percent, score_name
 from tuner.core.references import REFERENCES
+from tuner.store.backtests import BacktestRecord
 from tuner.store.blends import Blend, Mixture
 from tuner.store.records import GIVEN, Design, Reported, Step, Study
 
@@ -127,6 +128,26 @@ def blend_run(blend: Blend, mixture: Mixture, studies: Mapping[str, Study]) -> R
         params,
         _once(mixture.scores | cost),
         {"mlflow.note.content": "\n".join(shares)},
+    )
+
+
+def backtest_run(backtest: BacktestRecord, study: Study) -> Run:
+    """Each month is a step of the `monthly_` metrics. The scores of each site are in the run's artifacts."""
+    metrics = {}
+    for part, prefix in [("sites", "backtest"), ("total", "backtest_total")]:
+        scores = dict(backtest.scores[part] or {})
+        for reference, own in scores.pop("references", {}).items():
+            scores[f"skill_against_{reference}"] = own["skill"]
+        metrics |= {f"{prefix}_{name}": value for name, value in scores.items() if isinstance(value, float)}
+    months = enumerate(backtest.scores["by_month"].values(), 1)
+    monthly = [(f"monthly_{name}", value, step) for step, own in months for name, value in own.items()]
+    return Run(
+        f"backtest ({backtest.name or backtest.model})",
+        backtest.finished,
+        backtest.finished,
+        {"tuner.role": "backtest", "tuner.backtest": backtest.id},
+        {"of": backtest.model, "retrain": backtest.retrain or "never", **_task(study.design)},
+        _once(metrics) + monthly,
     )
 
 

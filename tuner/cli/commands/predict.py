@@ -62,11 +62,11 @@ def predict(
                 data or (), known or (), outages=outages or (), quantiles=levels, at=at, timezone=timezone
             )
         )
-    _write(text)
+    write_csv(text)
     settle()
 
 
-def _write(text: list[str]) -> None:
+def write_csv(text: list[str]) -> None:
     try:
         sys.stdout.writelines(text)
         sys.stdout.flush()

@@ -1,5 +1,6 @@
 """Rate a schedule's forecasts on all that was measured, beside forecasts that need no model."""
 
+from datetime import tzinfo
 from typing import Any
 
 import numpy as np
@@ -45,12 +46,12 @@ def measures(rows: pd.DataFrame) -> dict[str, float]:
     return _errors(rows, "forecast") | of_quantiles
 
 
-def scores_of(forecasts: pd.DataFrame, timezone: str | None) -> dict[str, Any]:
+def scores_of(forecasts: pd.DataFrame, clock: tzinfo | None) -> dict[str, Any]:
     """For JSON: of all sites' rows together, of the total, of each site, and of each month's issue times."""
     rows = rated(forecasts)
     is_total = rows["site"] == TOTAL_SITE
     sites, total = rows[~is_total], rows[is_total]
-    months = sites["issue_time"].dt.tz_convert(timezone).dt.tz_localize(None).dt.to_period("M")
+    months = sites["issue_time"].dt.tz_convert(clock).dt.tz_localize(None).dt.to_period("M")
     return {
         "sites": _beside_references(sites) if len(sites) else None,
         "total": _beside_references(total) if len(total) else None,
