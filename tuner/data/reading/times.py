@@ -56,8 +56,9 @@ def parse_stamps(stamps: pd.Series, date_format: str | None, log: Log, later: bo
     elif date_format in (None, ISO) and (plain := _plain_iso(stamps)) is not None:
         times, date_format = plain, ISO
     else:
-        codes, distinct = _distinct(stamps.astype(str).fillna(""))
-        texts, days_later = _regular(pd.Series(distinct))
+        written = stamps.astype(str).fillna("").array
+        is_new = np.append(True, written[1:] != written[:-1])  # a row per turbine repeats each stamp
+        texts, days_later = _regular(pd.Series(written[is_new]))
         formats = [date_format] if date_format else []
         if later or not formats:
             formats += [each for each in _formats(texts) if each != date_format]
@@ -68,7 +69,7 @@ def parse_stamps(stamps: pd.Series, date_format: str | None, log: Log, later: bo
         date_format = best
         if "%" in best and not re.search("%[YyGcx]", best):
             log.warn(f"The stamps in '{stamps.name}' have no year, so 1900 is assumed for all of them.")
-        times = (readings[best] + days_later).iloc[codes].set_axis(stamps.index)
+        times = (readings[best] + days_later).iloc[is_new.cumsum() - 1].set_axis(stamps.index)
     if not YEARS[0] <= times.min().year <= times.max().year <= YEARS[1]:
         times = times.where(times.dt.year.between(*YEARS))
     if (lost := times.isna()).any():
@@ -85,14 +86,6 @@ def _plain_iso(stamps: pd.Series) -> pd.Series | None:
         cells[:SAMPLE].cast(pa.timestamp("us"))  # failing takes longer than succeeding
         return cells.cast(pa.timestamp("us")).to_pandas().set_axis(stamps.index)
     return None
-
-
-def _distinct(texts: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    """A file with a row per turbine repeats its stamps. Seeking repeats in any other would waste time."""
-    if len(texts) > 10_000 and texts.iloc[:10_000].is_unique:
-        return np.arange(len(texts)), pd.Index(texts)
-    codes, distinct = pd.factorize(texts)
-    return codes, distinct
 
 
 def _note_unreadable(stamps: pd.Series, lost: pd.Series, date_format: str, log: Log) -> None:
