@@ -252,6 +252,7 @@ def test_an_experiment_file_gives_the_same_table(table, tmp_path):
         ({"horizon": "48h..1h"}, "--horizon: got '48h..1h'; write a span"),
         ({"horizon": "30min..2h"}, "multiple of the data's step, 1h"),
         ({"horizon": "1h,2h"}, "a schedule takes next-day"),
+        ({"issue": "10:30", "horizon": "6h"}, "No step of the data lies 6h ahead"),
         ({"horizon": "70h..80h"}, "reaches 54h ahead"),
         ({"input_set": "1"}, "--set 1 is for a fixed horizon"),
         ({"input_set": "last+lags3"}, "without lags"),
@@ -267,3 +268,8 @@ def test_an_experiment_file_gives_the_same_table(table, tmp_path):
 def test_a_mistake_is_named(tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         table_of(tmp_path, **options)
+
+
+def test_a_declared_set_may_still_be_called_weather(load, farm):
+    table = load(farm, "sets: {weather: [{series: wind_speed}]}\nset: weather")
+    assert table.inputs == ("wind_speed(T-1)",)

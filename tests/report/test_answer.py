@@ -172,7 +172,7 @@ def test_the_default_is_the_latest_study_or_else_the_latest_search(ledger, table
 
     make_farm(6000, seed=1).to_csv(tmp_path / farm.name, index=False)
     add(read_table(tmp_path / farm.name), "other data of the same name")
-    add(replace(table, uses_future_values=True), "replication")
+    add(replace(table, description=table.description | {"uses_future_values": True}), "replication")
     add(table, "another strategy", strategy="random")
     add(table, "gbdt", model_version="superseded")
     latest = [add(table, "gbdt"), add(read_table(farm, input_set="2"), "gbdt"), add(table, "xgboost")]

@@ -1,7 +1,10 @@
 """How an experiment file combines with the defaults and the options, and what is said of its mistakes."""
 
+from collections import defaultdict
 from dataclasses import fields
+from datetime import timedelta
 from functools import reduce
+from itertools import product
 from pathlib import Path
 from typing import Any, get_args
 
@@ -10,8 +13,9 @@ from pydantic import ValidationError
 from tuner.core.bundled import EXPERIMENTS
 from tuner.core.documents import read_yaml
 from tuner.core.formulations import AUTO, WEATHER, Formulation
+from tuner.data.fields import NEXT_DAY, is_span
 from tuner.data.options import DataOptions
-from tuner.data.settings import NEXT_DAY, Experiment, Term, is_span
+from tuner.data.settings import Experiment, Term
 from tuner.errors import InputError, suggestion
 
 # Folds exist to span seasons, which a tenth of the data does not. The test range stays where it was.
@@ -60,17 +64,9 @@ def load_experiment(options: DataOptions) -> Experiment:
         declared = _merged(declared, layer)
     if isinstance(declared["sets"], dict):
         declared["sets"] = {name: terms for name, terms in declared["sets"].items() if terms is not None}
-    horizon = declared.pop("horizon", None)
-    horizons = horizon.split(",") if isinstance(horizon, str) else horizon
-    if is_span(horizon):
-        declared["span"] = horizon
-    elif isinstance(horizons, list) and len(horizons) > 1:
-        declared["horizons"] = horizons
-    elif horizon is not None:
-        declared |= {
-            "horizon": horizons[0] if isinstance(horizons, list) and horizons else horizon,
-            "horizons": [],
-        }
+    declared |= _horizon_keys(declared.pop("horizon", None)) | {"asked_as": options.experiment}
+    if options.horizon:
+        declared["scenarios"] = ()
     try:
         experiment = Experiment.model_validate(declared)
     except ValidationError as error:
@@ -89,6 +85,31 @@ def load_experiment(options: DataOptions) -> Experiment:
     for name in filter(None, [experiment.set, *(each.set for each in experiment.scenarios)]):
         _check_set(name, experiment)
     return experiment
+
+
+def _horizon_keys(horizon: object) -> dict[str, object]:
+    """What users write as `horizon` is one time, several, or a schedule's span."""
+    if is_span(horizon):
+        return {"span": horizon}
+    listed = horizon.split(",") if isinstance(horizon, str) else horizon
+    if not isinstance(listed, list) or not listed:
+        return {"horizon": horizon}
+    return {"horizons": listed} if len(listed) > 1 else {"horizon": listed[0]}
+
+
+def by_horizon(experiment: Experiment) -> list[list[Experiment]]:
+    """An experiment for each table that a comparison searches, grouped by horizon with the shortest first."""
+    sets = [experiment.set] if experiment.set else list(experiment.sets) or [experiment.input_set]
+    pairs: list[tuple[str, timedelta | None]] = [
+        (each.set, each.horizon) for each in experiment.scenarios if each.set in sets or not experiment.set
+    ]
+    pairs = pairs or list(product(sets, experiment.horizons or [experiment.horizon]))
+    groups = defaultdict(list)
+    for name, horizon in sorted(dict.fromkeys(pairs), key=lambda pair: pair[1] or timedelta(0)):
+        groups[horizon].append(
+            experiment.model_copy(update={"set": name, "horizon": horizon, "horizons": ()})
+        )
+    return list(groups.values())
 
 
 def _as_schedule(experiment: Experiment) -> Experiment:
@@ -200,4 +221,4 @@ def _keys_beside(path: tuple[int | str, ...]) -> list[str]:
     for key in (key for key in path[:-1] if isinstance(key, str)):
         annotation = model.model_fields[key].annotation
         model = (get_args(annotation) or [annotation])[0]
-    return list(model.model_fields)
+    return [key for key in model.model_fields if key != "asked_as"]

@@ -9,8 +9,7 @@ import pandas as pd
 
 from tuner.data.durations import spell
 from tuner.data.inputs.auto import power_curve
-from tuner.data.inputs.leaks import warn_of_copies, warn_of_leaks
-from tuner.data.inputs.selecting import correlated
+from tuner.data.inputs.screening import correlated, warn_of_copies, warn_of_leaks
 from tuner.data.inputs.terms import earlier
 from tuner.data.log import Log
 from tuner.data.reading.sensors import FURTHER

@@ -242,7 +242,7 @@ def _learn_site(
     training = {sensor: values[in_training] for sensor, values in grid.checked.items()}
     if not experiment.turbines:
         _refuse_total_among_turbines(training["target"])
-    sensors = _alive(own.readings.sensors, training, log)
+    sensors = _alive(own.readings.sensors, training, Log() if experiment.is_schedule else log)
     _describe_target(sensors["target"], grid.step, experiment, log)
     watched = {role: training[role] for role, sensor in sensors.items() if not sensor.is_guessed}
     patience = learn_patience(watched, sensors, grid.step, stuck)

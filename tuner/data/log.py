@@ -108,7 +108,8 @@ def lines(hit: pd.Series) -> str:
         str(line) for name, line in (found[at] for at in range(min(EXAMPLES, len(found)))) if name == file
     ]
     more = ", ..." if len(found) > len(numbers) else ""
-    return f"{file}, line{'s' * (len(found) > 1)} {', '.join(numbers)}{more}"
+    noun = "lines" if len(found) > 1 else "line"
+    return f"{file}, {noun} {', '.join(numbers)}{more}"
 
 
 def listed(names: Sequence[str]) -> str:

@@ -18,24 +18,24 @@ from tuner.data.cleaning.scale import Scale
 from tuner.data.cleaning.smoothing import smooth
 from tuner.data.cleaning.stuck import Patience, blank_stuck
 from tuner.data.durations import frequency, spell, time_grid
+from tuner.data.fields import Duration, Wait
 from tuner.data.inputs.candidates import Auto, with_candidates
 from tuner.data.inputs.scaling import Scaler, scaled
 from tuner.data.inputs.terms import build_inputs, carried_forward, sources_of
 from tuner.data.log import Log, for_each_site, listed
-from tuner.data.reading.cells import NoRows, Source
+from tuner.data.reading.cells import Source
 from tuner.data.reading.headers import matching
+from tuner.data.reading.layout import NoRows
 from tuner.data.reading.readings import Readings, read_readings
 from tuner.data.reading.sensors import FURTHER, MEASUREMENTS, Sensor
 from tuner.data.schedule import Schedule, schedule_rows
 from tuner.data.settings import (
-    Duration,
     FileConventions,
     InputSet,
     Kind,
     Known,
     LowOutput,
     Preparation,
-    Wait,
     WeatherModel,
     later_key,
 )

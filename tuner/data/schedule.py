@@ -11,9 +11,10 @@ from tuner.core.formulations import LEAD, Membership
 from tuner.data.cleaning.scale import Scale
 from tuner.data.cleaning.stuck import Patience
 from tuner.data.durations import spell
+from tuner.data.fields import Duration, Span, Wait
 from tuner.data.inputs.terms import build_inputs
 from tuner.data.reading.limits import MAX_CELLS
-from tuner.data.settings import Duration, Kind, Settings, Span, Term, Wait
+from tuner.data.settings import Kind, Settings, Term
 from tuner.data.weather.inputs import CURVE, Input, WeatherInputs, weather_inputs
 from tuner.data.weather.runs import LONGEST_GAP, Wanted, WeatherRuns, counted_within
 from tuner.data.zones import zone
@@ -110,6 +111,8 @@ class Schedule(Settings):
             first, last = issue_times + self.span[0], issue_times + self.span[1]
         first = self._next_step(first)
         counts = np.asarray((last - first) // self.step + 1)
+        if len(counts) and not counts.any():
+            raise InputError(f"No step of the data lies {self.in_words}. Move --issue, or widen --horizon.")
         _check_size(int(counts.sum()) * max(len(self.sites), 1))
         times = first.repeat(counts) + counted_within(counts) * np.timedelta64(self.step)
         interval = self.step if self.stamps == "start" else -self.step

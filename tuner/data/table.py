@@ -42,11 +42,7 @@ class Table:
     # `capacity` before its inputs, and is in order of issue time, site and time.
     frame: pd.DataFrame
     inputs: tuple[str, ...]
-    input_set: str
-    normaliser: float
-    source: str
-    description: dict[str, Any]
-    notices: tuple[str, ...]
+    description: dict[str, Any]  # what `tuner inspect` shows, and what a study stores beside the frame
     recipe: Recipe
     # Indexed by time: each measurement and its `..._as_read`, `target_measured`, `abnormal`, `low_output`,
     # and at a fixed horizon `split`.
@@ -54,9 +50,28 @@ class Table:
     # Each fold trains on the rows of `frame` before its train_stop. The first trains on the training range,
     # and together they tile the validation range. A schedule has `week_folds` instead.
     folds: tuple[Fold, ...]
-    uses_future_values: bool
     experiment: Experiment
     weather: list[WeatherRuns]
+
+    @property
+    def input_set(self) -> str:
+        return self.recipe.input_set
+
+    @property
+    def normaliser(self) -> float:
+        return self.recipe.normaliser
+
+    @property
+    def source(self) -> str:
+        return str(self.description["source"])
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        return tuple(self.description["notices"])
+
+    @property
+    def uses_future_values(self) -> bool:
+        return bool(self.description["uses_future_values"])
 
     @property
     def candidates(self) -> Candidates | None:
@@ -84,10 +99,14 @@ class Table:
 
 
 def load_table(options: DataOptions, *, to_tune: bool = True) -> Table:
+    return build_table(load_experiment(options), to_tune=to_tune)
+
+
+def build_table(experiment: Experiment, *, to_tune: bool = True) -> Table:
     """Data that is too short to tune on can still be looked at, with `to_tune` off."""
-    experiment, log = load_experiment(options), Log()
-    if options.experiment and (shipped := located(options.experiment)) != options.experiment:
-        log.say(f"There is no {options.experiment} here, so the experiment is {shipped}.")
+    log, asked = Log(), experiment.asked_as
+    if asked and located(asked) != asked:
+        log.say(f"There is no {asked} here, so the experiment is {located(asked)}.")
     learned = learn(experiment, log)
     if learned.measured < MIN_TO_TUNE and learned.recipe.step != MONTH:
         log.say(
@@ -112,21 +131,7 @@ def load_table(options: DataOptions, *, to_tune: bool = True) -> Table:
     if not recipe.naive_is_last:
         log.say(f"Naive is {recipe.naive_meaning}.")
     description = describe(experiment, learned, frame, inputs, folds, candidates, log)
-    return Table(
-        frame=frame,
-        inputs=inputs,
-        input_set=recipe.input_set,
-        normaliser=recipe.normaliser,
-        source=description["source"],
-        description=description,
-        notices=tuple(log.notices),
-        recipe=recipe.trimmed(),
-        series=series,
-        folds=folds,
-        uses_future_values=description["uses_future_values"],
-        experiment=experiment,
-        weather=learned.weather,
-    )
+    return Table(frame, inputs, description, recipe.trimmed(), series, folds, experiment, learned.weather)
 
 
 def _with_fitted_inputs(

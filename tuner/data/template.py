@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tuner.core.formulations import AUTO
+from tuner.data.settings import Experiment
 from tuner.data.table import Table
 
 COMMENT_COLUMN = 46
@@ -70,13 +71,10 @@ def experiment_text(table: Table, folder: Path) -> str:
         _line(
             "horizon",
             span or declared["horizon"],
-            "by default one step; or 1h..48h, or next-day",
+            "by default one step",
             recipe["horizon"],
         ),
-        _line(
-            "issue", [each[:5] for each in declared["issue"]] or None, "when a schedule is made", ["10:00"]
-        ),
-        _line("site", declared.get("site"), "the column that names each farm", "Farm"),
+        *_schedule(table.experiment),
         _line(
             "delay",
             declared["delay"] if table.experiment.delay else None,
@@ -106,6 +104,17 @@ def experiment_text(table: Table, folder: Path) -> str:
         _SEARCH,
     ]
     return "\n".join(parts)
+
+
+def _schedule(experiment: Experiment) -> list[str]:
+    lines = []
+    if experiment.issue:
+        lines.append(
+            _line("issue", [f"{each:%H:%M}" for each in experiment.issue], "when forecasts are made")
+        )
+    if experiment.site:
+        lines.append(_line("site", experiment.site, "the column that names each farm"))
+    return lines
 
 
 def _relative(files: Sequence[Path], folder: Path) -> list[str]:

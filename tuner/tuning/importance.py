@@ -12,7 +12,6 @@ from tuner.core.metrics import errors
 from tuner.core.problem import Problem
 from tuner.data.folds import matrix
 from tuner.data.inputs.candidates import linear_forecast
-from tuner.data.recipe import Recipe
 from tuner.data.table import Table
 from tuner.families import get_family
 from tuner.store.ledger import Ledger
@@ -31,7 +30,7 @@ def record_importance(ledger: Ledger, study: Study, table: Table, problem: Probl
     assert trained is not None
     predict = get_family(study.design.model).load(trained.model)
     columns, view = table.inputs, problem.view(row.params)
-    auto = Recipe.model_validate(table.recipe).auto
+    auto = table.recipe.auto
     linear = auto.linear if auto and view.baseline == LINEAR else None
     # A baseline is part of the forecast, so it follows the inputs that it is made from.
     used = {*view.inputs, *(linear.weights if linear else [view.baseline])}

@@ -4,17 +4,15 @@ import itertools
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import timedelta
 from typing import Any
 
 from tuner.core.bundled import EXPERIMENTS
 from tuner.core.fits import Params
 from tuner.core.options import SearchOptions
 from tuner.data.durations import spell
-from tuner.data.experiment import load_experiment
+from tuner.data.experiment import by_horizon, load_experiment
 from tuner.data.options import DataOptions
-from tuner.data.settings import Experiment
-from tuner.data.table import Table, load_table
+from tuner.data.table import Table, build_table
 from tuner.errors import InputError
 from tuner.families import get_family
 from tuner.space import Space, parse_space
@@ -31,31 +29,37 @@ def plan_search(
     data: DataOptions, options: SearchOptions, model: str | None, parameters: Mapping[str, Any] | None = None
 ) -> Plan:
     """`parameters` take the place of a space file."""
+    experiment = load_experiment(data)
     if parameters is None:
-        space = choose_space(model, options.space, load_experiment(data))  # a mistake in it shows first
+        space = choose_space(model, options.space, experiment)  # a mistake in it shows first
     elif model:
         space = parse_space({"parameters": parameters}, get_family(model))
     else:
         raise InputError("Name a model, as in tune('lightgbm', ...).")
-    table = load_table(data)
-    if table.experiment.pooling == "both":
+    if experiment.pooling == "both":
         raise InputError("--pooling both takes two searches and a blend. Run tuner study, or choose one.")
-    return Plan(table, space, options, data)
+    return Plan(build_table(experiment), space, options, data)
 
 
 def plan_comparison(data: DataOptions, options: SearchOptions, model: str | None) -> list[Plan]:
     """Horizons come one after the other."""
-    if not load_experiment(data).is_schedule:
-        data = replace(data, experiment=data.experiment or DEFAULT_EXPERIMENT)
     experiment = load_experiment(data)
+    if not data.experiment and not experiment.is_schedule:
+        data = replace(data, experiment=DEFAULT_EXPERIMENT)
+        experiment = load_experiment(data)
     models = [model] if model or options.space else dict.fromkeys(experiment.models)
     families = [choose_space(name, options.space, experiment).family for name in models]
     if experiment.is_schedule:
-        return _plan_schedule(data, options, [family.name for family in families])
-    by_horizon = _scenarios(data, experiment)
+        return _plan_schedule(build_table(experiment), data, options, [family.name for family in families])
+    groups = by_horizon(experiment)
 
-    def plan(asked: DataOptions, table: Table, model: str, *, is_for_blend: bool = False) -> Plan:
-        horizon = asked.horizon if len(by_horizon) > 1 else None
+    def plan(table: Table, model: str, *, is_for_blend: bool = False) -> Plan:
+        declared = table.experiment.horizon
+        # The options that `tuner reproduce` needs to make this one table.
+        asked = replace(
+            data, input_set=table.input_set, horizon=None if declared is None else spell(declared)
+        )
+        horizon = asked.horizon if len(groups) > 1 else None
         name = options.name and study_name(options.name, model, table.input_set, horizon)
         own = replace(options, report=False, name=name)
         if is_for_blend:
@@ -68,24 +72,23 @@ def plan_comparison(data: DataOptions, options: SearchOptions, model: str | None
         return Plan(table, space, own, asked, named, horizon, is_for_blend)
 
     plans = []
-    for scenarios in by_horizon:
-        tables = [(each, load_table(each)) for each in scenarios]
-        first_asked, first = tables[0]
-        if not all(table.frame["time"].equals(first.frame["time"]) for _, table in tables[1:]):
+    for experiments in groups:
+        tables = [build_table(each) for each in experiments]
+        first = tables[0]
+        if not all(table.frame["time"].equals(first.frame["time"]) for table in tables[1:]):
             raise InputError(
                 f"{data.experiment}: auto needs the wind speed and direction, so it has fewer rows than the "
                 "declared sets. Add them to one of those, or run auto on its own."
             )
-        is_one_plain_search = len(by_horizon) == len(families) == len(tables) == 1 and not first.candidates
+        is_one_plain_search = len(groups) == len(families) == len(tables) == 1 and not first.candidates
         if experiment.blend and not is_one_plain_search and not any(each.is_linear for each in families):
-            plans.append(plan(first_asked, first, BLENDS_LINEAR, is_for_blend=True))
-        plans += [plan(asked, table, family.name) for family in families for asked, table in tables]
+            plans.append(plan(first, BLENDS_LINEAR, is_for_blend=True))
+        plans += [plan(table, family.name) for family in families for table in tables]
     return plans
 
 
-def _plan_schedule(data: DataOptions, options: SearchOptions, models: list[str]) -> list[Plan]:
+def _plan_schedule(table: Table, data: DataOptions, options: SearchOptions, models: list[str]) -> list[Plan]:
     """One table serves every lead, so there is only a search for each model, alone or pooled."""
-    table = load_table(data)
     poolings = [table.experiment.pooling]
     if poolings == ["both"]:
         poolings = ["alone", "pooled"] if len(table.description["sites"]) > 1 else ["alone"]
@@ -99,28 +102,6 @@ def _plan_schedule(data: DataOptions, options: SearchOptions, models: list[str])
         space = choose_space(model, options.space, own.experiment)
         plans.append(Plan(own, space, replace(options, report=False, name=name), data))
     return plans
-
-
-def _scenarios(data: DataOptions, experiment: Experiment) -> list[list[DataOptions]]:
-    """The tables to search, grouped by horizon."""
-    sets = [experiment.set] if experiment.set else list(experiment.sets) or [experiment.input_set]
-    pairs = list(itertools.product(sets, experiment.horizons or [experiment.horizon]))
-    if experiment.scenarios and not data.horizon:
-        listed = [
-            (each.set, each.horizon)
-            for each in experiment.scenarios
-            if each.set in sets or not experiment.set
-        ]
-        pairs = list(listed) or pairs
-    horizons = sorted({horizon for _, horizon in pairs}, key=lambda horizon: horizon or timedelta(0))
-    return [
-        [
-            replace(data, input_set=name, horizon=None if horizon is None else spell(horizon))
-            for name, own in dict.fromkeys(pairs)
-            if own == horizon
-        ]
-        for horizon in horizons
-    ]
 
 
 def _named_settings(table: Table, space: Space) -> dict[str, Params]:

@@ -28,7 +28,7 @@ Export = Annotated[
 def inspect(data: DataOptions, export: Export = None, as_json: Json = False) -> None:
     """Show what was read and cleaned; export the table that the models see."""
     from tuner.data.experiment import load_experiment
-    from tuner.data.table import load_table
+    from tuner.data.table import build_table
 
     if export and export.suffix.lower() not in (".parquet", ".csv"):
         raise InputError(f"--table {export}: end the name with .parquet or .csv.")
@@ -37,7 +37,7 @@ def inspect(data: DataOptions, export: Export = None, as_json: Json = False) -> 
     if export and export.resolve() in [file.resolve() for file in files]:
         raise InputError(f"--table {export} would overwrite the data. Give another name.")
     with working("Reading the data"):
-        table = load_table(data, to_tune=False)
+        table = build_table(experiment, to_tune=False)
     for notice in table.notices:
         notify(notice)
     if export:

@@ -20,20 +20,21 @@ def plan(
     from tuner.data.experiment import load_experiment
     from tuner.tuning.settings import choose_space
 
-    space = choose_space(model, space_file, load_experiment(data))
+    experiment = load_experiment(data)
+    space = choose_space(model, space_file, experiment)
     for note in space.notes:
         notify(f"Note: {note}.")
     if not as_json:
         counts = f"{space.combinations:,} combinations in {space.fits:,} fits" if space.is_finite else ""
         results.print(f"{space.family.name}: {counts or 'too many combinations to list, so no grid'}")
 
-    from tuner.data.table import load_table
+    from tuner.data.table import build_table
     from tuner.tuning.estimating import estimate
     from tuner.workers.local import available_cores
 
     workers = workers or available_cores()
     with working("Reading the data") as activity:
-        table = load_table(data)
+        table = build_table(experiment)
         activity.begin("Timing a few short fits")
         times = estimate(space, table, workers)
     if as_json:

@@ -4,8 +4,9 @@ import math
 from datetime import timedelta
 
 from tuner.data.durations import spell
+from tuner.data.fields import CAPACITY
 from tuner.data.reading.sensors import Sensor
-from tuner.data.settings import CAPACITY, Preparation
+from tuner.data.settings import Preparation
 from tuner.errors import InputError
 
 MIN_SHARE_REACHED = 0.2  # above 1/6, which is what a capacity in kW gives against kWh per 10 minutes

@@ -59,7 +59,8 @@ def build_grid(readings: Readings, settings: Preparation, log: Log) -> Grid:
     row_at[place] = np.arange(len(place))
     before = row_at[place - len(turbines)]
     checked = blank_bad_readings(values, readings.sensors, settings.cleaning, log, before)
-    checked = without_conflicts(checked, place, log, "with a row per turbine, give --turbine-column")
+    advice = "with a row per turbine, give --turbine-column, and with a row per farm, --site"
+    checked = without_conflicts(checked, place, log, advice)
     speed = readings.sensors.get("wind_speed")
     factors = {"wind_speed": METRES_PER_SECOND[speed.unit]} if speed and speed.unit else {}
     if speed and speed.unit != "m/s":

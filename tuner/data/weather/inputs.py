@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from tuner.data.durations import spell
-from tuner.data.settings import Duration, Settings
+from tuner.data.fields import Duration
+from tuner.data.settings import Settings
 from tuner.data.weather.runs import Wanted, WeatherRuns, column_inputs, microseconds
 from tuner.data.weather.winds import Wind
 

@@ -10,11 +10,11 @@ from tuner.data.cleaning.grid import MAX_CONFLICTS, commonest_step, distinct, wi
 from tuner.data.cleaning.rules import blank_bad_readings
 from tuner.data.durations import MONTH, spell
 from tuner.data.log import Log, listed
-from tuner.data.reading.cells import NoRows, Source, as_text, read_sheets
+from tuner.data.reading.cells import Source, as_text, read_sheets
 from tuner.data.reading.clocks import NO_OFFSET, Times, read_times, stated_zone, zone_in_stamps
 from tuner.data.reading.garbled import under_stored_names
 from tuner.data.reading.headers import find_header, matching
-from tuner.data.reading.layout import Sheet
+from tuner.data.reading.layout import NoRows, Sheet
 from tuner.data.reading.numbers import parse_numbers, shared_mark
 from tuner.data.reading.sensors import Sensor
 from tuner.data.reading.stamps import JOIN, joined_stamps

@@ -7,7 +7,6 @@ import pandas as pd
 
 from tuner.core.metrics import SCORE_PREFIXES, Vector
 from tuner.core.ridge import ridge
-from tuner.data.recipe import Recipe
 from tuner.data.table import Table
 from tuner.serving.intervals.quantiles import (
     DEFAULT_QUANTILES,
@@ -33,7 +32,7 @@ STRETCHES = np.arange(0.7, 1.3, 0.01)
 def rated_intervals(table: Table, forecasts: Vector) -> tuple[dict[str, Any], dict[str, float]]:
     """An `Intervals` as JSON, and scores such as `test_coverage`."""
     frame = table.frame
-    now = table_conditions(frame, table.series, Recipe.model_validate(table.recipe))
+    now = table_conditions(frame, table.series, table.recipe)
     intervals = fit_intervals(frame, now, forecasts)
     quantiles = intervals.quantiles(forecasts, now, DEFAULT_QUANTILES)
     found: dict[str, float] = {}

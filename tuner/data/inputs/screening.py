@@ -1,18 +1,46 @@
-"""Columns that tell more about the next value of the target than anything known beforehand could."""
+"""Inputs judged against the training targets: those too weak to keep, and those too good to be true."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
+import pandas as pd
 
 from tuner.core.ridge import ridge
-from tuner.data.inputs.terms import earlier
+from tuner.data.inputs.terms import build_inputs, earlier
 from tuner.data.log import Log
+from tuner.data.settings import InputSet, Preparation
+from tuner.errors import InputError
 
 LAGS = 6
 MOST_ROWS = 10_000
 LEAST_ROWS = 100
 SUSPECT_CORRELATION = 0.98  # good day-ahead forecasts reach 0.9
 SUSPECT_GAIN = 0.25  # a wind speed or a weather model gains a few percent one step ahead
+
+
+def correlated(
+    name: str,
+    terms: InputSet,
+    series: pd.DataFrame,
+    in_training: np.ndarray,
+    settings: Preparation,
+    directions: Collection[str],
+    log: Log,
+) -> InputSet:
+    """An entry is judged at the target's own time, and stays or goes with all its lags."""
+    if not (least := settings.min_correlation):
+        return terms
+    targets = series["target"][in_training & ~series["low_output"] & ~series["abnormal"]]
+    found = {}
+    for term in terms:
+        unlagged = (term.model_copy(update={"lags": 1}),)
+        parts = build_inputs(series, unlagged, 0, directions, settings.timezone).loc[targets.index]
+        found[term] = np.nan_to_num(parts.assign(target=targets).corr()["target"].iloc[:-1].abs().max())
+    told = ", ".join(f"{term.name} {found[term]:.2f}" for term in sorted(terms, key=lambda t: -found[t]))
+    if not (kept := tuple(term for term in terms if found[term] >= least)):
+        raise InputError(f"min_correlation: no entry of set {name} reaches {least:g} ({told}). Lower it.")
+    log.say(f"Correlations in training: {told}. Set {name} keeps the {len(kept)} of {least:g} or more.")
+    return kept
 
 
 def warn_of_leaks(target: np.ndarray, columns: Mapping[str, np.ndarray], steps_back: int, log: Log) -> None:
