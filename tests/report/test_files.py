@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 from xml.etree import ElementTree
 
 import matplotlib
@@ -49,9 +48,8 @@ def page(tmp_path_factory):
     with Ledger(folder / "store", create=True) as ledger:
         studies = []
         for model, input_set, seconds in [("gbdt", "1", 2), ("xgboost", "2", 9)]:
-            table = replace(
-                read_table(folder / FILE, target=COLUMN, input_set=input_set), uses_future_values=True
-            )
+            table = read_table(folder / FILE, target=COLUMN, input_set=input_set)
+            table.description["uses_future_values"] = True
             rows = COMPARED | {"tuned": (0.4 / seconds, seconds)}
             studies.append(add_search(ledger, table, model, rows, hosts=("here", HOST)))
         page = publish(ledger, studies)
