@@ -104,7 +104,7 @@ def test_gains_are_those_of_the_recorded_scores(ledger, table, metric):
     clearest = min(everything, key=lambda each: each.p_alone)
     assert clearest.p == pytest.approx(len(everything) * clearest.p_alone, rel=1e-9, abs=0)
     winner = evidence.searches[0].models["tuned"]
-    assert skill_by_part(evidence, winner).tolist() == pytest.approx([20] * 4, abs=2.5)
+    assert skill_by_part(evidence, winner) == pytest.approx([20] * 4, abs=2.5)
     spread = tables_of(significance.section(evidence, differences))["seeds"].records[1]
     assert (spread["seeds"], spread[f"val_n{metric}_highest"]) == (2, winner.error)
     assert spread[f"val_n{metric}_lowest"] < winner.error

@@ -16,6 +16,7 @@ from tuner.data.zones import zone
 from tuner.report.searches import ScoredModel, SearchEvidence
 from tuner.serving.schedules.scores import rated
 from tuner.store.ledger import StoredTable
+from tuner.store.records import GIVEN
 
 SCORED_COLUMNS = ["time", "split", "target", "naive"]
 
@@ -29,6 +30,11 @@ class Evidence(SearchEvidence):
         strongest = super().reference
         assert strongest, "a table always has its references"
         return strongest
+
+    @property
+    def has_series(self) -> bool:
+        """A table that the user made has no series behind it, and so no recipe, step or wind."""
+        return self.design.input_set != GIVEN
 
     @property
     def step_seconds(self) -> float:
@@ -54,6 +60,9 @@ class Evidence(SearchEvidence):
     def rows(self) -> pd.DataFrame:
         """In the order of time, indexed by their place in the table. The wind is NaN where it is unknown."""
         rows = self.table.frame.reset_index(drop=True).astype({"target": float})
+        if not self.has_series:
+            rows = rows.assign(wind_speed=np.nan, wind_direction=np.nan)
+            return rows.sort_values("time", kind="stable") if "time" in rows else rows
         wind = self.table.series.reindex(rows["time"], columns=["wind_speed", "wind_direction"])
         rows = rows.join(wind.reset_index(drop=True))
         if self.forecasts_speed:
@@ -74,11 +83,11 @@ class Evidence(SearchEvidence):
 
     @property
     def forecasts_speed(self) -> bool:
-        return self.table.description["quantity"] == "speed"
+        return self.table.description.get("quantity") == "speed"
 
     @property
     def target_unit(self) -> str:
-        return self.table.description["unit"] or "the target's unit"
+        return self.table.description.get("unit") or "the target's unit"
 
     @cached_property
     def ranges(self) -> pd.DataFrame:
@@ -88,11 +97,11 @@ class Evidence(SearchEvidence):
     @property
     def is_shuffled(self) -> bool:
         """Whether the test rows are scattered among the others in time."""
-        return self.recipe.split.shuffle
+        return self.has_series and self.recipe.split.shuffle
 
     @property
     def is_output(self) -> bool:
-        return self.table.description["quantity"] in ("power", "energy")
+        return self.table.description.get("quantity") in ("power", "energy")
 
     @property
     def level_unit(self) -> str:

@@ -19,9 +19,10 @@ from tuner.report.evidence import SCORED_COLUMNS, Evidence, ScheduleEvidence
 from tuner.report.searches import FinishedSearch, ScoredModel, SearchEvidence
 from tuner.report.summary import served_fact
 from tuner.serving.saved import SavedModel
+from tuner.serving.schedules.backtesting import latest_backtest
 from tuner.store.blends import Blend, Mixture
-from tuner.store.ledger import Ledger
-from tuner.store.records import Design, Reported, Step, Study, best_step
+from tuner.store.ledger import Ledger, StoredTable
+from tuner.store.records import GIVEN, Design, Reported, Step, Study, best_step
 
 
 def gather_searches(ledger: Ledger, studies: Sequence[Study], blend: Blend | None = None) -> SearchEvidence:
@@ -37,14 +38,19 @@ def gather_searches(ledger: Ledger, studies: Sequence[Study], blend: Blend | Non
 
 def gather(ledger: Ledger, studies: Sequence[Study], blend: Blend | None = None) -> Evidence:
     design = studies[0].design
-    found = _fields(gather_searches(ledger, studies, blend))
-    table = ledger.table(design.table, SCORED_COLUMNS)
-    return Evidence(**found | {"references": _references(table.frame, design)}, table=table)
+    found = gather_searches(ledger, studies, blend)
+    table = _scored_table(ledger, design.table, design.input_set)
+    return Evidence(**_fields(replace(found, references=_references(table, design))), table=table)
+
+
+def _scored_table(ledger: Ledger, key: str, input_set: str) -> StoredTable:
+    if input_set != GIVEN:
+        return ledger.table(key, SCORED_COLUMNS)
+    table = ledger.table(key)  # which may have no times
+    return replace(table, frame=table.frame.filter(SCORED_COLUMNS))
 
 
 def gather_schedule(ledger: Ledger, studies: Sequence[Study], blend: Blend | None = None) -> ScheduleEvidence:
-    from tuner.serving.schedules.backtesting import latest_backtest
-
     found = gather_searches(ledger, studies, blend)
     if blend and found.blend:
         served, saved = found.blend, SavedModel.of_blend(ledger, blend)
@@ -55,7 +61,7 @@ def gather_schedule(ledger: Ledger, studies: Sequence[Study], blend: Blend | Non
     curve = ScoredModel("", row, row.scores[found.score_names[0]], np.empty(0))
     backtest = latest_backtest(ledger, saved)
     return ScheduleEvidence(
-        **_fields(found) | {"references": {row.role: curve}},
+        **_fields(replace(found, references={row.role: curve})),
         recipe=saved.card.first_member.recipe,
         served=served,
         forecasts=backtest.forecasts,
@@ -86,12 +92,14 @@ def _store_option(store: Path) -> str:
     return str(store.relative_to(Path.cwd()) if store.is_relative_to(Path.cwd()) else store)
 
 
-def _references(frame: pd.DataFrame, design: Design) -> dict[str, ScoredModel]:
+def _references(table: StoredTable, design: Design) -> dict[str, ScoredModel]:
     """From the table, since a study may have recorded naive alone."""
-    found = {}
+    found, frame = {}, table.frame
     for role, (params, forecasts) in references(frame).items():
         row = Reported(role, params, scores(frame, design.normaliser, forecasts))
         found[role] = ScoredModel("", row, row.scores[f"val_n{design.metric}"], forecasts)
+    if design.input_set == GIVEN and not table.description["baseline"]:
+        return {"naive": found["mean"]}  # without a baseline, all three are the mean
     return found
 
 
@@ -174,17 +182,17 @@ def mismatches(ledger: Ledger, one: Study, others: Sequence[Study]) -> Iterator[
     is_one_table = all(other.design.table == one.design.table for other in others)
 
     @cache
-    def delay_and_rows(key: str) -> tuple[object, object]:
+    def delay_and_rows(key: str, input_set: str) -> tuple[object, object]:
         if is_one_table:  # it equals itself, and may take seconds to read
             return None, None
-        table = ledger.table(key, SCORED_COLUMNS)
+        table = _scored_table(ledger, key, input_set)
         rows = pd.util.hash_pandas_object(table.frame, index=False)
         return table.description["delay_seconds"], digest(rows.to_numpy())
 
     def basis(study: Study) -> dict[str, object]:
         if not (one.design.table and study.design.table):
             return {"their rows, folds or scorer": study.design.rows}
-        delay, rows = delay_and_rows(study.design.table)
+        delay, rows = delay_and_rows(study.design.table, study.design.input_set)
         return {
             "whether they use future values": study.design.uses_future_values,
             "their horizon": (study.design.horizon_seconds, delay),

@@ -183,7 +183,9 @@ def _write_forecasts(evidence: Evidence, path: Path) -> None:
     models |= {"blend": evidence.blend} if evidence.blend else {}
     forecasts = {name: model.forecasts[later].astype(np.float32) for name, model in models.items()}
     rows = frame.loc[later]
-    known = {**rows, "time": _iso_times(rows["time"]), "split": rows["split"].astype(str)}
+    known = {**rows, "split": rows["split"].astype(str)}
+    if "time" in rows:
+        known["time"] = _iso_times(rows["time"])
     caveat = {"caveat": [evidence.caveat] * len(rows)} if evidence.caveat else {}
     write_csv(pa.table(known | forecasts | caveat), path)
 

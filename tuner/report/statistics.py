@@ -136,7 +136,7 @@ def gain_over(mean_loss: Any, other: Any, metric: Metric) -> Any:
 
 
 def block_of(evidence: Evidence) -> int | None:
-    return block_length(len(evidence.test), evidence.recipe.steps_back)
+    return block_length(len(evidence.test), evidence.recipe.steps_back if evidence.has_series else 1)
 
 
 def block_length(rows: int, steps_ahead: int) -> int | None:

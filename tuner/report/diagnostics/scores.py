@@ -21,6 +21,7 @@ _DECOMPOSITION = {
     "spread": Column("Difference in spread, %", PERCENT),
     "random": Column("Random, %", PERCENT),
 }
+NO_SERIES = "the table was given as it is, and has no clock"
 FLOOR = 0.01  # of the normaliser
 COLUMNS = COMMON | {
     "rmse": Column("RMSE"),
@@ -60,6 +61,8 @@ def regimes(evidence: Evidence) -> Section:
 
 
 def seasons(evidence: Evidence) -> Section:
+    if not evidence.has_series:
+        return Section.not_applicable("Seasons", NO_SERIES)
     seasons = pd.Categorical.from_codes(evidence.test["local_time"].dt.month % 12 // 3, SEASONS)
     text = f"Those that the test range reaches, by the date in {evidence.timezone}."
     return Section("Seasons", text, [], [by_group(evidence, "season", seasons)])

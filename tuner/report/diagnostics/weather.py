@@ -13,6 +13,7 @@ from scipy.stats import ks_2samp
 from tuner.data.split import RANGES
 from tuner.report import canvas
 from tuner.report.canvas import BLUE, GREY, INK, ORANGE, WARNING, Panel
+from tuner.report.diagnostics.scores import NO_SERIES
 from tuner.report.evidence import Evidence
 from tuner.report.sections import RATIO, Column, ReportTable, Section, grid_table, p_value
 
@@ -55,6 +56,9 @@ def power_curve(evidence: Evidence) -> Section:
 
 
 def means(evidence: Evidence) -> Section:
+    title = "Hourly and monthly means"
+    if not evidence.has_series:
+        return Section.not_applicable(title, NO_SERIES)
     cycles, text = {"hour": range(24), "month": range(1, 13)}, f"By the clock of {evidence.timezone}."
     if evidence.step_seconds >= 86_400:
         del cycles["hour"]
@@ -63,9 +67,7 @@ def means(evidence: Evidence) -> Section:
     means = {part: profiles(evidence, getattr(times, part)).reindex(columns=cycles[part]) for part in cycles}
     note = f"In {evidence.target_unit}. A model's means are over the test rows."
     tables = [grid_table(f"{part}ly-means", f"Means by {part}", note, each) for part, each in means.items()]
-    return Section(
-        "Hourly and monthly means", text, [_cycle(evidence, *each) for each in means.items()], tables
-    )
+    return Section(title, text, [_cycle(evidence, *each) for each in means.items()], tables)
 
 
 def _cycle(evidence: Evidence, part: str, means: pd.DataFrame) -> Panel:
@@ -171,7 +173,7 @@ def compass(axes: Axes) -> Any:
 
 def shift(evidence: Evidence) -> Section:
     ranges = {name: evidence.rows[evidence.rows["split"] == name] for name in RANGES}
-    if months := evidence.recipe.split.held_out_months:
+    if evidence.has_series and (months := evidence.recipe.split.held_out_months):
         test_range, held = ranges.pop("test"), evidence.test["local_time"].dt.month.isin(months).to_numpy()
         parts = {"test, other months": test_range[~held], "held-out months": test_range[held]}
         ranges |= {name: rows for name, rows in parts.items() if len(rows)}

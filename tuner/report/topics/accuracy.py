@@ -17,13 +17,14 @@ MOST_ROWS = 0.95  # of those measured. A test range that keeps fewer may not sta
 
 
 def section(evidence: Evidence) -> Section:
-    noun, weight = evidence.noun, evidence.references["mix"].row.params["naive_weight"]
     text = (
         "Errors are in % of the normaliser. Skill is how far the error is below that of "
-        f"{evidence.phrase(evidence.reference)}, the strongest reference on validation. Naive is "
-        f"{evidence.naive_meaning}, and its weight in the mix is {weight:.3f}. Bias (nMBE) is actual minus "
-        f"{noun}, so a positive one means that the {noun}s are too low."
+        f"{evidence.phrase(evidence.reference)}, the strongest reference on validation. Bias (nMBE) is "
+        f"actual minus {evidence.noun}, so a positive one means that the {evidence.noun}s are too low."
     )
+    if mix := evidence.references.get("mix"):
+        weight = mix.row.params["naive_weight"]
+        text += f" Naive is {evidence.naive_meaning}, and its weight in the mix is {weight:.3f}."
     panels = _both_ranges(evidence)
     return Section(
         "Accuracy",

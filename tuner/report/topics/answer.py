@@ -50,7 +50,7 @@ def of_arrays(evidence: SearchEvidence) -> Answer:
             f"In {cost}, {scored} were scored.",
             f"The winner's loss is {winner.error:.5g}, and their median {usual:.5g}.",
         ),
-        ", ".join(f"{name}={value!r}" for name, value in winner.row.params.items()),
+        _keywords(winner),
     )
 
 
@@ -90,14 +90,21 @@ def _choice(evidence: Evidence, differences: Differences) -> Finding:
 
 
 def _serving(evidence: Evidence) -> tuple[str, str]:
-    """The command that serves the choice, and the words that lead to it."""
+    """The command that serves the choice, or else its settings; and the words that lead to that."""
     if evidence.caveat:
         return "", ""
     model = evidence.best_served
+    if not evidence.has_series:
+        winner = evidence.by_winner[0].models["tuned"]
+        return _keywords(winner), f"The settings of {winner.name}:"
     command = _command(evidence, model, evidence.recipe)
     if model is not evidence.best:
         return command, f"Only tuned models are served. The best of them is {evidence.phrase(model)}:"
     return command, "To use that model all the same:" if model.error >= evidence.reference.error else ""
+
+
+def _keywords(model: ScoredModel) -> str:
+    return ", ".join(f"{name}={value!r}" for name, value in model.row.params.items())
 
 
 def _command(evidence: SearchEvidence, model: ScoredModel, recipe: Recipe, *options: str) -> str:

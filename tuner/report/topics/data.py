@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,8 @@ OVERVIEW_POINTS = 400
 
 
 def section(evidence: Evidence) -> Section:
-    return Section("Data", "", [*_panels(evidence)], [*tables(evidence)], findings=[*_findings(evidence)])
+    panels = [*_panels(evidence)] if evidence.has_series else []
+    return Section("Data", "", panels, [*tables(evidence)], findings=[*_findings(evidence)])
 
 
 def _findings(evidence: Evidence) -> Iterator[Finding]:
@@ -37,11 +39,11 @@ def tables(evidence: SearchEvidence) -> Iterator[ReportTable]:
     items = {
         "file": evidence.design.source,
         **{f"{role.replace('_', ' ')} column": name for role, name in about["columns"].items() if name},
-        "validation folds": len(about["folds"]),
+        "validation folds": len(evidence.searches[0].study.provenance["folds"] or about["folds"]),
     }
     if "schedule" not in about:
-        source = about["normaliser_source"].replace("_", " ")
-        items["normaliser"] = f"{evidence.design.normaliser:,.6g} ({source})"
+        source = about.get("normaliser_source", "").replace("_", " ")
+        items["normaliser"] = f"{evidence.design.normaliser:,.6g}" + (f" ({source})" if source else "")
     for each in evidence.searches:
         kind = "candidates" if each.formulation else "inputs"
         items[f"{kind} of set {each.design.input_set}"] = ", ".join(each.description["inputs"])
@@ -49,15 +51,14 @@ def tables(evidence: SearchEvidence) -> Iterator[ReportTable]:
     yield ReportTable("data", "What was read", "", records)
 
     records = [
-        {"range": name, "from": _minute(each["start"]), "to": _minute(each["end"]), "rows": each["rows"]}
+        {"range": name, **_period(each), "rows": each["rows"]}
         | {"measured": each.get("measured"), "left_out": left_out(each.get("left_out", {})) or None}
         for name, each in about["ranges"].items()
     ]
     yield ReportTable("ranges", "Ranges", "Every model is scored on the same rows.", records)
 
     records = [
-        {"site": name, "from": _minute(each["start"]), "to": _minute(each["end"]), "rows": each["rows"]}
-        | {"capacity": f"{each['capacity']:,.6g}"}
+        {"site": name, **_period(each), "rows": each["rows"]} | {"capacity": f"{each['capacity']:,.6g}"}
         for name, each in about.get("sites", {}).items()
     ]
     yield ReportTable("sites", "Sites", "A site's errors are in % of its capacity.", records)
@@ -69,8 +70,11 @@ def tables(evidence: SearchEvidence) -> Iterator[ReportTable]:
     yield ReportTable("notices", "Notices", "What tuner said as it read the data.", records)
 
 
-def _minute(time: str) -> str:
-    return f"{pd.Timestamp(time):%Y-%m-%d %H:%M %Z}"
+def _period(extent: dict[str, Any]) -> Record:
+    ends = {"from": "start", "to": "end"}
+    return {
+        word: f"{pd.Timestamp(extent[end]):%Y-%m-%d %H:%M %Z}" for word, end in ends.items() if end in extent
+    }
 
 
 def _panels(evidence: Evidence) -> Iterator[Panel]:

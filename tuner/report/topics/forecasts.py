@@ -24,7 +24,8 @@ def panels(evidence: Evidence) -> Iterator[Panel]:
     styles = {evidence.naive: GREY, search.models["default"]: ORANGE, search.models["tuned"]: BLUE}
     yield _against_actual(evidence, evidence.naive, GREY)
     yield _against_actual(evidence, search.models["tuned"], BLUE)
-    yield _trace(evidence, styles, search.name)
+    if evidence.has_series:
+        yield _trace(evidence, styles, search.name)
     for name in dict.fromkeys(each.design.input_set for each in evidence.searches):
         yield _by_condition(evidence, name)
 
@@ -137,8 +138,7 @@ def _by_condition(evidence: Evidence, input_set: str) -> Panel:
 
     what = "wind speed" if windy else "level"
     name = f"error-by-{what.replace(' ', '-')}-{quote(input_set, safe='')}"
-    note = (
-        f"The tuned models, by what was measured at the target's own time, in bands of {fewest} rows or more."
-    )
+    note = f"The tuned models, by the measured {what}, in bands of {fewest} rows or more."
+    title = f"Error by {what}, set {input_set}" if evidence.has_series else f"Error by {what}"
     top = canvas.legend_room(keys)
-    return Panel(name, f"Error by {what}, set {input_set}", note, draw, 2.95 + top, top=top)
+    return Panel(name, title, note, draw, 2.95 + top, top=top)

@@ -37,7 +37,7 @@ def _coverage(evidence: Evidence, model: ScoredModel, scores: dict[str, float]) 
 
 def sections(evidence: Evidence) -> list[Section]:
     rated = _rated(evidence)
-    if not rated:
+    if not (rated and evidence.has_series):
         return []
     columns = [f"{prefix}_{name}" for prefix in ("val", "test") for name in MEASURES]
     records = [{"model": model.name} | {name: own[name] for name in columns} for model, own in rated.items()]

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 
 from tuner.report import canvas
@@ -20,7 +19,7 @@ def section(evidence: Evidence, differences: Differences) -> Section:
     against = [
         ("default", "default", differences.tuning),
         ("reference", evidence.phrase(evidence.reference), differences.stronger),
-        ("naive", "naive", differences.naive),
+        ("naive", evidence.naive.name, differences.naive),
     ]
     tuning, *others = _tests(evidence, differences)
     return Section(
@@ -177,16 +176,17 @@ def _seeds(evidence: Evidence) -> ReportTable:
 
 def _parts(evidence: Evidence) -> ReportTable:
     models = [*_defaults_and_winners(evidence), *filter(None, [evidence.blend])]
-    by_model = {model.name: skill_by_part(evidence, model) for model in models}
     records = [
-        {"model": name, **{f"skill_part_{part}": gain for part, gain in enumerate(gains, 1)}}
-        for name, gains in by_model.items()
+        {"model": model.name}
+        | {f"skill_part_{part}": gain for part, gain in enumerate(skill_by_part(evidence, model), 1)}
+        for model in models
     ]
-    starts = listed([f"{time:%Y-%m-%d %H:%M %Z}" for time in next(iter(by_model.values())).index])
-    note = (
-        f"How far {evidence.measure} is below that of {evidence.phrase(evidence.reference)}, in %. The parts "
-        f"are equal and begin at {starts}."
-    )
+    note = f"How far {evidence.measure} is below that of {evidence.phrase(evidence.reference)}, in %."
+    if "time" in evidence.test:
+        starts = [evidence.test["time"].iloc[part[0]] for part in _test_parts(evidence)]
+        note += (
+            f" The parts are equal and begin at {listed([f'{each:%Y-%m-%d %H:%M %Z}' for each in starts])}."
+        )
     return ReportTable("test-parts", "Skill in each part of the test range", note, records)
 
 
@@ -194,12 +194,17 @@ def _defaults_and_winners(evidence: Evidence) -> list[ScoredModel]:
     return [search.models[role] for search in evidence.searches for role in ("default", "tuned")]
 
 
-def skill_by_part(evidence: Evidence, model: ScoredModel) -> pd.Series:
-    """The gain over the strongest reference in consecutive parts of the test range, by their first times."""
-    parts = np.array_split(np.arange(len(evidence.test)), TEST_PARTS)
+def skill_by_part(evidence: Evidence, model: ScoredModel) -> list[float]:
+    """The gain over the strongest reference in consecutive parts of the test range."""
     own, other = losses(evidence, model), losses(evidence, evidence.reference)
-    gains = [float(gain_over(own[part].mean(), other[part].mean(), evidence.metric)) for part in parts]
-    return pd.Series(gains, evidence.test["time"].iloc[[part[0] for part in parts]])
+    return [
+        float(gain_over(own[part].mean(), other[part].mean(), evidence.metric))
+        for part in _test_parts(evidence)
+    ]
+
+
+def _test_parts(evidence: Evidence) -> list[np.ndarray]:
+    return np.array_split(np.arange(len(evidence.test)), TEST_PARTS)
 
 
 def gains(evidence: Evidence, name: str, other: str, pairs: list[Difference]) -> Panel:
