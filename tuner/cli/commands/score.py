@@ -36,7 +36,7 @@ MEASURES = {
     "nmbe": ("nMBE", ".4f"),
     "naive_nrmse": ("Naive nRMSE", ".4f"),
     "skill": ("Skill (%)", "+.2f"),
-    "pinball": ("Pinball", ".4f"),
+    "pinball": ("Mean pinball loss", ".4f"),
     "coverage": ("P10 to P90 covers (%)", ".1f"),
     "width": ("P10 to P90 width", ".4f"),
 }
