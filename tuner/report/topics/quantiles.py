@@ -12,7 +12,7 @@ from tuner.report.topics.intervals import COVERAGE_WITHIN
 from tuner.serving.schedules.scores import THIRDS, measures
 from tuner.serving.schedules.spread import LEARNED, at_levels
 
-LEVELS = np.array([0.01, *np.arange(5, 100, 5) / 100, 0.99])
+LEVELS = [each / 100 for each in (1, *range(5, 100, 5), 99)]
 FAN = {(0.01, 0.99): 0.12, (0.1, 0.9): 0.2, (0.3, 0.7): 0.3}  # each band's ends, and how dark it is
 FAN_DAYS = 5
 
@@ -52,7 +52,7 @@ def _scores(groups: dict[str, pd.DataFrame]) -> ReportTable:
 def shares_below(evidence: ScheduleEvidence, rows: pd.DataFrame) -> pd.DataFrame:
     """For each level, the percent of measurements `below` its quantile, and `at_or_below` it.
 
-    The two differ where measurement and quantile are both zero, as in a calm.
+    The two differ where measurement and quantile are equal, as in a calm or at full output.
     """
     quantiles = at_levels(evidence.forecasts.loc[rows.index, LEARNED].to_numpy(), LEVELS)
     measured = rows["measured"].clip(0, 1).to_numpy()[:, None]
@@ -60,7 +60,7 @@ def shares_below(evidence: ScheduleEvidence, rows: pd.DataFrame) -> pd.DataFrame
         "below": (measured < quantiles).mean(axis=0),
         "at_or_below": (measured <= quantiles).mean(axis=0),
     }
-    return 100 * pd.DataFrame(shares, (100 * LEVELS).round())
+    return 100 * pd.DataFrame(shares, [round(100 * each) for each in LEVELS])
 
 
 def _reliability_table(shares: dict[str, pd.DataFrame]) -> ReportTable:

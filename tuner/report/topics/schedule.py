@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,7 @@ NAMES = {
     "climatology": "climatology",
     "persistence": "persistence",
 }
-_LINES = {
+_LINES: dict[str, dict[str, Any]] = {
     "forecast": {"color": BLUE, "linewidth": 2, "zorder": 3},
     "default": {"color": ORANGE, "linewidth": 1.3},
     "naive": {"color": INK, "linewidth": 1.3, "linestyle": "--"},
@@ -220,7 +221,7 @@ def _by_site(groups: pd.DataFrame) -> Panel:
         axes.hlines(range(len(names)), shown["forecast"], shown["naive"], GREY, linewidth=0.8)
         for column, (marker, face, edge) in marks.items():
             if column in shown:
-                style = {"mfc": face, "mec": edge, "mew": 1.5, "label": NAMES[column]}
+                style: dict[str, Any] = {"mfc": face, "mec": edge, "mew": 1.5, "label": NAMES[column]}
                 axes.plot(shown[column], range(len(names)), marker, **style)
         axes.set(xlabel="Test nRMSE, %", xmargin=0.08)
         axes.xaxis.set_major_locator(canvas.round_ticks(5))
