@@ -24,9 +24,10 @@ from benchmarks._peers import TUNERS
 from benchmarks._setting import STORE, farm, print_header, print_row
 from tuner.core.bundled import SEARCH_SPACES
 from tuner.core.fits import digest
-from tuner.data.folds import problem_of
+from tuner.data.experiment import load_experiment
+from tuner.data.given import AnyTable, table_for
 from tuner.data.options import DataOptions
-from tuner.data.table import Table, load_table
+from tuner.tuning.validation import validation_of
 
 PEERS = [name for name in TUNERS if name != "auto"]
 MODELS = ["lightgbm", "xgboost", "catboost", "gbdt"]
@@ -44,7 +45,7 @@ def main(quick: bool) -> None:
 
 
 def compare(
-    tables: list[Table], models: list[str], spaces: Path, peers: list[str], seeds: int, seconds: float
+    tables: list[AnyTable], models: list[str], spaces: Path, peers: list[str], seeds: int, seconds: float
 ) -> None:
     short = seconds / SOONER
     print(f"Validation RMSE, median of {seeds} seeds. A gap above 0 puts auto behind the best peer.\n")
@@ -54,7 +55,7 @@ def compare(
     for table in tables:
         for model in models:
 
-            def traces(name: str, limit: float, table: Table = table, model: str = model) -> list[Trace]:
+            def traces(name: str, limit: float, table: AnyTable = table, model: str = model) -> list[Trace]:
                 return [run(name, table, spaces / f"{model}.yaml", seed, limit) for seed in range(seeds)]
 
             theirs = [error_at(traces(peer, seconds), seconds) for peer in peers]
@@ -73,11 +74,11 @@ def error_at(traces: list[Trace], seconds: float) -> float:
     return median(min((error for at, error in trace if at <= seconds), default=math.inf) for trace in traces)
 
 
-def run(name: str, table: Table, space: Path, seed: int, seconds: float) -> Trace:
-    problem = problem_of(table)
+def run(name: str, table: AnyTable, space: Path, seed: int, seconds: float) -> Trace:
+    problem = validation_of(table).problem
     kept = STORE / "tuners" / f"{name}-{digest(problem.digest, space.read_text(), seed, seconds)}.json"
     if not kept.exists():
-        rows = problem.rows(problem.folds[-1])
+        rows = problem.rows(problem.folds[-1], problem.view({}))
         with TemporaryDirectory() as folder, TemporaryFile("w+") as output:
             task = Path(folder, "task.npz")
             np.savez(task, rows.x_train, rows.y_train, rows.x_validation, rows.y_validation)
@@ -114,6 +115,7 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=60)
     given = parser.parse_args()
-    loaded = [load_table(DataOptions(table=each)) for each in given.tables]
+    asked = [DataOptions(table=(each,)) for each in given.tables]
+    loaded = [table_for(each, load_experiment(each)) for each in asked]
     folder = SEARCH_SPACES / "wide" if given.space == "wide" else SEARCH_SPACES
     compare(loaded, given.models, folder, given.peers, given.seeds, given.seconds)

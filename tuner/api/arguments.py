@@ -28,6 +28,7 @@ Group = TypeVar("Group", DataOptions, SearchOptions)
 class Options(TypedDict, total=False):
     """Those of `tuner tune`, with `input_set` for --set."""
 
+    table: Any  # a file or a frame
     target: str | None
     input_set: str | int
     horizon: str | None
@@ -73,7 +74,8 @@ def data_options(
     """Also whether all were files. Frames are written to files that last as long as the block."""
     given = _checked(options) | {"experiment": experiment and Path(experiment)}
     with tempfile.TemporaryDirectory() as folder:
-        for key, exports in (("data", data), ("known", known), ("outages", outages)):
+        table = () if given.get("table") is None else given["table"]
+        for key, exports in {"data": data, "known": known, "outages": outages, "table": table}.items():
             given[key] = tuple(_as_file(each, Path(folder)) for each in as_sources(exports))
         yield _group(DataOptions, given), not any(Path(folder).iterdir())
 

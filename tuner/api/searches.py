@@ -15,6 +15,7 @@ from tuner.search.progress import Observer
 from tuner.serving.forecaster import Exports, logger
 
 if TYPE_CHECKING:
+    from tuner.data.given import AnyTable
     from tuner.tuning.backtesting import BacktestResult
 
 
@@ -32,6 +33,11 @@ class _Logging(Observer):
 
     def news(self, message: str) -> None:
         logger.info(message)
+
+
+def _log_notices(table: "AnyTable") -> None:
+    for notice in table.notices:
+        (logger.warning if notice in table.description["warnings"] else logger.info)(notice)
 
 
 def tune(
@@ -54,8 +60,9 @@ def tune(
         plan = plan_search(asked, search_options(file, store, options), model, parameters)
         if not are_files:
             plan.data = None
-        for notice in (*plan.table.notices, *plan.space.notes):
-            logger.info(notice)
+        _log_notices(plan.table)
+        for note in plan.space.notes:
+            logger.info(note)
         return result(study.tune(plan, _Logging()).study.id, store=store)
 
 
@@ -82,8 +89,7 @@ def study(
         if not are_files:
             for plan in plans:
                 plan.data = None
-        for notice in plans[0].table.notices:
-            logger.info(notice)
+        _log_notices(plans[0].table)
         compared = compare(plans, search, _Logging())
     own = studies_frame(compared.studies.values())
     blend, page = compared.document()["blend"], compared.report

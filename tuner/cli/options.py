@@ -55,9 +55,9 @@ class GroupedHelp(TyperCommand):
 
 
 def option_group(name: str, group: type[Any], options: dict[str, Any]) -> Callable[[Command], Command]:
-    """Give a command an option for each field of the dataclass `group`, and hand it one as its argument."""
+    """Give a command an option for these fields of the dataclass `group`, and hand it one as its argument."""
     shared = []
-    for field in fields(group):
+    for field in (each for each in fields(group) if each.name in options):
         # typer gives a repeated option as a list.
         kind, default = (list[Path] | None, None) if field.default == () else (field.type, field.default)
         annotation = Annotated[kind, options[field.name]]  # type: ignore[valid-type]
@@ -119,8 +119,9 @@ _DATA = {
     "known_delay": _data("--known-delay", "TIME", "How long after its issue time a run arrives."),
     "known_timezone": _data("--known-timezone", "ZONE", "Of their stamps."),
 }
+_TABLE = _data("--table", "FILE", "A table of your own inputs and a target, in place of an export.")
 _SEARCH = {
-    "space": _search("--space", "FILE", "A space file. Default: the model's own."),
+    "space": _search("--space", "FILE", "A space file, or wide. Default: the model's own."),
     "strategy": _search(
         "--strategy", "NAME", f"{', '.join(plugin_names('tuner.strategies'))}. Default: auto."
     ),
@@ -147,4 +148,5 @@ WithReport = Annotated[bool, _SEARCH["report"]]
 WithMlflow = Annotated[bool, _SEARCH["mlflow"]]
 
 with_data_options = option_group("data", DataOptions, _DATA)
+with_data_or_table_options = option_group("data", DataOptions, _DATA | {"table": _TABLE})
 with_search_options = option_group("search", SearchOptions, _SEARCH)

@@ -12,10 +12,11 @@ from rich.table import Table as Grid
 from tuner.cli.console import notify, results
 from tuner.core.metrics import skill
 from tuner.core.references import REFERENCES
+from tuner.data.given import AnyTable
 from tuner.data.options import DataOptions
-from tuner.data.table import Table
 from tuner.report.summary import ComparisonSummary, Summary
 from tuner.report.text import counted, duration, left_out, listed
+from tuner.store.records import GIVEN
 
 if TYPE_CHECKING:
     from tuner.store.blends import Mixture
@@ -24,7 +25,7 @@ LEAST_COLUMNS = 3
 UNBOUNDED = 1000
 
 
-def print_summary(summary: Summary, table: Table) -> None:
+def print_summary(summary: Summary, table: AnyTable) -> None:
     study = summary.study
     design, winner = study.design, summary.reported["tuned"]
     results.print(
@@ -33,7 +34,7 @@ def print_summary(summary: Summary, table: Table) -> None:
     _print_grid(_scores(summary))
     normaliser = "each site's capacity" if summary.schedule else f"{design.normaliser:,.6g}"
     results.print(f"\nErrors are in % of {normaliser}. Skill is against {_reference(summary)}.")
-    results.print(_intervals(summary.interval_scores, summary))
+    _print_intervals(summary.interval_scores, summary)
     _print_rows(table.description["ranges"])
     _print_served("the winner", summary.served)
     _say_if_behind("The winner", winner.scores, summary)
@@ -45,11 +46,16 @@ def print_summary(summary: Summary, table: Table) -> None:
     for name, value in winner.params.items():
         results.print(f"  {name}: {value if isinstance(value, str) else json.dumps(value)}")
     results.print(f"\n{_coverage(summary)}")
+    if used := summary.budget_use:
+        outlook = "may well" if used.more_may_help else "are unlikely to"
+        results.print(
+            f"It came within 0.1 % of its best at fit {used.fits_needed:,}. More fits {outlook} help."
+        )
     if summary.report:
         print_report(summary.report)
 
 
-def suggest_auto(table: Table, data: DataOptions) -> None:
+def suggest_auto(table: AnyTable, data: DataOptions) -> None:
     """To a user who has the paper's inputs on a file of their own."""
     if data.data and not table.uses_future_values and table.input_set in ("1", "2"):
         notify("Try --set auto: it searches the inputs too, which often gains more than tuning does.")
@@ -77,12 +83,18 @@ def print_comparison(compared: ComparisonSummary) -> None:
         _print_grid(_ranking(summaries, names, mixture))
         results.print(f"\nErrors are nRMSE in %. Skill is against {_reference(summaries[0])}.")
         _print_rows(summaries[0].ranges or {})
+        gaining = [each for each in summaries if each.budget_use and each.budget_use.more_may_help]
+        if gaining:
+            results.print(f"More fits may well help {listed([names[each.study.id] for each in gaining])}.")
+        else:
+            results.print("More fits are unlikely to help.")
         if mixture:
             terms = (f"{each.weight:.2f} {names[each.study]}" for each in mixture.members)
-            results.print(f"Blend: {' + '.join(terms)}.\n{_intervals(mixture.scores, summaries[0])}")
+            results.print(f"Blend: {' + '.join(terms)}.")
+            _print_intervals(mixture.scores, summaries[0])
             _print_served("the blend", mixture.served)
             _say_if_behind("The blend", mixture.scores, summaries[0])
-    if blend := compared.blend:
+    if (blend := compared.blend) and summaries[0].study.design.input_set != GIVEN:
         name = compared.serves_as or blend.id
         files = "--data FILE --known FILE --at now" if summaries[0].schedule else "--data FILE"
         results.print(f"\nForecast with the blend: tuner predict {shlex.quote(name)} {files}")
@@ -161,9 +173,11 @@ def _reference(summary: Summary) -> str:
     return f"{name} (naive is the power curve)" if summary.schedule else name
 
 
-def _intervals(scores: Mapping[str, float], summary: Summary) -> str:
+def _print_intervals(scores: Mapping[str, float], summary: Summary) -> None:
+    if "test_coverage" not in scores:
+        return
     quantiles = "P1 to P99" if summary.schedule else "P10, P50 and P90"
-    return (
+    results.print(
         f"P10 to P90 covers {scores['test_coverage']:.1f} % of the test range; "
         f"the mean pinball loss of {quantiles} is {scores['test_pinball']:.4f} %."
     )

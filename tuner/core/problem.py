@@ -56,11 +56,14 @@ class Problem:
     inputs: tuple[str, ...] = ()  # the columns' names, which views refer to
     weights: Vector | None = None  # in training and in scoring
     objective: Objective = Objective()
+    baseline: str | None = None  # without views: a column that is no input, and that forecasts are added to
     # If so, each fit names its view among its parameters. Workers get this by pickle.
     views: Callable[[str], View] | None = None
 
     def view(self, params: Params) -> View:
-        return self.views(str(params[VIEW])) if self.views else View(self.inputs)
+        if self.views:
+            return self.views(str(params[VIEW]))
+        return View(tuple(name for name in self.inputs if name != self.baseline), self.baseline)
 
     def x_of(self, numbers: RowNumbers) -> Matrix:
         return self.x.iloc[numbers] if hasattr(self.x, "iloc") else self.x[numbers]
@@ -93,6 +96,8 @@ class Problem:
     def digest(self) -> str:
         """Equal for problems whose fits give equal curves. What a problem does not use adds nothing to it."""
         parts: list[Any] = [self.rows(fold).digest for fold in self.folds]
+        if self.baseline:
+            parts.append(self.inputs.index(self.baseline))
         if self.objective.scorer:
             parts.append([self.objective.names, self.objective.weighs_folds_equally])
         if len(set(self.training_sizes)) < len(self.folds):

@@ -37,6 +37,7 @@ _OTHER_KEYS = {
     "known_lead": "known.lead",
     "known_delay": "known.delay",
     "known_timezone": "known.timezone",
+    "table": "data",
     "test_from": "split.test_from",
 }
 _KEYS = {

@@ -7,6 +7,7 @@ from pathlib import Path
 @dataclass(frozen=True)
 class DataOptions:
     data: tuple[Path, ...] = ()
+    table: tuple[Path, ...] = ()  # in place of `data`
     target: str | None = None
     input_set: str | None = None
     horizon: str | None = None

@@ -63,6 +63,7 @@ class Family(ABC):
     # A boosted model can overfit as it grows, so its best tree count is worth looking for.
     is_boosted: ClassVar[bool] = False
     # A blend wants one linear member.
+    takes_missing_values: ClassVar[bool] = False  # among its inputs
     is_linear: ClassVar[bool] = False
     # An average only gains from more trees, so such a fit is never stopped early.
     averages_its_trees: ClassVar[bool] = False

@@ -27,6 +27,7 @@ _FEW_TREES = 200
 
 class CatBoost(Booster):
     distributions = ("catboost",)
+    takes_missing_values = True
     count_parameter = "iterations"
     default_count = 1000
     model_file = "model.cbm"

@@ -41,6 +41,7 @@ _MILD: Params = {"max_depth": -1, "subsample": 0.85, "colsample_bytree": 0.9, "r
 
 class LightGBM(Booster):
     distributions = ("lightgbm",)
+    takes_missing_values = True
     count_parameter = "n_estimators"
     default_count = 100
     model_file = "model.txt"

@@ -34,6 +34,7 @@ _READING = ("missing", "enable_categorical", "feature_types")
 
 class XGBoost(Booster):
     distributions = ("xgboost", "xgboost-cpu")
+    takes_missing_values = True
     count_parameter = "n_estimators"
     default_count = 100
     model_file = "model.ubj"

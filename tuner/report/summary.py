@@ -1,20 +1,41 @@
 """A study's result in brief."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from tuner.core.formulations import FORMULATION
 from tuner.core.references import REFERENCES, strongest
 from tuner.store.comparisons import ComparisonRecord
 from tuner.store.ledger import Ledger
-from tuner.store.records import Reported, Study, Tally
+from tuner.store.records import Reported, Step, Study, Tally
 
 if TYPE_CHECKING:
     from tuner.store.blends import Blend
 
 HEADLINE_ROLES = (*REFERENCES, "default", "tuned")
+NEAR_BEST = 0.1  # percent of the error: about what another seed would change
+
+
+def fits_to_reach(steps: list[Step], margin: float) -> int:
+    """After how many fits, as they were proposed, a search was within so many percent of its best."""
+    errors = {step.number: step.best_error for step in steps if len(step.scores)}
+    best = min(errors.values())
+    first = min(number for number, error in errors.items() if error <= best + abs(best) * margin / 100)
+    return sum(step.number <= first for step in steps)
+
+
+@dataclass(frozen=True)
+class BudgetUse:
+    fits_needed: int  # to come near the best error
+    more_may_help: bool  # as that took over half of the search, and the space has more
+
+    @classmethod
+    def of(cls, study: Study, steps: list[Step]) -> Self:
+        needed = fits_to_reach(steps, NEAR_BEST)
+        return cls(needed, needed > len(steps) / 2 and len(steps) < (study.design.fits or math.inf))
 
 
 @dataclass(frozen=True)
@@ -27,9 +48,10 @@ class Summary(Tally):
     served: dict[str, Any] | None  # its `served_scores`
     ranges: dict[str, Any] | None  # as its table describes them
     schedule: str | None  # in words
-    # Only in the command that has just run it: how many fits that trained, and the report that it wrote.
+    # Only in the command that has just run it: how many fits that trained, its report, and what it needed.
     fits_run: int | None = None
     report: Path | None = None
+    budget_use: BudgetUse | None = None
 
     @property
     def default_wins(self) -> bool:
@@ -74,6 +96,7 @@ class Summary(Tally):
         }
         if self.fits_run is not None:
             document |= {"fits_run": self.fits_run, "fits_reused": self.fits - self.fits_run}
+            document |= asdict(self.budget_use) if self.budget_use else {}
             document["report"] = self.report and str(self.report)
         return document
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuner.core.metrics import Vector
-from tuner.data.table import Table
+from tuner.data.given import AnyTable
 from tuner.store.blends import Member, Mixture
 from tuner.store.ledger import Ledger
 from tuner.store.records import Study
@@ -15,7 +15,7 @@ from tuner.tuning.validation import validation_of
 LEAST_WEIGHT = 0.01  # a lighter member would cost its time and change nothing
 
 
-def mix(ledger: Ledger, studies: Sequence[Study], table: Table) -> Mixture:
+def mix(ledger: Ledger, studies: Sequence[Study], table: AnyTable) -> Mixture:
     validation = validation_of(table)
     rows = [ledger.reported(study.id)["tuned"] for study in studies]
     forecasts = np.column_stack([trained.forecasts for row in rows if (trained := ledger.refit(row.refit))])

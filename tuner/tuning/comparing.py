@@ -3,7 +3,9 @@
 import itertools
 from dataclasses import replace
 
+from tuner.core.budget import Budget
 from tuner.core.options import SearchOptions
+from tuner.data.table import Table
 from tuner.report.publishing import publish
 from tuner.report.summary import ComparisonSummary, Summary
 from tuner.report.text import duration
@@ -22,9 +24,7 @@ from tuner.workers.local import available_cores
 
 def compare(plans: list[Plan], options: SearchOptions, observer: Observer) -> ComparisonSummary:
     """`options` are those of the whole. Each plan has its own."""
-    if any(plan.strategy.exhaustive and not plan.is_for_blend for plan in plans) and not (
-        options.budget or options.fits
-    ):
+    if any(plan.budget == Budget() and not plan.is_for_blend for plan in plans):
         _announce_grids(plans, options.workers or available_cores(), observer)
     record = ComparisonRecord(options.name or None, tuple(plan.study_id for plan in plans))
     with Ledger(options.store, create=True) as ledger:
@@ -64,9 +64,14 @@ def _blend(ledger: Ledger, name: str | None, plans: list[Plan], summaries: list[
         own_plans, own_summaries = zip(*pairs, strict=True)
         mixtures.append(mix(ledger, [each.study for each in own_summaries], own_plans[0].table))
     blend = Blend(name=name, mixtures=tuple(mixtures))
-    if not can_replay(plans[0].table):
+    tables = {
+        plan.study_id: plan.table
+        for plan in plans
+        if isinstance(plan.table, Table) and can_replay(plan.table)
+    }
+    if not tables:
         return blend
-    saved, tables = SavedModel.of_blend(ledger, blend), {plan.study_id: plan.table for plan in plans}
+    saved = SavedModel.of_blend(ledger, blend)
     for mixture, horizon in zip(blend.mixtures, saved.card.horizons, strict=True):
         mixture.served = served_scores(saved, horizon, tables)
     return blend

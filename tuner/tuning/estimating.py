@@ -7,6 +7,7 @@ from statistics import fmean
 
 from tuner.core.budget import default_work
 from tuner.core.fits import VIEW, Fit, Params
+from tuner.data.given import AnyTable
 from tuner.data.table import Table
 from tuner.errors import TunerError
 from tuner.families import Family
@@ -34,10 +35,10 @@ class Estimate:
     grid_seconds: float | None
 
 
-def estimate(space: Space, table: Table, workers: int) -> Estimate:
+def estimate(space: Space, table: AnyTable, workers: int) -> Estimate:
     family, problem = space.family, validation_of(table).problem
     space.check_rows(max(problem.training_sizes))
-    view: Params = {VIEW: table.first_formulation} if table.candidates else {}
+    view: Params = {VIEW: table.first_formulation} if isinstance(table, Table) and table.candidates else {}
     proposals = iter(get_strategy("random")(space, 0).ask, None)
     sample = [proposal.fit for proposal in itertools.islice(proposals, SAMPLED_FITS)]
     trainer = Trainer(Job(family, problem))

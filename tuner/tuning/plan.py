@@ -11,9 +11,8 @@ from tuner.core.budget import Budget, default_work, parse_seconds
 from tuner.core.fits import Params, digest
 from tuner.core.formulations import AUTO, groups_of
 from tuner.core.options import SearchOptions
+from tuner.data.given import AnyTable, GivenTable
 from tuner.data.options import DataOptions
-from tuner.data.recipe import Recipe
-from tuner.data.table import Table
 from tuner.report import diagnostics
 from tuner.search.engine import design_of
 from tuner.space import Space
@@ -32,7 +31,7 @@ SCHEDULE_FITS = 10
 class Plan:
     """Making one checks it, so that a mistake shows before any training. It is run once."""
 
-    table: Table
+    table: AnyTable
     space: Space
     options: SearchOptions
     data: DataOptions | None = None  # how the table was asked for, if it was read from the user's files
@@ -44,6 +43,8 @@ class Plan:
     def __post_init__(self) -> None:
         table, options, validation = self.table, self.options, validation_of(self.table)
         problem = validation.problem
+        if isinstance(table, GivenTable) and not self.space.family.takes_missing_values:
+            table.refuse_empty_inputs(self.space.family.name)
         diagnostics.check(table.experiment.evaluation)
         self.defaults = default_setting(self.space.family, table.experiment)
         name = options.strategy or self.space.strategy or "auto"
@@ -67,6 +68,10 @@ class Plan:
         return self.design.study_id(self.options.name or None)
 
     @property
+    def is_in_comparison(self) -> bool:
+        return self.named_settings is not None or self.is_for_blend
+
+    @property
     def title(self) -> str:
         pooled = "pooled" if self.table.experiment.pooling == "pooled" else None
         return ", ".join(
@@ -75,7 +80,8 @@ class Plan:
 
     def stored_table(self) -> StoredTable:
         table = self.table
-        return StoredTable(table.description, _recipe_document(table), table.frame, table.series)
+        series = pd.DataFrame() if isinstance(table, GivenTable) else table.series
+        return StoredTable(table.description, _recipe_document(table), table.frame, series)
 
     def provenance(self) -> dict[str, Any]:
         """What `tuner reproduce` needs, beside the design."""
@@ -105,10 +111,12 @@ class Plan:
         return Budget(SCHEDULE_FITS + len(groups))
 
 
-def table_digest(table: Table) -> str:
+def table_digest(table: AnyTable) -> str:
     content = pd.util.hash_pandas_object(table.frame, index=False).to_numpy()
     return digest(content, table.inputs, _recipe_document(table))
 
 
-def _recipe_document(table: Table) -> dict[str, Any]:
-    return Recipe.model_validate(table.recipe).model_dump(mode="json")
+def _recipe_document(table: AnyTable) -> dict[str, Any]:
+    if isinstance(table, GivenTable):
+        return {"normaliser": table.normaliser, "baseline": table.description["baseline"]}
+    return table.recipe.model_dump(mode="json")

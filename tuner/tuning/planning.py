@@ -11,10 +11,11 @@ from tuner.core.fits import Params
 from tuner.core.options import SearchOptions
 from tuner.data.durations import spell
 from tuner.data.experiment import by_horizon, load_experiment
+from tuner.data.given import AnyTable, table_for
 from tuner.data.options import DataOptions
 from tuner.data.table import Table, build_table
 from tuner.errors import InputError
-from tuner.families import get_family
+from tuner.families import Family, get_family
 from tuner.space import Space, parse_space
 from tuner.store.comparisons import study_name
 from tuner.tuning.plan import Plan
@@ -38,7 +39,7 @@ def plan_search(
         raise InputError("Name a model, as in tune('lightgbm', ...).")
     if experiment.pooling == "both":
         raise InputError("--pooling both takes two searches and a blend. Run tuner study, or choose one.")
-    return Plan(build_table(experiment), space, options, data)
+    return Plan(table_for(data, experiment), space, options, data)
 
 
 def plan_comparison(data: DataOptions, options: SearchOptions, model: str | None) -> list[Plan]:
@@ -49,6 +50,8 @@ def plan_comparison(data: DataOptions, options: SearchOptions, model: str | None
         experiment = load_experiment(data)
     models = [model] if model or options.space else dict.fromkeys(experiment.models)
     families = [choose_space(name, options.space, experiment).family for name in models]
+    if data.table:
+        return _plan_given(table_for(data, experiment), data, options, families)
     if experiment.is_schedule:
         return _plan_schedule(build_table(experiment), data, options, [family.name for family in families])
     groups = by_horizon(experiment)
@@ -84,6 +87,20 @@ def plan_comparison(data: DataOptions, options: SearchOptions, model: str | None
         if experiment.blend and not is_one_plain_search and not any(each.is_linear for each in families):
             plans.append(plan(first, BLENDS_LINEAR, is_for_blend=True))
         plans += [plan(table, family.name) for family in families for table in tables]
+    return plans
+
+
+def _plan_given(
+    table: AnyTable, data: DataOptions, options: SearchOptions, families: list[Family]
+) -> list[Plan]:
+    """Of several models, those that cannot take the table's empty cells are left out."""
+    has_gaps = table.frame[list(table.inputs)].isna().any(axis=None)
+    able = [family for family in families if family.takes_missing_values or not has_gaps] or families
+    plans = []
+    for family in able:
+        name = options.name and study_name(options.name, family.name, table.input_set, None)
+        space = choose_space(family.name, options.space, table.experiment)
+        plans.append(Plan(table, space, replace(options, report=False, name=name), data, named_settings={}))
     return plans
 
 

@@ -12,8 +12,8 @@ from tuner.core.fits import Params
 from tuner.core.metrics import percent
 from tuner.core.options import SearchOptions
 from tuner.data.experiment import load_experiment
+from tuner.data.given import table_for
 from tuner.data.options import DataOptions
-from tuner.data.table import load_table
 from tuner.errors import InputError
 from tuner.families import get_family
 from tuner.store.ledger import Ledger
@@ -107,7 +107,7 @@ def changes(study: Study) -> Iterator[Change]:
     def data_differs() -> str | None:
         if record["data_options"] is None:
             raise InputError("it was not read from files")
-        table = load_table(asked())
+        table = table_for(asked(), load_experiment(asked()))
         return f"{design.source} now gives another table" if table_digest(table) != design.table else None
 
     for what, differs in [("space", space_differs), ("data", data_differs)]:

@@ -10,9 +10,17 @@ from tuner.errors import InputError
 from tuner.families import Family, get_family
 from tuner.space import Space, load_space, parse_space
 
+WIDE = "wide"  # in place of a file, names the shipped ranges that suit any table
+
 
 def choose_space(model: str | None, file: Path | None, experiment: Experiment) -> Space:
     """The first that there is: the file's, the experiment's, one for this kind of table, the model's."""
+    if model and file == Path(WIDE) and not file.is_file():
+        file = SEARCH_SPACES / WIDE / f"{get_family(model).name}.yaml"
+        if not file.is_file():
+            raise InputError(
+                f"--space {WIDE}: only the four boosters have such a space, and {model} has none."
+            )
     if file or not model:
         return load_space(model, file)
     family = get_family(model)

@@ -9,7 +9,7 @@ from tuner.core.options import SearchOptions
 from tuner.core.problem import Problem
 from tuner.data.table import Table
 from tuner.report.publishing import publish
-from tuner.report.summary import Summary, served_fact, summarise
+from tuner.report.summary import BudgetUse, Summary, served_fact, summarise
 from tuner.search.engine import ScoreViews, holding, search, up_to_date
 from tuner.search.progress import Observer
 from tuner.serving.challenge import offer_winner
@@ -49,19 +49,17 @@ def tune(plan: Plan, observer: Observer) -> Summary:
                 if study.status != "finished" or study.budget != plan.budget:
                     fits_run = _search(plan, job.problem, study, ledger, workers, observer)
                 _refit(plan, Refitter(ledger, study, validation, workers, observer))
-                if (
-                    options.name and plan.named_settings is None and not plan.is_for_blend
-                ):  # as it is of no comparison
+                if options.name and not plan.is_in_comparison:
                     offer(options.name, plan, ledger, observer)
                 report = None
                 if options.report:
                     observer.stage("Writing the report")
                     report = publish(ledger, [ledger.study(study.id)])
                 observer.stage("Writing to MLflow")
-        summary = replace(summarise(ledger, ledger.study(study.id)), fits_run=fits_run, report=report)
+        summary, used = summarise(ledger, ledger.study(study.id)), BudgetUse.of(study, ledger.steps(study.id))
     if failures := summary.failures:
         observer.notice(f"{len(failures):,} of {summary.fits:,} fits failed. The first: {failures[0]}")
-    return summary
+    return replace(summary, fits_run=fits_run, report=report, budget_use=used)
 
 
 def offer(name: str, plan: Plan, ledger: Ledger, observer: Observer) -> None:
@@ -80,9 +78,14 @@ def _search(
     plan: Plan, problem: Problem, study: Study, ledger: Ledger, workers: Workers, observer: Observer
 ) -> int:
     """Returns how many fits were trained now."""
-    choose = partial(_formulation, plan.table, ledger, study) if plan.table.candidates else None
+    table = plan.table
+    choose = (
+        partial(_formulation, table, ledger, study) if isinstance(table, Table) and table.candidates else None
+    )
     arguments = problem, plan.strategy, plan.budget, ledger, workers
-    return search(*arguments, study=study, observer=observer, choose_view=choose).fits_run
+    return search(
+        *arguments, study=study, observer=observer, choose_view=choose, refitted_with=plan.defaults
+    ).fits_run
 
 
 def _formulation(table: Table, ledger: Ledger, study: Study, score: ScoreViews) -> str:
@@ -103,12 +106,13 @@ def _refit(plan: Plan, refitter: Refitter) -> None:
     winner = rows[-1]
     refitter.add_intervals(winner)
     ledger.finish_study(study.id, rows)
-    _record_served_scores(ledger, study, winner, plan.table)
+    if isinstance(plan.table, Table):
+        _record_served_scores(ledger, study, winner, plan.table)
     if plan.named_settings is not None:
         observer.stage("Fitting the comparisons")
         ledger.finish_study(study.id, rows + rows_beside(winner, plan, refitter))
     evaluation = plan.table.experiment.evaluation
-    if "importance" in evaluation:
+    if "importance" in evaluation and isinstance(plan.table, Table):
         observer.stage("Permuting the inputs")
         record_importance(ledger, study, plan.table, refitter.validation.problem, winner)
     ledger.set_fact(study.id, "evaluation", {"names": evaluation})

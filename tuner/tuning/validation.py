@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from tuner.core.fits import Matrix, Params, Refit, Trained
 from tuner.core.formulations import Candidates
 from tuner.core.metrics import Vector, errors, percent, scores
-from tuner.core.problem import Problem
+from tuner.core.problem import Objective, Problem
 from tuner.core.references import references
 from tuner.data.folds import frame_problem, matrix, problem_of, rolling
+from tuner.data.given import AnyTable, GivenTable
 from tuner.data.reading.turbines import TOTAL_SITE
 from tuner.data.schedule import Schedule
 from tuner.data.table import Table
@@ -27,7 +28,7 @@ from tuner.serving.schedules.members import FoldModels, SiteFolds, normal_pinbal
 from tuner.serving.schedules.rows import in_shares
 from tuner.serving.schedules.scores import measures, rated
 from tuner.store.ledger import Ledger, StoredTable
-from tuner.store.records import Study
+from tuner.store.records import GIVEN, Study
 from tuner.workers import Workers
 
 Settings = Sequence[tuple[Params, int]]  # each with its seed
@@ -58,7 +59,10 @@ class Validation(Protocol):
         """What gives the quantiles, as JSON, and scores such as `test_coverage`."""
 
 
-def validation_of(table: Table) -> Validation:
+def validation_of(table: AnyTable) -> Validation:
+    if isinstance(table, GivenTable):
+        objective = Objective(table.experiment.metric.removeprefix("n"))
+        return RollingValidation(table, _given_problem(table, table.folds, objective), table.normaliser)
     if not table.recipe.schedule:
         return RollingValidation(table, problem_of(table), table.normaliser)
     experiment = table.experiment
@@ -79,15 +83,26 @@ def stored_validation(ledger: Ledger, study: Study) -> Validation:
             study.provenance["pooling"] == "pooled",
         )
         return WeeklyValidation(in_shares(table.frame), candidates, schedule, design.metric, is_pooled)
-    problem = frame_problem(table.frame, inputs, rolling(study.provenance["folds"]), candidates)
+    folds = study.provenance["folds"]
+    if design.input_set == GIVEN:
+        return RollingValidation(table, _given_problem(table, folds, Objective()), design.normaliser)
+    problem = frame_problem(table.frame, inputs, rolling(folds), candidates)
     return RollingValidation(table, problem, design.normaliser)
+
+
+def _given_problem(
+    table: GivenTable | StoredTable, folds: Sequence[Sequence[int]], objective: Objective
+) -> Problem:
+    inputs, baseline = table.description["inputs"], table.description["baseline"]
+    seen, columns = table.frame[table.frame["split"] != "test"], [*inputs, baseline] if baseline else inputs
+    return replace(frame_problem(seen, columns, rolling(folds), objective=objective), baseline=baseline)
 
 
 @dataclass(frozen=True)
 class RollingValidation:
     """Each fold trains on the past and is scored on what follows it. The last fold's model is served."""
 
-    table: Table | StoredTable
+    table: AnyTable | StoredTable
     problem: Problem
     normaliser: float
 
@@ -105,6 +120,8 @@ class RollingValidation:
         return forecasts[validation] - self.table.frame["target"].to_numpy()[validation, None]
 
     def intervals(self, forecasts: Vector) -> tuple[dict[str, Any], dict[str, float]]:
+        if isinstance(self.table, GivenTable):  # intervals follow the recent moves of a series
+            return {}, {}
         assert isinstance(self.table, Table)  # a stored study has its intervals already
         return rated_intervals(self.table, forecasts)
 

@@ -3,12 +3,12 @@
 from dataclasses import asdict
 
 from tuner.cli.console import notify, print_json, results, working
-from tuner.cli.options import Json, Model, SpaceFile, WorkerCount, with_data_options
+from tuner.cli.options import Json, Model, SpaceFile, WorkerCount, with_data_or_table_options
 from tuner.data.options import DataOptions
 from tuner.report.text import duration
 
 
-@with_data_options
+@with_data_or_table_options
 def plan(
     data: DataOptions,
     model: Model = None,
@@ -28,13 +28,13 @@ def plan(
         counts = f"{space.combinations:,} combinations in {space.fits:,} fits" if space.is_finite else ""
         results.print(f"{space.family.name}: {counts or 'too many combinations to list, so no grid'}")
 
-    from tuner.data.table import build_table
+    from tuner.data.given import table_for
     from tuner.tuning.estimating import estimate
     from tuner.workers.local import available_cores
 
     workers = workers or available_cores()
     with working("Reading the data") as activity:
-        table = build_table(experiment)
+        table = table_for(data, experiment)
         activity.begin("Timing a few short fits")
         times = estimate(space, table, workers)
     if as_json:

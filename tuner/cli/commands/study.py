@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from tuner.cli.console import notify, print_json, resumable, working
-from tuner.cli.options import Json, Model, with_data_options, with_search_options
+from tuner.cli.options import Json, Model, with_data_or_table_options, with_search_options
 from tuner.core.options import SearchOptions
 from tuner.data.options import DataOptions
 from tuner.errors import InputError
@@ -18,7 +18,7 @@ ExperimentFile = Annotated[
 
 
 @with_search_options
-@with_data_options
+@with_data_or_table_options
 def study(
     data: DataOptions,
     search: SearchOptions,

@@ -1,13 +1,13 @@
 """`tuner tune`: the main job."""
 
 from tuner.cli.console import notify, print_json, resumable, working
-from tuner.cli.options import Json, Model, with_data_options, with_search_options
+from tuner.cli.options import Json, Model, with_data_or_table_options, with_search_options
 from tuner.core.options import SearchOptions
 from tuner.data.options import DataOptions
 
 
 @with_search_options
-@with_data_options
+@with_data_or_table_options
 def tune(data: DataOptions, search: SearchOptions, model: Model = None, as_json: Json = False) -> None:
     """Search a model's space, and compare the winner with its defaults and the naive forecast."""
     from tuner.tracking.background import start_early

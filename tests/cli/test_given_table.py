@@ -1,0 +1,81 @@
+"""`--table`: a table that the user made."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMRegressor
+
+import tuner
+from tests.farms import make_farm
+from tuner.data.options import DataOptions
+from tuner.data.table import load_table
+
+SPACE = {"n_estimators": [5, 20], "num_leaves": [4, 8]}
+QUICK = {"strategy": "grid", "workers": 0, "mlflow": False}
+
+
+def tune(store, model="lightgbm", report=False, **options):
+    return tuner.tune(model, space=SPACE, store=store, report=report, **QUICK, **options)
+
+
+def plain(rows=300):
+    generator = np.random.default_rng(0)
+    table = pd.DataFrame({"size (m²)": generator.normal(size=rows), "kind": generator.choice([*"abc"], rows)})
+    return table.assign(target=table["size (m²)"] + 3 * table["kind"].eq("b"))
+
+
+@pytest.mark.parametrize("input_set", ["2", "last+lags3+differences"])
+def test_an_exported_table_gives_the_scores_of_its_export(tmp_path, input_set):
+    make_farm(800).to_csv(farm := tmp_path / "farm.csv", index=False)
+    table = load_table(DataOptions(data=(farm,), input_set=input_set))
+    table.exported().to_csv(exported := tmp_path / "table.csv", index=False)
+    expected = tune(tmp_path, data=farm, input_set=input_set).scores
+    found = tune(tmp_path, table=exported, capacity=table.normaliser, report=True)
+    compared = ["default", "tuned"], ["val_nrmse", "test_nrmse"]
+    pd.testing.assert_frame_equal(found.scores.loc[compared], expected.loc[compared], rtol=1e-6)
+    assert (found.report / "report.html").is_file()
+
+
+def test_a_table_is_neither_shifted_nor_cleaned(tmp_path):
+    table = plain().drop(columns="kind").assign(split=["train", "train", "validation", "test"] * 75)
+    table.loc[::7, "size (m²)"], table.loc[::11, "size (m²)"] = -9999, np.nan
+    found = tune(tmp_path, table=table, capacity=100)
+    train, test = (table[table["split"] == each] for each in ("train", "test"))
+    x_train, x_test = (each[["size (m²)"]].to_numpy(np.float32) for each in (train, test))
+    alone = LGBMRegressor(**found.params, verbose=-1, n_jobs=1).fit(x_train, train["target"])
+    missed = test["target"] - alone.predict(x_test)
+    assert found.scores.loc["tuned", "test_nrmse"] == pytest.approx(np.sqrt(np.mean(missed**2)))
+
+
+def test_a_whole_study_takes_a_table_without_times_or_ranges(project):
+    plain().to_parquet(project.folder / "table.parquet")
+    spaces = {"lightgbm": SPACE, "xgboost": {"n_estimators": [20]}}
+    (project.folder / "mine.yaml").write_text(
+        json.dumps({"models": list(spaces), "spaces": spaces, "seeds": 1})
+    )
+    output, notices = project.run(
+        "study", "mine.yaml", "--table", "table.parquet", "--name", "mine", "--workers", 0
+    )
+    assert "at random" in notices
+    assert "MLflow is behind" not in notices
+    assert "Blend:" in output
+    assert tuner.studies(store=project.folder / "mlruns")["tuned_test_nrmse"].min() < 5
+    assert "is reproduced" in project.run("reproduce", "mine", "--trials", 1, "--workers", 0)[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda table: table.rename(columns={"target": "targets"}), {}, "no column 'target'"),
+        (lambda table: table.assign(split="dev"), {}, "split has 'dev'"),
+        (lambda table: table.assign(time="01/02/2020"), {}, "not written like"),
+        (lambda table: table[:40], {}, "validation range has 4 rows"),
+        (lambda table: table[["target"]], {}, "no inputs"),
+        (lambda table: table, {"horizon": "1h"}, "--horizon has no meaning"),
+    ],
+)
+def test_a_wrong_table_is_refused_with_its_cause(tmp_path, change, options, message):
+    with pytest.raises(tuner.InputError, match=message):
+        tune(tmp_path, table=change(plain()), **options)
