@@ -40,10 +40,10 @@ def make_weather():
     return pd.DataFrame(rows, columns=["issue_time", "valid_time", "wind"])
 
 
-def tune(folder, model="lightgbm", *, export=None, settings="", name=None, **options):
+def tune(folder, model="lightgbm", *, export=None, settings="", zone=ZONE, name=None, **options):
     """Returns the study's table and its summary. The store is `folder`/store."""
     table, family = (
-        load_table(DataOptions(experiment=_experiment(folder, export, settings))),
+        load_table(DataOptions(experiment=_experiment(folder, export, settings, zone))),
         get_family(model),
     )
     space = {name: [value] for name, value in family.starts[0].items()}
@@ -59,7 +59,7 @@ def blend(folder, settings):
     return study_inline(_experiment(folder, None, settings), folder / "store", name="farm")
 
 
-def _experiment(folder, export, settings):
+def _experiment(folder, export, settings, zone=ZONE):
     (make_export() if export is None else export).to_csv(folder / "farm.csv", index=False)
-    (folder / "farm.yaml").write_text(f"data: farm.csv\ntimezone: {ZONE}\n{settings}")
+    (folder / "farm.yaml").write_text(f"data: farm.csv\ntimezone: {zone}\n{settings}")
     return folder / "farm.yaml"

@@ -135,7 +135,7 @@ def test_quantiles_are_the_studys_and_never_cross(study, export):
     assert found["forecast"].between(found["p10"], found["p99"])[found["status"] == "fallback"].all()
 
     with Ledger(store) as ledger:
-        stored = ledger.intervals(study.study.id, study.reported["tuned"])["intervals"]
+        stored = ledger.intervals(study.summary.study.id, study.summary.reported["tuned"])["intervals"]
     now = table_conditions(table.frame, table.series, study.model.card.first_member.recipe)
     expected = Intervals(**stored).quantiles(backtest(store, study, table).to_numpy(), now, levels)
     rows = found.loc[table.frame["time"]]

@@ -59,7 +59,7 @@ def test_a_reader_that_has_left_ends_the_command_quietly(copied, export):
 
 
 def test_a_copied_store_is_scored_on_the_command_line(study, copied, command):
-    recorded = study.reported["tuned"].scores["test_nrmse"]
+    recorded = study.summary.reported["tuned"].scores["test_nrmse"]
     scored = json.loads(command("score", "live", "--data", "farm.csv", "--json").stdout)
     assert scored["normal"]["nrmse"] == pytest.approx(recorded)
     assert scored["measured"]["rows"] > scored["normal"]["rows"]
@@ -117,7 +117,7 @@ def test_a_folder_and_a_study_of_one_name_are_never_confused(copied):
 
 def test_a_study_without_a_result_serves_nothing(study, copied):
     with Ledger(Path("store")) as ledger:
-        ledger.add_study(study.study.design, "begun", study.study.provenance)
+        ledger.add_study(study.summary.study.design, "begun", study.summary.study.provenance)
     with pytest.raises(tuner.InputError, match="has no model yet"):
         tuner.load("begun", store="store")
 

@@ -208,8 +208,8 @@ class Horizon:
             "fallback": np.isnan(model),
             "stopped": is_overruled(model, series, recipe) & ~was_declared,
             "out_of_range": self._profile.is_out_of_range(series, naive, recipe),
-            "drifted": self._profile.has_drifted(series, naive, model, recipe) & ~np.isnan(naive),
             "stale": is_old | self._is_old_run(first.run_ages),
+            "drifted": self._profile.has_drifted(series, naive, model, recipe) & ~np.isnan(naive),
         }
         codes = np.select(list(first_that_holds.values()), range(len(first_that_holds)), -1)
         return pd.Index([*first_that_holds, "model"]).take(codes)

@@ -23,8 +23,9 @@ from tuner.serving.intervals.quantiles import PERCENTILES, Grid
 
 Mask = NDArray[np.bool_]
 
-# Trees cannot follow the target where fewer training rows than this reach it.
-EDGE_ROWS, EDGE_SHARE, EDGE_MARGIN = 20, 0.005, 0.02
+# The range ends a little beyond the training rows, or sooner if only a few of them lie that far out.
+EDGE_ROWS, EDGE_SHARE = 20, 0.005
+MARGIN, THIN_MARGIN = 0.02, 0.08
 OLDEST_RUN_HOURS = 48  # for a model that did not record the age of its weather runs
 
 RECENT_STEPS = 144  # these are checked on their own too, since a growing file may change its unit
@@ -39,7 +40,7 @@ LEAST_FACTOR = 1.6  # between two units of speed. From m/s to knots it is 1.94
 
 DRIFT_STEPS = 36  # of recent outcomes, and twice as many for a forecast of several steps
 DRIFT_MOST_STEPS_AHEAD = 8  # further ahead, so few outcomes say too little
-LEAST_DRIFT_RATIO = 1.5
+LEAST_DRIFT_RATIO = 2
 
 
 class Profile(BaseModel):
@@ -58,13 +59,13 @@ class Profile(BaseModel):
         """`rows` are the `measurements` of the slots that it trained on."""
         target = rows["target"]
         outermost = min(EDGE_ROWS, int(EDGE_SHARE * len(rows)))
-        low, high = np.sort(target)[[outermost, -1 - outermost]]
-        margin = EDGE_MARGIN * (high - low)
+        least, low, high, most = np.sort(target)[[0, outermost, -1 - outermost, -1]]
+        span = high - low
         sizes = rows.abs().assign(target=target).dropna(axis="columns", how="all")
         is_wind = recipe.scale.wind_power
         profile = cls(
-            lowest=None if is_wind else low - margin,
-            highest=high + margin,
+            lowest=None if is_wind else max(least - MARGIN * span, low - THIN_MARGIN * span),
+            highest=min(most + MARGIN * span, high + THIN_MARGIN * span),
             percentiles={name: column.quantile(PERCENTILES).tolist() for name, column in sizes.items()},
             memory=_autocorrelations(target, recipe.table_step),
         )
@@ -166,7 +167,7 @@ class Profile(BaseModel):
 
     def is_out_of_range(self, series: pd.DataFrame, naive: Vector, recipe: Recipe) -> Mask:
         if recipe.naive_curve and "wind_speed" in self.percentiles:
-            return np.asarray(series["wind_speed"] > (1 + EDGE_MARGIN) * self.percentiles["wind_speed"][-1])
+            return np.asarray(series["wind_speed"] > (1 + MARGIN) * self.percentiles["wind_speed"][-1])
         low = -math.inf if self.lowest is None else self.lowest
         high = math.inf if self.highest is None else self.highest
         return (naive < low) | (naive > high)
@@ -185,7 +186,7 @@ class Profile(BaseModel):
             return self
         within = np.where(self.is_out_of_range(series, naive, recipe), np.nan, forecasts)
         worst = self._recent_ratios(series, naive, within, recipe).quantile(0.998)
-        return self.model_copy(update={"drift_ratio": float(np.fmax(LEAST_DRIFT_RATIO, 1.1 * worst))})
+        return self.model_copy(update={"drift_ratio": float(np.fmax(LEAST_DRIFT_RATIO, 1.5 * worst))})
 
     def _recent_ratios(
         self, series: pd.DataFrame, naive: Vector, forecasts: Vector, recipe: Recipe

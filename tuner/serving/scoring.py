@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from tuner.core.metrics import errors, skill
+from tuner.core.metrics import SCORE_PREFIXES, errors, skill
 from tuner.errors import InputError
 from tuner.serving.card import MemberCard
 from tuner.serving.intervals.quantiles import quantile_name, rate_quantiles
@@ -15,7 +15,7 @@ STATUSES = ("model", "stale", "outage", "stopped", "out_of_range", "drifted", "f
 OWN = "model_"  # before the columns that no status overrules
 
 LEAST_DRIFT_ROWS = 48
-ERROR_GROWTH = 1.6
+ERROR_GROWTH = 1.5
 SKILL_LOSS = 8  # percentage points
 UNUSUAL_SHARE = 5  # percent of the slots
 
@@ -80,7 +80,8 @@ def error_drift(normal: pd.Series, study_scores: Mapping[str, float]) -> list[st
     if normal["rows"] < LEAST_DRIFT_ROWS or not tested:
         return []
     # A windy day has far larger errors than the average one, and a windy month somewhat larger.
-    if normal["nrmse"] > tested * (ERROR_GROWTH + 15 / math.sqrt(normal["rows"])):
+    usual = max(study_scores.get(f"{prefix}_nrmse", 0) for prefix in SCORE_PREFIXES.values())
+    if normal["nrmse"] > usual * (ERROR_GROWTH + 15 / math.sqrt(normal["rows"])):
         found.append(f"The nRMSE is {normal['nrmse']:.2f} %, and was {tested:.2f} % in the test range.")
     was = skill(tested, study_scores.get("test_naive_nrmse", 0))
     is_telling = was is not None and normal["nrmse"] > tested / 2  # in a calm, naive is nearly perfect

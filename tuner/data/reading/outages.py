@@ -15,6 +15,7 @@ from tuner.data.reading.layout import Sheet
 from tuner.data.reading.numbers import parse_numbers
 from tuner.data.reading.stamps import joined_stamps
 from tuner.data.settings import FileConventions, Preparation
+from tuner.data.zones import zone
 from tuner.errors import InputError
 
 # The words by which each column is known. The first role that a header fits takes it.
@@ -28,6 +29,8 @@ _ROLES = {
     "status": r"^(status|category|type|severity)$",
 }
 _NO_OUTAGE = r"(?i)^(warning|info\w*|communication|cancell?ed|ok|normal|running)$"
+_OFFSET = r":\d\d.*(?:Z|[-+]\d\d(?::?\d\d)?)$"
+HOUR = timedelta(hours=1)
 FOR_EVER = pd.Timestamp("2200-01-01", tz="UTC")
 
 
@@ -111,7 +114,19 @@ def _times(
     if not is_open.all() and not as_text(ends).str.contains(":").any():
         log.say(f"{sheet.name}: an outage includes the day on which it ends.")
         end += timedelta(days=1)
+    if timezone and not as_text(starts).str.contains(_OFFSET).any():
+        return pd.DataFrame(
+            {"start": _either_way(times[0], -HOUR, timezone), "end": _either_way(end, HOUR, timezone)}
+        )
     return pd.DataFrame({"start": times[0], "end": end})
+
+
+def _either_way(times: pd.Series, shift: timedelta, timezone: str) -> pd.Series:
+    """In the hour that a clock change repeats, a period takes in both readings of its time."""
+    own, shifted = (
+        each.dt.tz_convert(zone(timezone)).dt.tz_localize(None) for each in (times, times + shift)
+    )
+    return times.mask(own == shifted, times + shift)
 
 
 def _capacity_left(cells: pd.Series, header: str, stated: str) -> tuple[pd.Series, pd.Series]:

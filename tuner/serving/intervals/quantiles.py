@@ -80,6 +80,7 @@ class Intervals(BaseModel):
             return scale_terms(level[rows], now.moves[rows], self.usual_move) @ self.weights
 
         scale = np.concatenate(map_blocks(weighted, len(level))) + self.intercept
+        scale *= np.where(now.is_beyond, np.fmax(1, level_of(now, self.span)), 1)
         band = np.digitize(level, _BAND_EDGES)
         centre = forecasts
         if now.recipe.scale.wind_power:
