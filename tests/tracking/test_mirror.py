@@ -113,10 +113,13 @@ def test_a_blend_and_the_intervals_have_their_scores_even_after_a_kill(blended):
 
 def test_intervals_that_come_later_reach_the_winners_run(recorded):
     (before,) = mirrored(recorded.store)[1]["tuned"]
+    other = tune_inline(table_of(recorded.data), recorded.folder / "other", {"alpha": [1]}, "linear")
+    with Ledger(recorded.folder / "other") as ledger:
+        intervals = ledger.intervals(other.study.id, other.reported["tuned"])["intervals"]
     with Ledger(recorded.store) as ledger:
         study = ledger.study().id
         winner = ledger.reported(study)["tuned"]
-        ledger.add_intervals(study, winner, {}, {"test_coverage": 79})
+        ledger.add_intervals(study, winner, intervals, {"test_coverage": 79})
         ledger.finish_study(study, [winner, replace(ledger.reported(study)["naive"], role="mix")])
     (after,) = mirrored(recorded.store)[1]["tuned"]
     assert after.info.run_id == before.info.run_id
@@ -142,7 +145,7 @@ def test_a_store_named_as_its_own_server_keeps_its_model(recorded, monkeypatch):
     monkeypatch.chdir(recorded.folder)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{recorded.store.name}/mlflow.db")
     assert counted(mirrored(recorded.store)[1]) == WHOLE
-    (model,) = recorded.folder.rglob("MLmodel")
+    (model,) = recorded.folder.rglob("model/MLmodel")
     assert model.is_relative_to(recorded.store / "artifacts")
 
 
@@ -151,7 +154,7 @@ def test_a_model_takes_no_file_from_the_working_folder(recorded, monkeypatch):
     for name in ("pyproject.toml", "uv.lock"):
         (recorded.folder / name).write_text('url = "https://someone:a-token@example.org"')
     mirrored(recorded.store)
-    (model,) = recorded.store.rglob("MLmodel")
+    (model,) = recorded.store.rglob("model/MLmodel")
     assert not any(b"a-token" in path.read_bytes() for path in model.parent.rglob("*") if path.is_file())
 
 
@@ -166,8 +169,7 @@ def test_every_run_says_which_study_model_and_set_it_is(blended):
         study = studies[run.data.tags["tuner.study"]]
         assert run.info.run_name.startswith(f"{study.design.model} set {study.design.input_set} ")
         assert run.info.run_name.endswith(f"({study.name})")
-    members = {blend.data.params[f"member_{number}.name"] for number in (1, 2)}
-    assert members == {run.info.run_name for run in roles["study"]}
+    assert all(run.info.run_name in blend.data.tags["mlflow.note.content"] for run in roles["tuned"])
 
 
 def zero_a_page(content):

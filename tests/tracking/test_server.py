@@ -122,6 +122,7 @@ def test_runs_and_the_model_reach_a_server_that_comes_and_goes(project, server):
         mlflow = connection.import_mlflow()
         mlflow.set_tracking_uri(f"http://127.0.0.1:{port}")
         assert mlflow.pyfunc.load_model(f"runs:/{found['lightgbm set 1 tuned (team)']['run_id']}/model")
+        assert mlflow.pyfunc.load_model("models:/team@served")
         mlflow.set_tracking_uri(None)
 
     assert not (project.store / "mlflow.db").exists()
@@ -152,3 +153,24 @@ def test_names_too_long_for_its_columns_are_shortened(project, server, monkeypat
 def test_a_server_that_keeps_no_views_still_gets_the_runs(recorded, server, monkeypatch):
     with relay(port := free_port(), server, refused="set-experiment-tag"):
         assert counted(sent(recorded.store, monkeypatch, port)[1])["fit"] == 3
+
+
+def test_a_server_that_has_no_aliases_gets_the_rest_and_says_so(project, server, monkeypatch):
+    tune_inline(table_of(project.data), project.store, {"alpha": [1]}, "linear", name="no-alias")
+    with (
+        relay(port := free_port(), server, refused="alias"),
+        pytest.raises(connection.Refused, match="alias"),
+    ):
+        sent(project.store, monkeypatch, port)
+    assert request(server, "/api/2.0/mlflow/model-versions/get?name=no-alias&version=1")[0] == 200
+
+
+def test_a_colleagues_model_of_the_same_name_stays_served(project, server, monkeypatch):
+    table, starts = table_of(project.data), []
+    for store in (project.folder / "theirs", project.folder / "ours"):
+        study = tune_inline(table, store, {"alpha": [1]}, "linear", name="farm").study
+        api = sent(store, monkeypatch, server)[0].api
+        starts.append(int(1000 * study.created))
+    versions = sorted(api.search_model_versions("name = 'farm'"), key=lambda version: version.version)
+    assert [api.get_run(version.run_id).info.start_time for version in versions] == starts
+    assert api.get_model_version_by_alias("farm", "served").version == "1"

@@ -18,6 +18,7 @@ from tuner.serving.forecaster import Exports, Forecaster, logger, request_for
 from tuner.serving.listing import list_versions
 from tuner.serving.retraining import Retrained
 from tuner.store.ledger import Ledger
+from tuner.tracking.background import mirroring_versions
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ def load(
 ) -> Forecaster:
     """The model that `tuner predict` would use, for a study's or a blend's id or name, or a folder."""
     saved, settle = find_model(study, Path(store), logger.warning, latest=latest, to_forecast=True)
+    if latest:
+        settle = mirroring_versions(Path(store), logger.warning)(settle)
     return Forecaster(saved, after_first_forecast=settle)
 
 
@@ -90,11 +93,12 @@ def retrain(
     store: Location = DEFAULT_STORE,
 ) -> Retrained:
     """Train a name's model again on newer data, as `tuner retrain` does."""
-    return retraining.retrain(
-        name, Path(store), request_for(data, known, outages, logger.info, logger.warning)
-    )
+    request = request_for(data, known, outages, logger.info, logger.warning)
+    with mirroring_versions(Path(store), logger.warning):
+        return retraining.retrain(name, Path(store), request)
 
 
 def versions(name: Location, *, serve: int | None = None, store: Location = DEFAULT_STORE) -> pd.DataFrame:
     """A row per version, as in `tuner versions`. `serve` chooses the one that is served."""
-    return pd.DataFrame(list_versions(name, Path(store), logger.warning, serve=serve))
+    with mirroring_versions(Path(store), logger.warning):
+        return pd.DataFrame(list_versions(name, Path(store), logger.warning, serve=serve))

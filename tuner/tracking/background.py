@@ -9,8 +9,8 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -71,20 +71,50 @@ def _surroundings(store: Path) -> object:
     return dict(os.environ), Path.cwd(), store, files
 
 
-class Mirroring:
-    """The mirror follows the ledger until we are done or its standard input closes, as when we are killed."""
+def _note_destination(store: Path, study: str) -> None:
+    from tuner.store.ledger import Ledger
 
-    def __init__(self, store: Path, study: str, notice: Callable[[str], None]) -> None:
+    fact, experiment = connection.server_fact(store), connection.named_experiment(store)
+    with Ledger(store) as ledger:
+        if experiment or fact not in ledger.facts(study):  # a study keeps the experiment that it was given
+            ledger.set_fact(study, fact, experiment)
+
+
+@contextmanager
+def mirroring_versions(store: Path, notice: Callable[[str], None]) -> Iterator[None]:
+    """If the block adds a version or serves another, MLflow's registry follows, where the store has one."""
+    before = _versions(store)
+    yield
+    has_copy = connection.named_server(store) or (store / connection.DATABASE).exists()
+    if has_copy and _versions(store) != before:
+        with Mirroring(store.resolve(), None, notice):
+            pass
+
+
+def _versions(store: Path) -> object:
+    from tuner.store.ledger import FILE, Ledger
+    from tuner.store.versions import Versions
+
+    if not (store / FILE).is_file():  # an exported folder needs no store
+        return None
+    with Ledger(store) as ledger:
+        versions = Versions(ledger)
+        return {name: versions.of(name) for name in versions.names()}
+
+
+class Mirroring:
+    """The mirror follows a study until we are done or its standard input closes, as when we are killed.
+
+    Then it catches up with the rest of the ledger.
+    """
+
+    def __init__(self, store: Path, study: str | None, notice: Callable[[str], None]) -> None:
         self._store, self._study, self._notice = store, study, notice
         self._has_answered = False
 
     def __enter__(self) -> Self:
-        from tuner.store.ledger import Ledger
-
-        fact, experiment = connection.server_fact(self._store), connection.named_experiment(self._store)
-        with Ledger(self._store) as ledger:
-            if experiment or fact not in ledger.facts(self._study):  # a study keeps the one that it was given
-                ledger.set_fact(self._study, fact, experiment)
+        if self._study:
+            _note_destination(self._store, self._study)
         self._process = _process_for(self._store)
         self._tell(json.dumps([str(self._store), self._study]))
         self._relay = threading.Thread(target=self._relay_notices, daemon=True)

@@ -15,6 +15,7 @@ from tuner.tracking.views import view_tags
 ANALYZE_EVERY = 500
 LONGEST_NAME = 250  # of a run, an experiment or a model, on a server whose database checks it
 LONGEST_NAME_IN_SQLITE = 500
+_IDENTITY = ("tuner.role", "tuner.study", "tuner.blend", "tuner.backtest")
 PASSING_FAULTS = ("INTERNAL_ERROR", "TEMPORARILY_UNAVAILABLE", "REQUEST_LIMIT_EXCEEDED")
 
 
@@ -102,12 +103,12 @@ class Client:
                 self.api.delete_run(twin.info.run_id)
         return twins[-1] if twins else None
 
-    def find_again(self, experiment: str, run: Run, *tags: str) -> Any:
-        """The run that has these tags of `run`. If it was deleted, it is restored.
+    def find_again(self, experiment: str, run: Run) -> Any:
+        """The run that was made for a study, a blend or a backtest. If it was deleted, it is restored.
 
         Its start must match too: on a shared server, another store may hold a study with the same id.
         """
-        conditions = [f"tags.`{tag}` = '{run.tags[tag]}'" for tag in tags]
+        conditions = [f"tags.`{tag}` = '{run.tags[tag]}'" for tag in _IDENTITY if tag in run.tags]
         conditions.append(f"attributes.start_time = {milliseconds(run.started)}")
         found = self.only(self.find(experiment, *conditions, deleted_too=True))
         if found and not is_active(found):  # a new run in its place would have its children copied twice

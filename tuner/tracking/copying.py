@@ -15,12 +15,14 @@ from filelock import FileLock, Timeout
 
 from tuner.core.fits import digest
 from tuner.serving.saved import SavedModel
+from tuner.serving.versions import can_forecast
 from tuner.store.backtests import BacktestRecord, Backtests
 from tuner.store.blends import Blend, Mixture
 from tuner.store.ledger import Ledger
-from tuner.store.records import GIVEN, Reported, Study
+from tuner.store.records import Reported, Study
 from tuner.tracking.client import Client, is_active, milliseconds
 from tuner.tracking.logged_model import log_model
+from tuner.tracking.registry import Registry
 from tuner.tracking.runs import backtest_run, blend_run, reported_run, step_run, study_run
 
 _ENDED = {"finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED", "running": "KILLED"}
@@ -40,8 +42,9 @@ def catch_up(ledger: Ledger, client: Client, should_go_on: Callable[[], bool] = 
         if should_go_on():
             with suppress(Timeout), mirror_lock(ledger, study.id).acquire(blocking=False):
                 Mirror(ledger, client, study, should_go_on).update()
-    for blend in ledger.blends():
-        if should_go_on() and studies.keys() >= set(blend.studies):
+    blends = {blend.id: blend for blend in ledger.blends() if studies.keys() >= set(blend.studies)}
+    for blend in blends.values():
+        if should_go_on():
             with suppress(Timeout), mirror_lock(ledger, blend.id).acquire(blocking=False):
                 for mixture in blend.mixtures:
                     _add_blend(ledger, client, blend, mixture, studies)
@@ -49,12 +52,14 @@ def catch_up(ledger: Ledger, client: Client, should_go_on: Callable[[], bool] = 
         if should_go_on() and studies.keys() >= set(backtest.studies):
             with suppress(Timeout), mirror_lock(ledger, backtest.id).acquire(blocking=False):
                 _add_backtest(ledger, client, backtest, studies[backtest.studies[0]])
+    if should_go_on():
+        Registry(ledger, client, studies, blends).update()
 
 
 def _add_backtest(ledger: Ledger, client: Client, backtest: BacktestRecord, study: Study) -> None:
     """`study` is one of its model's members."""
     experiment, run = client.experiment(study), backtest_run(backtest, study)
-    found = client.find_again(experiment, run, "tuner.backtest")
+    found = client.find_again(experiment, run)
     if found and MIRRORED in found.data.tags:
         return
     run_id = found.info.run_id if found else client.create(experiment, run)
@@ -70,13 +75,13 @@ def _add_blend(
     """The run of one horizon, with that horizon's model and page of the report."""
     first, run = studies[mixture.studies[0]], blend_run(blend, mixture, studies)
     experiment, report = client.experiment(first), ledger.facts(first.id).get("report")
-    found = client.find_again(experiment, run, "tuner.blend")
+    found = client.find_again(experiment, run)
     if found and found.data.tags.get(MIRRORED) == digest(report):
         return
     run_id = found.info.run_id if found else client.create(experiment, run)
-    log_model(
-        client.api, run_id, SavedModel.of_blend(ledger, blend.model_copy(update={"mixtures": (mixture,)}))
-    )
+    if can_forecast(first.design):
+        at_horizon = blend.model_copy(update={"mixtures": (mixture,)})
+        log_model(client.api, run_id, SavedModel.of_blend(ledger, at_horizon))
     _log_report(client, run_id, ledger, report)
     client.complete(run_id, run)
     client.api.set_tag(run_id, MIRRORED, digest(report))
@@ -96,7 +101,7 @@ class Mirror:
         self._ledger, self._client, self._api = ledger, client, client.api
         self._study, self._should_go_on = study, should_go_on
         self._experiment, run = client.experiment(study), study_run(study, {})
-        found = client.find_again(self._experiment, run, "tuner.role", "tuner.study")
+        found = client.find_again(self._experiment, run)
         self._parent = found.info.run_id if found else client.create(self._experiment, run)
         # A run that was deleted may have lost its children too.
         self._mirrored = found and is_active(found) and found.data.tags.get(MIRRORED)
@@ -193,7 +198,7 @@ class Mirror:
                     self._client.log(found.info.run_id, run)
                 continue
             run_id = found.info.run_id if found else self._client.create(self._experiment, run, self._parent)
-            if role == "tuned" and study.design.input_set != GIVEN:  # given inputs have no recipe
+            if role == "tuned" and can_forecast(study.design):
                 log_model(self._api, run_id, SavedModel.of_study(self._ledger, study, reported[role]))
             self._client.complete(run_id, run)
 

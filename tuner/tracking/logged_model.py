@@ -17,14 +17,13 @@ from tuner.serving.saved import SavedModel
 from tuner.store.provenance import DEEP_LIBRARIES
 from tuner.tracking.connection import import_mlflow
 
-MODEL = "model"  # the folder among a run's artifacts
 OUTPUT_TYPES = {
     **dict.fromkeys(["time", "issue_time", "last_measured"], "datetime"),
     **dict.fromkeys(["site", "status", "horizon"], "string"),
 }
 
 
-def log_model(api: Any, run_id: str, saved: SavedModel) -> None:
+def log_model(api: Any, run_id: str, saved: SavedModel, path: str = "model") -> None:
     """As a folder among the run's artifacts, which every version of MLflow's server can keep and register."""
     mlflow = import_mlflow()
     wheel_name, wheel = own_wheel()
@@ -35,13 +34,13 @@ def log_model(api: Any, run_id: str, saved: SavedModel) -> None:
             folder := Path(temporary, "mlflow"),
             loader_module="tuner.serving.pyfunc",
             data_path=str(data),
-            mlflow_model=mlflow.models.Model(artifact_path=MODEL, run_id=run_id),
+            mlflow_model=mlflow.models.Model(artifact_path=path, run_id=run_id),
             signature=_signature(mlflow, saved.card),
             # Named, because MLflow would otherwise load the model in another process to find out.
             pip_requirements=[f"./{wheel_name}", *_libraries(saved.card)],
         )
         (folder / wheel_name).write_bytes(wheel)
-        api.log_artifacts(run_id, str(folder), MODEL)
+        api.log_artifacts(run_id, str(folder), path)
 
 
 @cache

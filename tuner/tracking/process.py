@@ -54,10 +54,9 @@ def _follow(ledger: Ledger, client: Client, study: str, driver: _Driver) -> None
             mirror.update()
             driver.done.wait(POLL_SECONDS)
         mirror.update()
-    catch_up(ledger, client, driver.is_waiting)
 
 
-def _persist(store: Path, study: str, driver: _Driver) -> None:
+def _persist(store: Path, study: str | None, driver: _Driver) -> None:
     """Try again for as long as the search runs, and after that for as long as trying gets somewhere."""
     failures = 0
     while True:
@@ -65,7 +64,9 @@ def _persist(store: Path, study: str, driver: _Driver) -> None:
         try:
             with Ledger(store) as ledger:
                 client = Client(ledger, _say)
-                return _follow(ledger, client, study, driver)
+                if study:
+                    _follow(ledger, client, study, driver)
+                return catch_up(ledger, client, driver.is_waiting)
         except Exception as error:
             cause = connection.explain(error, store)
         got_somewhere = client and client.runs_created

@@ -112,7 +112,7 @@ def blend_run(blend: Blend, mixture: Mixture, studies: Mapping[str, Study]) -> R
     members = sorted(mixture.members, key=lambda member: -member.weight)
     for number, member in enumerate(members, 1):
         study = studies[member.study]
-        about = {"study": study.id, "name": _name(study), "weight": member.weight, **_params(study.design)}
+        about = {"study": study.id, "weight": member.weight, **_params(study.design)}
         params |= {f"member_{number}.{name}": value for name, value in about.items()}
     shares = [f"- {member.weight:.0%} of {_name(studies[member.study], 'tuned')}" for member in members]
     cost = {

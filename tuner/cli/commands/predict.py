@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,7 @@ from tuner.cli.console import notify, working
 from tuner.cli.options import KnownFiles, OutageFiles, Store
 from tuner.core.options import DEFAULT_STORE
 from tuner.errors import TunerError
+from tuner.tracking.background import mirroring_versions
 
 Source = Annotated[
     str | None,
@@ -63,7 +65,8 @@ def predict(
             )
         )
     write_csv(text)
-    settle()
+    with mirroring_versions(store, notify) if latest else nullcontext():
+        settle()
 
 
 def write_csv(text: list[str]) -> None:

@@ -7,6 +7,7 @@ import typer
 from tuner.cli.console import notify, print_json, results, working
 from tuner.cli.options import Json, KnownFiles, NewData, OutageFiles, Store
 from tuner.core.options import DEFAULT_STORE
+from tuner.tracking.background import mirroring_versions
 
 Name = Annotated[
     str, typer.Argument(metavar="NAME", help="A study's or a blend's name, or an exported folder.")
@@ -22,7 +23,7 @@ def retrain(
     as_json: Json = False,
 ) -> None:
     """Train a name's model again on newer data, as its next version, and serve it unless it is worse."""
-    with working("Retraining"):
+    with working("Retraining"), mirroring_versions(store, notify):
         from dataclasses import asdict
 
         from tuner.serving import retraining

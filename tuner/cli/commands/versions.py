@@ -8,6 +8,7 @@ from tuner.cli.console import notify, print_json, results, working
 from tuner.cli.listing import Entry, print_listing
 from tuner.cli.options import Json, Store
 from tuner.core.options import DEFAULT_STORE
+from tuner.tracking.background import mirroring_versions
 
 Name = Annotated[
     str, typer.Argument(metavar="NAME", help="A study's or a blend's name, or an exported folder.")
@@ -17,7 +18,7 @@ Serve = Annotated[int | None, typer.Option("--serve", metavar="N", help="Serve t
 
 def versions(name: Name, serve: Serve = None, store: Store = DEFAULT_STORE, as_json: Json = False) -> None:
     """List the versions of a name, or choose the one that is served."""
-    with working("Listing the versions"):
+    with working("Listing the versions"), mirroring_versions(store, notify):
         from tuner.serving.listing import list_versions
 
         found = list_versions(name, store, notify, serve=serve)
