@@ -2,8 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from typer.testing import CliRunner
 
 from experiments.make_portfolio import make_portfolio
+from tuner.cli.main import app
 from tuner.core.formulations import Formulation, groups_of
 from tuner.data.options import DataOptions
 from tuner.data.recipe import Recipe, apply_recipe
@@ -273,3 +275,16 @@ def test_a_mistake_is_named(tmp_path, options, message):
 def test_a_declared_set_may_still_be_called_weather(load, farm):
     table = load(farm, "sets: {weather: [{series: wind_speed}]}\nset: weather")
     assert table.inputs == ("wind_speed(T-1)",)
+
+
+def test_inspect_shows_and_writes_a_schedule(table, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, frame in (("power", POWER), ("runs", RUNS)):
+        frame.replace({"farm": {"hill": "=hill"}}).to_parquet(f"{name}.parquet")
+    options = [f"--{name.replace('_', '-')}={value}" for name, value in OPTIONS.items()]
+    files = ["--data=power.parquet", "--known=runs.parquet", "--table=table.csv"]
+    shown = CliRunner().invoke(app, ["inspect", *files, *options]).stdout
+    assert "the next day, issued at 10:00 Europe/Berlin" in shown
+    written = pd.read_csv("table.csv")
+    assert list(written) == ["site", "issue_time", "time", "split", "target", *table.inputs]
+    assert set(written["site"]) == {"'=hill", "coast", "plain"}

@@ -74,11 +74,11 @@ def learn(experiment: Experiment, log: Log) -> Learned:
     measured = reduce(pd.Index.union, (each.measured for each in farms.values()))
     step = next(iter(farms.values())).grid.step
     schedule = _calendar(experiment, measured, step) if experiment.is_schedule else None
-    ranges = (
-        schedule_ranges(schedule.last_training_time)
-        if schedule
-        else fix_ranges(measured, experiment.split, experiment.timezone)
-    )
+    ranges: InOrder | Shuffled
+    if schedule:
+        ranges = schedule_ranges(schedule.last_training_time)
+    else:
+        ranges = fix_ranges(measured, experiment.split, experiment.timezone)
     if experiment.site:
         farms = _with_history(farms, ranges, log)
     found = for_each_site(

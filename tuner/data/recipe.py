@@ -243,16 +243,17 @@ def _apply_schedule(
     schedule, built = recipe.schedule, recipe.weather_inputs
     assert schedule
     assert built
-    given = (
-        None if at is None or isinstance(at, str) else pd.to_datetime(np.ravel(at), utc=True).as_unit("us")
-    )
-    readings = _readings_by_site(recipe, data, None if given is None else given.max(), log) if data else {}
+    given = until = None
+    if at is not None and not isinstance(at, str):
+        given = pd.to_datetime(np.ravel(at), utc=True).as_unit("us").unique().sort_values()
+        until = given[-1]
+    readings = _readings_by_site(recipe, data, until, log) if data else {}
     cleaned = for_each_site(
         readings, lambda site, own: _clean(readings[site], recipe.of_site(site), site, outages, own), log
     )
     series = {site: own.assign(unlimited_target=unlimited) for site, (own, unlimited) in cleaned.items()}
     weather = read_weather(known, recipe.weather_models, recipe, log)
-    issue_times = schedule.issue_times_of(weather, series) if given is None else given.unique().sort_values()
+    issue_times = schedule.issue_times_of(weather, series) if given is None else given
     if issue_times.empty:
         raise InputError("The --known runs reach no forecast of the schedule. Supply newer or longer runs.")
     if isinstance(at, str):

@@ -74,9 +74,8 @@ class Schedule(Settings):
             span = " to ".join(dict.fromkeys(map(spell, self.span))) + " ahead"
         if not self.issue:
             return f"{span}, issued every {spell(self.step)}"
-        return (
-            f"{span}, issued at {', '.join(f'{each:%H:%M}' for each in self.issue)} {self.timezone or 'UTC'}"
-        )
+        times = ", ".join(f"{each:%H:%M}" for each in self.issue)
+        return f"{span}, issued at {times} {self.timezone or 'UTC'}"
 
     @property
     def last_training_time(self) -> pd.Timestamp:
@@ -130,6 +129,7 @@ class Schedule(Settings):
             ends.append(newest + runs.apart - INSTANT if runs.apart else self.next_issue(newest))
         farthest = max(runs.keys["time"].max() for runs in filled)
         found = self.issue_times(start, min(max(ends), farthest))
+        # An issue time counts only if the runs reach its first step.
         last_ones = self.wanted(found[found > farthest - self.longest_lead - DAY])
         reached = last_ones.issue_times[last_ones.times <= farthest]
         return found[~found.isin(last_ones.issue_times) | found.isin(reached)]
@@ -139,9 +139,8 @@ class Schedule(Settings):
 
     def _in_utc(self, local: pd.DatetimeIndex) -> pd.DatetimeIndex:
         in_summer = np.ones(len(local), bool)
-        return local.tz_localize(self.clock, ambiguous=in_summer, nonexistent="shift_forward").tz_convert(
-            "UTC"
-        )
+        zoned = local.tz_localize(self.clock, ambiguous=in_summer, nonexistent="shift_forward")
+        return zoned.tz_convert("UTC")
 
 
 def _check_size(rows: int) -> None:

@@ -53,8 +53,11 @@ def _numbers(values: np.ndarray) -> pa.Array:
     return pc.replace_with_mask(text, extreme, pa.array(map(repr, values[extreme].tolist()), pa.string()))
 
 
-def _quoted(text: str) -> str:
+def no_formula(text: str) -> str:
     """A site's name is the user's text, which a spreadsheet must not take for a formula."""
-    if text.startswith(("=", "+", "-", "@")):
-        text = f"'{text}"
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
+
+
+def _quoted(text: str) -> str:
+    text = no_formula(text)
     return '"' + text.replace('"', '""') + '"' if set(text) & set(',"\r\n') else text

@@ -51,9 +51,14 @@ def inspect(data: DataOptions, export: Export = None, as_json: Json = False) -> 
 
 
 def _write(frame: "pd.DataFrame", path: Path) -> None:
+    from tuner.serving.csv_text import no_formula
+
+    is_csv = path.suffix.lower() == ".csv"
+    if is_csv and "site" in frame:
+        frame = frame.assign(site=frame["site"].map(no_formula))
     try:
         with path.open("wb") as file:
-            (frame.to_csv if path.suffix.lower() == ".csv" else frame.to_parquet)(file, index=False)
+            (frame.to_csv if is_csv else frame.to_parquet)(file, index=False)
     except OSError as error:
         raise InputError(
             f"--table {path}: {error.strerror}. Name a file in a folder that you can write to."
