@@ -33,7 +33,7 @@ def find_model(
                 f"{store} holds several studies. Name the one to forecast with: {_choice(ledger)}. "
                 "tuner studies describes them."
             )
-        version = find_version(ledger, wanted and os.fspath(wanted), warn, latest=latest)
+        version = find_version(ledger, None if wanted is None else str(wanted), warn, latest=latest)
         saved, serving = saved_model(ledger, version), Versions(ledger).serving(version.name)
     if (
         wanted

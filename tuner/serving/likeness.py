@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field
 from tuner.core.metrics import Vector
 from tuner.data.cleaning.stuck import IDLE_SHARE
 from tuner.data.reading.sensors import FURTHER
-from tuner.data.recipe import Recipe
+from tuner.data.recipe import Prepared, Recipe
 from tuner.data.settings import safe_code
 from tuner.errors import InputError
 from tuner.serving.intervals.quantiles import PERCENTILES, Grid
@@ -35,6 +35,7 @@ MIN_CORRELATION = 0.5
 RUNNING_SHARE = 0.05
 LEAST_HOURS = 5  # for less long, ice or a weather model's miss looks like another unit
 CHANCE = 6  # times its scatter, a wind speed may be off for an hour; the longer, the less
+STORM, CALM = 1.6, 2.6  # the logarithms of how far a day's mean wind may lie above and below the usual
 LEAST_SHIFT = 0.1  # of a wind speed against the power curve, that counts as drift
 LEAST_FACTOR = 1.6  # between two units of speed. From m/s to knots it is 1.94
 
@@ -48,9 +49,11 @@ class Profile(BaseModel):
 
     lowest: float | None = None  # the targets that it can follow lie between these
     highest: float | None = None
-    percentiles: dict[str, list[float]] = Field({}, repr=False)  # of the target, and the others' sizes
+    percentiles: dict[str, list[float]] = Field(
+        default={}, repr=False
+    )  # of the target, and the others' sizes
     scatter: dict[str, float] = {}  # of each wind speed around the power curve, as a logarithm
-    memory: dict[int, float] = Field({}, repr=False)  # the target's autocorrelation, by steps apart
+    memory: dict[int, float] = Field(default={}, repr=False)  # the target's autocorrelation, by steps apart
     oldest_run_hours: float = OLDEST_RUN_HOURS
     drift_ratio: float | None = None  # a higher ratio of its recent squared error to naive's is drift
 
@@ -87,10 +90,7 @@ class Profile(BaseModel):
         rows = rows.loc[: rows["target"].last_valid_index()]
         for part in (rows, rows.tail(RECENT_STEPS)):
             for name, evidence in self._other_units(part, recipe):
-                raise InputError(
-                    f"'{_header(name, recipe)}' is not in the unit that the model learned from: {evidence}. "
-                    "Export it in the unit of the study's data, or tune again on this data."
-                )
+                raise _other_unit(_header(name, recipe), evidence)
 
     def _other_units(self, rows: pd.DataFrame, recipe: Recipe) -> Iterator[tuple[str, str]]:
         if self._target_has_other_unit(rows, recipe):
@@ -108,7 +108,7 @@ class Profile(BaseModel):
     def _target_has_other_unit(self, rows: pd.DataFrame, recipe: Recipe) -> bool:
         target, top = rows["target"].dropna(), recipe.normaliser
         positive = target[target > 0]
-        if len(positive) >= 3 and positive.median() > 20 * top:
+        if len(positive) >= 3 and positive.median() > (1.5 if recipe.capacity else 20) * top:
             return True
         least_rows = FEW_ROWS
         if "wind_speed" in self.scatter:
@@ -229,6 +229,33 @@ class Profile(BaseModel):
         spread = np.interp(levels, PERCENTILES, usual) - usual.mean()
         quantiles = forecasts[:, None] + np.sqrt(1 - kept**2)[:, None] * spread
         return forecasts, quantiles.clip(usual[0], np.fmax(usual[-1], forecasts)[:, None])
+
+
+def refuse_other_schedule_units(prepared: Prepared, recipe: Recipe) -> None:
+    """A schedule's weather lies ahead of any measurement, so only its own size can give its unit away."""
+    for site, series in prepared.series.groupby("site"):
+        Profile().refuse_other_units(
+            pd.DataFrame({"target": series["unlimited_target"]}), recipe.of_site(str(site))
+        )
+    for wind in recipe.weather_inputs.winds if recipe.weather_inputs else ():
+        runs = prepared.weather[wind.model]
+        speeds = pd.Series(wind.parts(runs.values)["speed"], runs.keys["time"]).dropna()
+        if speeds.empty:
+            continue
+        ages = (speeds.index.max() - speeds.index) / timedelta(days=1)
+        for recent in (speeds, speeds[ages < 7], speeds[ages < 2]):
+            days = max((recent.index.max() - recent.index.min()) / timedelta(days=1), 0.5)
+            # A storm passes within days, and a calm within weeks.
+            high, low = (max(LEAST_FACTOR, math.exp(each / days**0.25)) for each in (STORM, CALM))
+            if not 1 / low < (factor := recent.mean() / wind.typical) < high:
+                raise _other_unit(wind.headers[0], f"it is about {factor:.2g} times as high as in training")
+
+
+def _other_unit(header: str, evidence: str) -> InputError:
+    return InputError(
+        f"'{header}' is not in the unit that the model learned from: {evidence}. Export it in the unit of "
+        "the study's data, or tune again on this data."
+    )
 
 
 def measurements(series: pd.DataFrame, inputs: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:

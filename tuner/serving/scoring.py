@@ -84,8 +84,12 @@ def error_drift(normal: pd.Series, study_scores: Mapping[str, float]) -> list[st
     if normal["nrmse"] > usual * (ERROR_GROWTH + 15 / math.sqrt(normal["rows"])):
         found.append(f"The nRMSE is {normal['nrmse']:.2f} %, and was {tested:.2f} % in the test range.")
     was = skill(tested, study_scores.get("test_naive_nrmse", 0))
-    is_telling = was is not None and normal["nrmse"] > tested / 2  # in a calm, naive is nearly perfect
-    if is_telling and normal["skill"] < was - SKILL_LOSS - 200 / math.sqrt(normal["rows"]):
+    is_telling = normal["nrmse"] > tested / 2  # in a calm, naive is nearly perfect
+    if (
+        was is not None
+        and is_telling
+        and normal["skill"] < was - SKILL_LOSS - 200 / math.sqrt(normal["rows"])
+    ):
         found.append(f"The skill is {normal['skill']:+.1f} %, and was {was:+.1f} % in the test range.")
     return found
 

@@ -82,7 +82,7 @@ def _winners(ledger: Ledger, name: str) -> tuple[Winner | None, Winner]:
     if name not in studies:
         blends = {each.id: each for each in ledger.blends() if name in (each.id, each.name)}
         earlier = blends.get(ledger.served_blend(name) or "")
-        return earlier and _of_blend(ledger, earlier), _of_blend(ledger, list(blends.values())[-1])
+        return _of_blend(ledger, earlier) if earlier else None, _of_blend(ledger, list(blends.values())[-1])
     study = studies[name]
     if not can_forecast(study.design):
         raise InputError(

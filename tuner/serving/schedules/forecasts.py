@@ -16,6 +16,7 @@ from tuner.data.schedule import sometimes_unmeasured
 from tuner.data.split import SCHEDULE_FOLDS, fold_numbers
 from tuner.errors import InputError
 from tuner.families import get_family
+from tuner.serving.likeness import refuse_other_schedule_units
 from tuner.serving.part import Request, TrainingRows
 from tuner.serving.preparing import applied
 from tuner.serving.saved import SavedModel
@@ -133,6 +134,7 @@ class ScheduledForecasts:
             issued = self._schedule.issue_times(request.moment - timedelta(days=2), request.moment)
             at = issued[-1]
         prepared = applied(self._recipe, request, at)
+        refuse_other_schedule_units(prepared, self._recipe)
         request.tell(prepared.log)
         return in_shares(prepared.inputs)
 
