@@ -27,7 +27,7 @@ BLUE, ORANGE = "#0072b2", "#e69f00"
 _COLOURS = {"gbdt": BLUE, "xgboost": ORANGE, "lightgbm": "#009e73", "catboost": "#cc79a7"}
 # No more can be told apart by everyone, so these differ in lightness as well as in hue.
 _MORE_COLOURS = [
-    *("#5c2e00", "#d55e00", "#9bb81f", "#882255", "#14532d", "#f4a6b8"),
+    *("#7f3b08", "#d55e00", "#9bb81f", "#882255", "#14532d", "#f4a6b8"),
     *("#3fd0c0", "#c9b27c", "#b79cf2", "#e6d200", "#5b4bb7", "#56b4e9"),
 ]
 NARROW, WIDE = 4.6, 9.4  # inches
@@ -216,7 +216,7 @@ def level_label(evidence: Evidence, what: str) -> str:
 
 
 def date_axis(axes: Axes) -> None:
-    locator = AutoDateLocator(minticks=3, maxticks=max(4, round(inches(axes)[0] / 0.75)))
+    locator = AutoDateLocator(minticks=3, maxticks=max(6, round(inches(axes)[0] / 0.75)))
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     axes.margins(x=0)

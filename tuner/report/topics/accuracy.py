@@ -98,22 +98,22 @@ def _as_served(evidence: Evidence) -> Iterator[Finding]:
     if not (model and model.served):
         return
     normal, measured = model.served["normal"], model.served["measured"]
-    headline = f"As served, {evidence.phrase(model)} has a test nRMSE of {normal['nrmse']:.4f} %."
+    name = evidence.phrase(model)
     detail = f"Its own output has {model.row.scores['test_nrmse']:.4f} %."
     on_all = (
-        f"On all {measured['rows']:,} measured rows, {evidence.phrase(model)} has a test nRMSE of "
-        f"{measured['nrmse']:.4f} %, and naive {measured['naive_nrmse']:.4f} %."
+        f"On all {measured['rows']:,} measured rows, {name} has {measured['nrmse']:.4f} % and naive "
+        f"{measured['naive_nrmse']:.4f} %."
     )
     if normal["rows"] < MOST_ROWS * measured["rows"]:
-        yield Finding(headline, detail)
         causes = left_out(evidence.searches[0].description["ranges"]["test"].get("left_out", {}))
         yield Finding(
             f"Only {normal['rows']:,} of the test range's rows are scored.",
             f"Cleaning left out {causes or 'the others'}. {on_all}",
             is_reservation=True,
         )
-    else:
-        yield Finding(headline, f"{detail} {on_all}" if measured["rows"] > normal["rows"] else detail)
+    elif normal["rows"] < measured["rows"]:
+        detail += f" {on_all}"
+    yield Finding(f"As served, {name} has a test nRMSE of {normal['nrmse']:.4f} %.", detail)
 
 
 def _about_defaults(evidence: Evidence) -> str:

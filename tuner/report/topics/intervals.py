@@ -22,7 +22,7 @@ from tuner.serving.intervals.quantiles import (
 )
 
 BANDS = 6
-COVERAGE_WITHIN = 5  # points of the 80 % that it aims at
+LEAST_COVERAGE = 75  # percent, of the 80 that it aims at. Below it, an interval promises too much
 MEASURES = ("pinball", "coverage", "width")
 
 
@@ -31,7 +31,7 @@ def _coverage(evidence: Evidence, model: ScoredModel, scores: dict[str, float]) 
         f"P10 to P90 covers {scores['test_coverage']:.1f} % of the test range.",
         f"It aims at 80 %. That is the interval around {evidence.phrase(model)}, and on average it is "
         f"{scores['test_width']:.2f} % of the normaliser wide.",
-        is_reservation=abs(scores["test_coverage"] - 80) > COVERAGE_WITHIN,
+        is_reservation=scores["test_coverage"] < LEAST_COVERAGE,
     )
 
 

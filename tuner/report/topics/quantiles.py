@@ -8,7 +8,7 @@ from tuner.report import canvas
 from tuner.report.canvas import BLUE, GREY, INK, ORANGE, Panel, key
 from tuner.report.evidence import ScheduleEvidence
 from tuner.report.sections import SCHEDULE_COLUMNS, Finding, ReportTable, Section
-from tuner.report.topics.intervals import COVERAGE_WITHIN
+from tuner.report.topics.intervals import LEAST_COVERAGE
 from tuner.serving.schedules.scores import THIRDS, measures
 from tuner.serving.schedules.spread import LEARNED, at_levels
 
@@ -24,7 +24,7 @@ def section(evidence: ScheduleEvidence) -> Section:
     finding = Finding(
         f"P10 to P90 covers {coverage:.1f} % of the test range.",
         "It aims at 80 %. Both ends count as inside, so a calm is covered only if P10 is exactly zero.",
-        is_reservation=abs(coverage - 80) > COVERAGE_WITHIN,
+        is_reservation=coverage < LEAST_COVERAGE,
     )
     shares = {name: shares_below(evidence, rows) for name, rows in groups.items()}
     panels, tables = [_fan(evidence), _reliability(shares)], [_scores(groups)]
