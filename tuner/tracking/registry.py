@@ -66,14 +66,15 @@ class Registry:
         return list(dict.fromkeys(names))
 
     def _register(self, name: str, versions: list[Version]) -> None:
-        models = self._api.search_registered_models(f"name = '{name}'")
-        model = models[0] if models else self._api.create_registered_model(name)
+        if not self._api.search_registered_models(f"name = '{name}'"):
+            self._api.create_registered_model(name)
         present = {each.tags.get(_KEY): each for each in self._api.search_model_versions(f"name = '{name}'")}
         numbers = {}  # MLflow's, by ours
         for version in versions:
             if found := present.get(_key(version)) or self._add(name, version):
                 numbers[version.number] = str(found.version)
-        wanted, current = numbers.get(served_of(versions).number), model.aliases.get(SERVED)
+        wanted = numbers.get(served_of(versions).number)
+        current = self._api.get_registered_model(name).aliases.get(SERVED)
         # An alias on somebody else's version serves their forecasts, and is not ours to move.
         if wanted and str(current) != wanted and (current is None or str(current) in numbers.values()):
             self._api.set_registered_model_alias(name, SERVED, wanted)

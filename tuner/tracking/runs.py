@@ -133,7 +133,7 @@ def blend_run(blend: Blend, mixture: Mixture, studies: Mapping[str, Study]) -> R
 
 def backtest_run(backtest: BacktestRecord, study: Study) -> Run:
     """Each month is a step of the `monthly_` metrics. The scores of each site are in the run's artifacts."""
-    metrics = {}
+    metrics: dict[str, float] = {}
     for part, prefix in [("sites", "backtest"), ("total", "backtest_total")]:
         scores = dict(backtest.scores[part] or {})
         for reference, own in scores.pop("references", {}).items():

@@ -2,10 +2,12 @@
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from tuner.errors import TunerError
 from tuner.store.ledger import Ledger
 from tuner.tracking import connection
 from tuner.tracking.client import Client, dedicate_process
@@ -29,9 +31,11 @@ class Viewer:
         logging.captureWarnings(True)
         for name in ("mlflow", "py.warnings"):
             logging.getLogger(name).handlers = [log]
-        self._ledger, self._client = ledger, Client(ledger, notice)
-        catch_up(ledger, self._client, lambda: not self.is_behind)
-        self._client.analyze()
+        self._ledger = ledger
+        with self._explained():
+            self._client = Client(ledger, notice)
+            catch_up(ledger, self._client, lambda: not self.is_behind)
+            self._client.analyze()
 
     @property
     def is_behind(self) -> bool:
@@ -66,4 +70,18 @@ class Viewer:
             on_progress(self._client.runs_created)
             return True
 
-        catch_up(self._ledger, self._client, go_on)
+        with self._explained():
+            catch_up(self._ledger, self._client, go_on)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except TunerError:
+            raise
+        except Exception as error:
+            store = self._ledger.store
+            raise TunerError(
+                f"Cannot use {store / connection.DATABASE}: {connection.explain(error, store)}. "
+                "If the file is at fault, delete it: it is rebuilt from the ledger."
+            ) from error
