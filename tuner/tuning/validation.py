@@ -32,6 +32,7 @@ from tuner.store.records import GIVEN, Study
 from tuner.workers import Workers
 
 Settings = Sequence[tuple[Params, int]]  # each with its seed
+WEEKLY_PREFIXES = {"train": "val", "test": "test"}  # of the scores in each of a schedule's ranges
 
 
 class Validation(Protocol):
@@ -78,11 +79,9 @@ def stored_validation(ledger: Ledger, study: Study) -> Validation:
     table, design = ledger.table(study.design.table), study.design
     inputs, candidates = table.description["inputs"], table.description.get("candidates")
     if "schedule" in table.description:
-        schedule, is_pooled = (
-            Schedule.model_validate(table.recipe["schedule"]),
-            study.provenance["pooling"] == "pooled",
-        )
-        return WeeklyValidation(in_shares(table.frame), candidates, schedule, design.metric, is_pooled)
+        schedule = Schedule.model_validate(table.recipe["schedule"])
+        rows, is_pooled = in_shares(table.frame), study.provenance["pooling"] == "pooled"
+        return WeeklyValidation(rows, table.description["candidates"], schedule, design.metric, is_pooled)
     folds = study.provenance["folds"]
     if design.input_set == GIVEN:
         return RollingValidation(table, _given_problem(table, folds, Objective()), design.normaliser)
@@ -154,28 +153,23 @@ class WeeklyValidation:
 
     def train(self, family: Family, settings: Settings, workers: Workers) -> Iterator[tuple[Trained, float]]:
         later = self.rows[~self._in_training]
-        for (params, _), (trained, waited) in zip(
-            settings, self._folds.train(settings, workers), strict=True
-        ):
-            models, forecasts = (
-                FoldModels(family, trained.model, self.problem.view(params)),
-                np.empty(len(self.rows)),
-            )
-            forecasts[self._in_training], forecasts[~self._in_training] = (
-                trained.forecasts,
-                models.predict(later),
-            )
+        results = self._folds.train(settings, workers)
+        for (params, _), (trained, waited) in zip(settings, results, strict=True):
+            models = FoldModels(family, trained.model, self.problem.view(params))
+            forecasts = np.empty(len(self.rows))
+            forecasts[self._in_training] = trained.forecasts
+            forecasts[~self._in_training] = models.predict(later)
             yield replace(trained, forecasts=forecasts), waited
 
     def references(self) -> dict[str, tuple[Params, Vector]]:
         return references(self.rows)
 
     def scores(self, forecasts: Vector) -> dict[str, float]:
-        """A site that begins in the test range has no model, and is left out."""
-        target, found = self.rows["target"].to_numpy(), {}
-        is_scored = ~np.isnan(target) & self.rows["site"].isin(self.rows["site"][self._in_training].unique())
-        for split, prefix in [("train", "val"), ("test", "test")]:
-            rows = (is_scored & self.rows["split"].eq(split)).to_numpy()
+        target = self.rows["target"].to_numpy()
+        found: dict[str, float] = {}
+        for split, prefix in WEEKLY_PREFIXES.items():
+            # A site that had no weather before the test range has no model.
+            rows = ~np.isnan(target + forecasts) & self.rows["split"].eq(split).to_numpy()
             own = errors(target[rows], forecasts[rows]).normalised(self.normaliser)
             if self.metric == "pinball":
                 own["npinball"] = percent(self._pinball(rows, forecasts), self.normaliser)
@@ -199,8 +193,8 @@ class WeeklyValidation:
         calibration = Calibration.learned(
             self.rows[self._in_training], forecasts[self._in_training], self.schedule
         )
-        found = {}
-        for split, prefix in [("train", "val"), ("test", "test")]:
+        found: dict[str, float] = {}
+        for split, prefix in WEEKLY_PREFIXES.items():
             rows = self.rows["split"].eq(split).to_numpy()
             made = calibration.forecasts(self.rows[rows], forecasts[rows], self.schedule)
             own = measures(rated(made[made["site"] != TOTAL_SITE]))

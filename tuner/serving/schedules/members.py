@@ -116,7 +116,7 @@ def site_folds(
     for code in np.flatnonzero(is_alone):
         served += [(Fold(train[code], scored[code]), names[[code]]) for train, scored in own_folds]
     served += [(Fold(train, scored[~is_alone[codes[scored]]]), names[~is_alone]) for train, scored in weeks]
-    served = [(fold, sites) for fold, sites in served if np.size(fold.scored)]
+    served = [(fold, sites) for fold, sites in served if len(codes[fold.scored])]
 
     columns = tuple(inputs)
     problem = Problem(

@@ -5,7 +5,7 @@ independent spells of weather, and with more the network learns those by heart.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Self
 
@@ -68,26 +68,26 @@ class Spreads(BaseModel):
     """The `rows` that its methods take are in shares, ordered as a table's, and each has a `forecast`."""
 
     step: timedelta
-    errors: dict[str, float]  # each site's mean absolute error
+    # Of each site: its mean absolute error, how often it stands still, and the output that it seldom passes.
+    traits: dict[str, tuple[float, float, float]]
     sites: Spread
     total: Spread | None
 
     @classmethod
     def learned(cls, rows: pd.DataFrame, step: timedelta) -> Self:
         """From forecasts whose models did not train on their targets."""
-        errors = (rows["target"] - rows["forecast"]).abs().groupby(rows["site"]).mean()
-        own = conditions(rows, step, rows["site"].map(errors))
+        traits = {str(site): _traits(own) for site, own in rows[["target", "forecast"]].groupby(rows["site"])}
+        own = conditions(rows, step, _traits_by_row(traits, rows))
         of_sites, of_total = Spread.learned(own, rows["target"].to_numpy()), None
-        if len(errors) > 1:
+        if len(traits) > 1:
             # Where a site has a gap, the others still show how the errors of a sum behave.
             total = total_of(rows, list(rows.filter(["target", "forecast", "naive", AGE])))
             summed = conditions(total, step, total["concentration"])
             of_total = Spread.learned(summed, total["target"].to_numpy())
-        return cls(step=step, errors=errors.to_dict(), sites=of_sites, total=of_total)
+        return cls(step=step, traits=traits, sites=of_sites, total=of_total)
 
     def of_sites(self, rows: pd.DataFrame) -> Array:
-        errors = rows["site"].map(self.errors).fillna(max(self.errors.values()))
-        return self.sites.quantiles(conditions(rows, self.step, errors))
+        return self.sites.quantiles(conditions(rows, self.step, _traits_by_row(self.traits, rows)))
 
     def of_total(self, total: pd.DataFrame) -> Array:
         """If only one site had anything to learn from, its errors stand in for the total's."""
@@ -96,10 +96,21 @@ class Spreads(BaseModel):
         return self.total.quantiles(conditions(total, self.step, total["concentration"]))
 
 
-def conditions(rows: pd.DataFrame, step: timedelta, size: pd.Series) -> Array:
+def _traits(rows: pd.DataFrame) -> tuple[float, float, float]:
+    target = rows["target"]
+    return (target - rows["forecast"]).abs().mean(), (target <= 0).mean(), target.quantile(0.97)
+
+
+def _traits_by_row(traits: Mapping[str, Sequence[float]], rows: pd.DataFrame) -> pd.DataFrame:
+    """A site without any gets those of the site with the largest errors."""
+    by_site = pd.DataFrame.from_dict(dict(traits), orient="index")
+    return by_site.reindex(rows["site"]).fillna(by_site.loc[by_site[0].idxmax()])
+
+
+def conditions(rows: pd.DataFrame, step: timedelta, traits: pd.DataFrame | pd.Series) -> Array:
     """What an error depends on: the level, ramps in the forecast or in the weather, and how much is known.
 
-    `size` tells rows with large errors from those with small ones, whatever the weather.
+    `traits` tell one site, or one sum of sites, from another.
     """
     keys = rows[["site", "issue_time"]]
     is_first = (keys != keys.shift()).any(axis="columns").to_numpy()
@@ -111,8 +122,9 @@ def conditions(rows: pd.DataFrame, step: timedelta, size: pd.Series) -> Array:
     lead = ((rows["time"] - rows["issue_time"]) / HOUR).to_numpy()
     nearby = forecast[around]
     ramps = nearby.std(axis=1), weather[around].std(axis=1)
-    levels = forecast, nearby.mean(axis=1), weather
-    return np.column_stack([*levels, *ramps, np.log1p(lead), size, rows.filter([AGE])])
+    adjacent = np.abs(HOURS_AROUND) <= 1
+    levels = forecast, nearby[:, adjacent].mean(axis=1), nearby.mean(axis=1), weather
+    return np.column_stack([*levels, *ramps, np.log1p(lead), traits, rows.filter([AGE])])
 
 
 def at_levels(learned: Array, levels: Sequence[float]) -> Array:
