@@ -1,0 +1,317 @@
+"""What a worker does for `SearchCV`: score a fit on each fold, by a shared run or by the estimator itself."""
+
+import math
+import socket
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.metrics._scorer import _MultimetricScorer, _PassthroughScorer, _Scorer
+from sklearn.model_selection._validation import _fit_and_score, _score
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import _check_method_params
+
+from tuner.core.fits import Curve, Deadline, Fit, Outcome, Params, Rows, at_counts, curve_type, identity
+from tuner.core.metrics import Vector
+from tuner.core.problem import Objective
+from tuner.families import Booster
+from tuner.search.cv.family import EstimatorFamily, Shared, prefix_of
+from tuner.workers import Job
+from tuner.workers.scoring import Interrupt, Scoring
+from tuner.workers.training import MAX_PREPARED, Trainer
+
+# What strategies minimise: how far the score that picks the winner is from a perfect one.
+LOSS = "loss"
+# Columns that begin with an underscore are not shown to users.
+FIRST_FOLD = "_first_fold_loss"
+SCORING_SECONDS = "_scoring_seconds"
+# What scikit-learn's `_fit_and_score` returns: the scores and times of one combination on one fold.
+Result = dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrossValidation(Job):
+    """Of its problem only `x`, `y` and `folds` are read, and they may be anything that scikit-learn takes."""
+
+    family: EstimatorFamily
+    scorer: Any
+    leading_scorer: str | None  # of several, the one that picks the winner
+    fit_params: dict[str, Any]
+    score_params: dict[str, Any]
+    error_score: Any
+    scores_training: bool
+    verbose: int
+    # Added to the parameters of shared fits that do not set them.
+    threads: Params = field(default_factory=dict)
+
+    def fold(self, number: int) -> tuple[Any, Any]:
+        """The numbers of its training rows and of its test rows."""
+        return self.problem.folds[number]
+
+    @property
+    def scorers(self) -> dict[str | None, Any]:
+        return self.scorer._scorers if isinstance(self.scorer, _MultimetricScorer) else {None: self.scorer}
+
+    @property
+    def perfect_score(self) -> float:
+        """0 for an error with a minus sign, and 1 for R² and the like. Only guesses depend on it."""
+        leading = self.scorers.get(self.leading_scorer, next(iter(self.scorers.values())))
+        return 1 if type(leading) is _PassthroughScorer or getattr(leading, "_sign", 0) > 0 else 0
+
+    @property
+    def can_share(self) -> bool:
+        """A shared fit takes no other parameter than weights, and gives its scorers nothing but forecasts."""
+        y, template = np.asarray(self.problem.y), self.family.template
+        return (
+            y.ndim == 1
+            and y.dtype.kind in "iuf"
+            and self.fit_params.keys() <= {f"{prefix_of(template)}sample_weight"}
+            and all(type(each) in (_Scorer, _PassthroughScorer) for each in self.scorers.values())
+        )
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    curve: Curve
+    # For each of the curve's rows, if the estimator itself was fitted.
+    results: list[Result] | None = None
+    engine: str = "estimator"
+
+
+@dataclass(frozen=True)
+class Failure(Outcome):
+    """The ledger keeps only the error. GridSearchCV also shows the scores of the folds that did not fail."""
+
+    results: dict[int, list[Result]] = field(default_factory=dict)  # by tree count, and then by fold
+
+
+class CrossValidator(Trainer):
+    def __init__(self, job: CrossValidation) -> None:
+        self._job = job
+        self._folds_after = lru_cache(MAX_PREPARED)(lambda booster, preprocessing: _SharedFolds(job, booster))
+
+    def fit(self, fit: Fit, interrupt: Interrupt | None = None) -> Outcome:
+        return pooled(fit, self.folds(fit, range(len(self._job.problem.folds)), interrupt))
+
+    def outcome(self, fit: Fit, curve: Any) -> Outcome:
+        """At a rung, where `folds` gave the results so far in place of a curve."""
+        return pooled(fit, curve)
+
+    def folds(self, fit: Fit, numbers: Sequence[int], interrupt: Interrupt | None = None) -> list[FoldResult]:
+        family = self._job.family
+        if family.count_parameter and family.count_parameter not in fit.params:
+            combinations = [fit.params | family.counted(count) for count in fit.counts]
+            shared = family.shared_along(fit.params, fit.counts)
+        else:
+            combinations, shared = [fit.params], family.shared(fit.params)
+        if shared:
+            try:
+                return self._shared(fit, shared, numbers, interrupt)
+            except Exception:
+                pass  # The estimator itself then fits, fails or warns as it does in GridSearchCV.
+        found = []
+        for number in numbers:
+            if fit.deadline and not fit.deadline.grace and time.time() > fit.deadline.at:
+                return []
+            found.append(self._by_the_estimator(fit, combinations, number))
+        return found
+
+    def _shared(
+        self, fit: Fit, shared: Shared, numbers: Sequence[int], interrupt: Interrupt | None
+    ) -> list[FoldResult]:
+        """The first fold finds out how many trees are worth their time, and the others grow as many."""
+        folds = self._folds_after(shared.booster, identity(shared.preprocessing))
+        counts = fit.counts if len(fit.counts) > 1 else (shared.trees,)
+        run = replace(fit, counts=counts, deadline=_share_of(fit.deadline, len(numbers)))
+        if len(counts) == 1:
+            run = replace(run, stop=None)
+        found: list[FoldResult] = []
+
+        def as_result(curve: Curve) -> FoldResult:
+            listed = at_counts(curve, counts)
+            listed["trees"] = fit.counts[: len(listed)]  # they differ where the grid lists no tree count
+            return FoldResult(listed, engine=shared.booster.engine(shared.params))
+
+        def at_rung(trees: int, curve: Callable[[], Curve]) -> bool:
+            so_far: Any = lambda: [*found, as_result(curve())]  # noqa: E731
+            return bool(interrupt and interrupt(trees, so_far))
+
+        for number in numbers:
+            curve = folds.train(run, shared, number, at_rung if number == numbers[-1] else None)
+            found.append(as_result(curve))
+            if not len(found[-1].curve):
+                return []
+            run = replace(run, counts=counts[: len(found[-1].curve)], stop=None, deadline=None)
+        return found
+
+    def _by_the_estimator(self, fit: Fit, combinations: list[Params], number: int) -> FoldResult:
+        job = self._job
+        train, test = job.fold(number)
+        results = [
+            _fit_and_score(
+                clone(job.family.template),
+                job.problem.x,
+                job.problem.y,
+                scorer=job.scorer,
+                train=train,
+                test=test,
+                verbose=job.verbose,
+                parameters=job.family.values(combination),
+                fit_params=job.fit_params,
+                score_params=job.score_params,
+                return_train_score=job.scores_training,
+                return_times=True,
+                error_score=job.error_score,
+            )
+            for combination in combinations
+        ]
+        columns = [_columns(result, job) for result in results]
+        if any(result["fit_error"] for result in results):
+            columns = [{} for _ in results]  # a failed fit may not even have the scorers' names
+        unknown = (math.nan,) * 3  # rmse, mae and mbe would take another prediction
+        rows = [
+            (count, *unknown, result["fit_time"], result["fit_time"], *own.values())
+            for count, result, own in zip(fit.counts, results, columns, strict=True)
+        ]
+        return FoldResult(np.array(rows, curve_type(columns[0])), results)
+
+
+class _SharedFolds:
+    """The folds as one booster gets them after one setting of a pipeline's earlier steps, with their bins."""
+
+    def __init__(self, job: CrossValidation, booster: Booster) -> None:
+        self._job, self._trainer = job, Trainer(Job(booster, job.problem))
+        self._rows: dict[int, Rows] = {}
+
+    def train(self, fit: Fit, shared: Shared, number: int, interrupt: Interrupt | None) -> Curve:
+        job = self._job
+        if number not in self._rows:
+            self._rows[number] = _rows_of(job, shared.preprocessing, number)
+        rows, scorer = self._rows[number], _FoldScorer(job, number)
+        scoring = Scoring(fit, [rows], Objective(LOSS, scorer, scorer.names), interrupt)
+        self._trainer.train_fold(job.threads | shared.params, fit.counts[-1], number, rows, scoring)
+        return scoring.curve()
+
+
+def _rows_of(job: CrossValidation, preprocessing: Params, number: int) -> Rows:
+    """To score the training rows too, they follow the others, with no weight in the curve's own errors."""
+    problem, (train, test) = job.problem, job.fold(number)
+    scored = np.concatenate([test, train]) if job.scores_training else test
+    x_train, x_scored = _safe_indexing(problem.x, train), _safe_indexing(problem.x, scored)
+    estimator = job.family.estimator(preprocessing)
+    if type(estimator) is Pipeline and len(estimator) > 1:
+        earlier = estimator[:-1]
+        x_train = earlier.fit_transform(x_train, _safe_indexing(problem.y, train))
+        x_scored = earlier.transform(x_scored)
+    is_numbers = (
+        isinstance(x_train, np.ndarray) or sparse.issparse(x_train)
+    ) and x_train.dtype.kind in "iufb"
+    if not (is_numbers or hasattr(x_train, "iloc")):
+        raise TypeError("Only the estimator knows how to read these inputs.")
+    y, weights = np.asarray(problem.y, np.float64), next(iter(job.fit_params.values()), None)
+    train_weights = None if weights is None else np.asarray(weights, np.float64)[train]
+    is_test = (np.arange(len(scored)) < len(test)).astype(np.float64)
+    return Rows(x_train, y[train], x_scored, y[scored], (), train_weights, is_test)
+
+
+class _FoldScorer:
+    """Gives forecasts to scikit-learn's scorers, which expect an estimator."""
+
+    def __init__(self, job: CrossValidation, number: int) -> None:
+        train, test = job.fold(number)
+        self._job, self._n_test = job, len(test)
+        self._test, self._train = (
+            (_safe_indexing(job.problem.y, rows), _check_method_params(job.problem.x, job.score_params, rows))
+            for rows in (test, train)
+        )
+        blank = dict.fromkeys(job.scorers, 0.0) if None not in job.scorers else 0.0
+        self.names = tuple(self._as_columns(blank, blank, 0))
+
+    def __call__(self, actual: Vector, forecasts: Vector, weights: Vector | None) -> list[float]:
+        began = time.perf_counter()
+        test = self._score(forecasts[: self._n_test], *self._test)
+        seconds = time.perf_counter() - began
+        train = self._score(forecasts[self._n_test :], *self._train) if self._job.scores_training else None
+        return list(self._as_columns(test, train, seconds).values())
+
+    def _score(self, forecasts: Vector, y: Any, params: dict[str, Any]) -> Any:
+        return _score(_Forecasts(forecasts), None, y, self._job.scorer, params, "raise")
+
+    def _as_columns(self, test: Any, train: Any, seconds: float) -> dict[str, float]:
+        result = {"test_scores": test, "score_time": seconds}
+        if self._job.scores_training:
+            result["train_scores"] = train
+        return _columns(result, self._job)
+
+
+class _Forecasts(RegressorMixin, BaseEstimator):
+    def __init__(self, forecasts: Vector) -> None:
+        self.forecasts = forecasts
+
+    def predict(self, X: None) -> Vector:
+        return self.forecasts.copy()  # the library goes on using its array
+
+
+def _share_of(deadline: Deadline | None, n_folds: int) -> Deadline | None:
+    """When the first fold must end if all are to end in time."""
+    now = time.time()
+    return deadline and Deadline(now + (deadline.at - now) / n_folds, deadline.grace / n_folds)
+
+
+def pooled(fit: Fit, folds: list[FoldResult]) -> Outcome:
+    """Without folds, it is a fit for which the time ran out."""
+    host, nothing = socket.gethostname(), np.empty(0, curve_type([LOSS]))
+    if not folds:
+        return Outcome(nothing, "", host)
+    errors = [each["fit_error"] for fold in folds for each in fold.results or () if each["fit_error"]]
+    if errors or len({fold.curve.dtype for fold in folds}) > 1:
+        by_fold = [fold.results or list(map(result_of, fold.curve)) for fold in folds]
+        results = dict(zip(fit.counts, map(list, zip(*by_fold, strict=False)), strict=False))
+        reason = errors[0].strip().splitlines()[-1] if errors else "the scorer failed on some folds"
+        return Failure(nothing, folds[0].engine, host, reason, results=results)
+
+    length = min(len(fold.curve) for fold in folds)
+    curves = np.stack([fold.curve[:length] for fold in folds])
+    curve = curves[0].copy()
+    for name in (curve.dtype.names or ())[1:]:
+        is_time = name in ("seconds", "cpu", SCORING_SECONDS)
+        curve[name] = curves[name].sum(axis=0) if is_time else curves[name].mean(axis=0)
+    curve[FIRST_FOLD] = curves[0][LOSS]
+    return Outcome(curve, folds[0].engine, host, folds=curves if len(folds) > 1 else None)
+
+
+# A result as a curve's columns, and back
+
+
+def _columns(result: Result, job: CrossValidation) -> dict[str, float]:
+    test = result["test_scores"]
+    leading = test.get(job.leading_scorer, next(iter(test.values()))) if isinstance(test, dict) else test
+    loss = job.perfect_score - leading if math.isfinite(leading) else math.inf
+    columns = {LOSS: loss, FIRST_FOLD: loss, SCORING_SECONDS: result["score_time"]}
+    for key, column in _SCORE_COLUMNS.items():
+        if isinstance(scores := result.get(key), dict):
+            columns |= {f"{column}_{name}": score for name, score in scores.items()}
+        elif scores is not None:
+            columns[column] = scores
+    return columns
+
+
+def result_of(row: Any) -> Result:
+    names = row.dtype.names
+    result = {"fit_error": None, "fit_time": row["seconds"], "score_time": row[SCORING_SECONDS]}
+    for key, column in _SCORE_COLUMNS.items():
+        several = {
+            name.removeprefix(f"{column}_"): row[name] for name in names if name.startswith(f"{column}_")
+        }
+        if several or column in names:
+            result[key] = several or row[column]
+    return result
+
+
+_SCORE_COLUMNS = {"test_scores": "score", "train_scores": "train_score"}
