@@ -161,6 +161,9 @@ class XGBoost(Booster):
         settings = self.estimator(self.with_signs(params, rows), seed).get_xgb_params()
         # With both matrices in its cache, the booster applies only its new trees to each.
         booster = xgboost.Booster(settings, [train, validation])
+        # It would compare a data frame's column names anew for every tree, which takes a tenth of the time.
+        booster._assign_dmatrix_features(train)
+        booster._assign_dmatrix_features = lambda data: None  # type: ignore[method-assign]
         for tree in range(trees):
             booster.update(train, tree)
             if watch(lambda: booster.predict(validation)):

@@ -101,8 +101,13 @@ class FinishedSearch:
         pairs = [(step, point) for step in self.steps if len(step.scores) for point in step.points]
         owner = np.repeat(np.arange(len(pairs)), [len(step.scores) for step, _ in pairs])
         scores = np.frombuffer(b"".join(step.scores.tobytes() for step, _ in pairs), pairs[0][0].scores.dtype)
+        counts = pd.Categorical(scores["trees"]).rename_categories(str)
+        # A point names its tree count only in a list of grids of which some have none.
+        named = np.array([point.get(design.count_parameter or "") for _, point in pairs], object)[owner]
+        if pd.notna(named).any():
+            counts = pd.Categorical(np.where(pd.notna(named), named, counts).astype(str))
         frame = {
-            name: pd.Categorical(scores["trees"]).rename_categories(str)
+            name: counts
             if name == design.count_parameter
             else pd.Categorical([str(point.get(name)) for _, point in pairs])[owner]
             for name in self.parameter_names

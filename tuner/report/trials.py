@@ -97,7 +97,10 @@ def _columns(
 
     for name in names:
         if name == design.count_parameter:
-            yield _Column(name, rows["trees"].tolist())
+            # A point names it only in a list of grids of which some have no tree count.
+            owners = (point for point, size in zip(points, sizes, strict=True) for _ in range(size))
+            counts = zip(owners, rows["trees"].tolist(), strict=True)
+            yield _Column(name, [point.get(name, count) for point, count in counts])
         else:
             yield _Column(name, [point[name] for point in points], sizes)
     yield _Column("val_nrmse", error("rmse"))
@@ -105,7 +108,8 @@ def _columns(
     yield _Column("val_nmae", error("mae"))
     yield _Column("val_nmbe", error("mbe"))
     for name in added_columns(rows):
-        yield _Column(f"val_{score_name(name)}", error(name))
+        if not name.startswith("_"):
+            yield _Column(f"val_{score_name(name)}", error(name))
     yield _Column("cpu_seconds", time("cpu"))
     yield _Column("fit", [step.number for step in fits], sizes)
     for name in ("reused", "engine", "host", "error"):

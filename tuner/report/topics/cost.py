@@ -42,7 +42,8 @@ def cost(search: FinishedSearch) -> Cost:
     shared = sum(step.shared_seconds for step in steps)
     mean = typical = float(trials["seconds"].mean())
     # Stopped fits score their small counts only, and the grid has all counts equally often.
-    if listed := design.space["parameters"].get(design.count_parameter):
+    listed = design.space["parameters"].get(design.count_parameter)
+    if listed and all(isinstance(count, int) for count in listed["values"]):
         typical *= np.mean(listed["values"]) / trials[design.count_parameter].astype(int).mean()
     return Cost(shared, mean * len(trials), design.combinations and typical * design.combinations)
 

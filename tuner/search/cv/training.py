@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.metrics import r2_score
 from sklearn.metrics._scorer import _MultimetricScorer, _PassthroughScorer, _Scorer
 from sklearn.model_selection._validation import _fit_and_score, _score
 from sklearn.pipeline import Pipeline
@@ -226,8 +227,12 @@ class _FoldScorer:
     def __init__(self, job: CrossValidation, number: int) -> None:
         train, test = job.fold(number)
         self._job, self._n_test = job, len(test)
+        # scikit-learn's own metrics would take longer to check a pandas Series than to score it.
+        functions = (getattr(each, "_score_func", r2_score) for each in job.scorers.values())
+        are_built_in = all(getattr(each, "__module__", "").startswith("sklearn.") for each in functions)
+        y = np.asarray(job.problem.y) if are_built_in else job.problem.y
         self._test, self._train = (
-            (_safe_indexing(job.problem.y, rows), _check_method_params(job.problem.x, job.score_params, rows))
+            (_safe_indexing(y, rows), _check_method_params(job.problem.x, job.score_params, rows))
             for rows in (test, train)
         )
         blank = dict.fromkeys(job.scorers, 0.0) if None not in job.scorers else 0.0
