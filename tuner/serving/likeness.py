@@ -36,6 +36,7 @@ RUNNING_SHARE = 0.05
 LEAST_HOURS = 5  # for less long, ice or a weather model's miss looks like another unit
 CHANCE = 6  # times its scatter, a wind speed may be off for an hour; the longer, the less
 STORM, CALM = 1.6, 2.6  # the logarithms of how far a day's mean wind may lie above and below the usual
+UNUSUAL_WIND = 2.5
 LEAST_SHIFT = 0.1  # of a wind speed against the power curve, that counts as drift
 LEAST_FACTOR = 1.6  # between two units of speed. From m/s to knots it is 1.94
 
@@ -249,6 +250,11 @@ def refuse_other_schedule_units(prepared: Prepared, recipe: Recipe) -> None:
             high, low = (max(LEAST_FACTOR, math.exp(each / days**0.25)) for each in (STORM, CALM))
             if not 1 / low < (factor := recent.mean() / wind.typical) < high:
                 raise _other_unit(wind.headers[0], f"it is about {factor:.2g} times as high as in training")
+        if factor > UNUSUAL_WIND:
+            prepared.log.warn(
+                f"The latest wind in '{wind.headers[0]}' is {factor:.2g} times the usual. If that is no "
+                "storm, check its unit."
+            )
 
 
 def _other_unit(header: str, evidence: str) -> InputError:

@@ -10,10 +10,11 @@ from pydantic import BaseModel
 
 from tuner.core.metrics import Vector
 from tuner.core.perceptron import Array
+from tuner.data.reading.turbines import TOTAL_SITE
 from tuner.data.schedule import Schedule
 from tuner.serving.intervals.quantiles import quantile_name
 from tuner.serving.schedules.rows import ISSUED, KEYS, OUTPUTS, total_of
-from tuner.serving.schedules.spread import AGE, HOUR, LEARNED, Spreads, at_levels
+from tuner.serving.schedules.spread import AGE, HOUR, LEARNED, LEVELS, Spreads, at_levels
 
 # From the best to the worst. The total has the worst of its sites'.
 STATUSES = ("model", "stale", "fallback", "none")
@@ -25,13 +26,36 @@ class Calibration(BaseModel):
 
     spreads: Spreads
     oldest_run: timedelta  # at the issue time
+    usual: dict[str, list[float]] = {}  # by site, and for the total: the mean share, then its `LEVELS`
 
     @classmethod
     def learned(cls, rows: pd.DataFrame, blended: Vector, schedule: Schedule) -> Self:
         """`rows` are in shares, and each has a target."""
         spreads = Spreads.learned(rows.assign(forecast=blended.clip(0, 1)), schedule.step)
         oldest = _run_ages(rows).quantile(USUAL_RUNS, interpolation="higher")
-        return cls(spreads=spreads, oldest_run=oldest * HOUR)
+        with_total = pd.concat([rows[["site", "target"]], total_of(rows, ["target"])[["site", "target"]]])
+        usual = {
+            str(site): [shares.mean(), *shares.quantile(LEVELS)]
+            for site, shares in with_total.groupby("site")["target"]
+        }
+        return cls(spreads=spreads, oldest_run=oldest * HOUR, usual=usual)
+
+    def filled(self, forecasts: pd.DataFrame) -> pd.DataFrame:
+        """Rows that no weather run reaches get the usual output, and the quantiles of all past output."""
+        is_blank = (forecasts["status"] == "none") & forecasts["site"].isin(self.usual)
+        if not is_blank.any():
+            return forecasts
+        filled, is_total = forecasts.copy(), forecasts["site"] == TOTAL_SITE
+        filled.loc[is_blank, ["forecast", *LEARNED]] = np.array(
+            [self.usual[each] for each in filled["site"][is_blank]]
+        )
+        filled.loc[is_blank, "status"] = "fallback"
+        if is_total.any():  # some of its sites may have their weather
+            sums = total_of(filled[~is_total], ["forecast"]).set_index(ISSUED)["forecast"]
+            filled.loc[is_total, "forecast"] = sums[
+                pd.MultiIndex.from_frame(filled[is_total][ISSUED])
+            ].to_numpy()
+        return filled
 
     def forecasts(self, rows: pd.DataFrame, blended: Vector, schedule: Schedule) -> pd.DataFrame:
         """In shares, with the columns `LEARNED`. The power curve stands in for a site without models."""

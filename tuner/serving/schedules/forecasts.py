@@ -30,10 +30,11 @@ from tuner.store.provenance import provenance
 from tuner.workers import Job
 from tuner.workers.backends import open_workers
 
+ROWS_WORTH_WORKERS = 30_000  # fewer are trained before other processes would have started
 WHY_NOT_THE_MODEL = {
     "stale": "come from an older weather run than the model is used to",
     "fallback": "come from the power curve, as the model had no measurements of that site to learn from",
-    "none": "are blank, as no weather run that had arrived reaches them",
+    "none": "are not the model's, as no weather run that had arrived reaches them",
 }
 
 
@@ -58,7 +59,7 @@ class ScheduledForecasts:
             request.warn(
                 f"{len(rows):,} forecasts issued at {issued}{sites} {WHY_NOT_THE_MODEL[str(status)]}."
             )
-        return in_units(forecasts, levels)
+        return in_units(self._card.calibration.filled(forecasts) if request.at else forecasts, levels)
 
     def forecasts(self, rows: pd.DataFrame) -> pd.DataFrame:
         """From rows in shares to `Calibration.forecasts`."""
@@ -96,7 +97,8 @@ class ScheduledForecasts:
         return {"": self._rows(request).dropna(subset=["target", "naive"])}
 
     def retrained(self, rows: TrainingRows) -> SavedModel:
-        return self.trained_on(rows[""], SearchOptions())
+        workers = None if len(rows[""]) > ROWS_WORTH_WORKERS else 0
+        return self.trained_on(rows[""], SearchOptions(workers=workers))
 
     def trained_on(self, rows: pd.DataFrame, options: SearchOptions) -> SavedModel:
         """With the same settings and weights, from rows in shares that each have a target."""
