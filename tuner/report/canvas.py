@@ -202,6 +202,12 @@ def error_axis(axes: Axes, which: str, errors: Any, label: str) -> None:
     getattr(axes, f"{which}axis").set_major_locator(round_ticks(3 if which == "x" else 6))
 
 
+def is_near(reference: float, errors: Sequence[float]) -> bool:
+    """Whether a plot of these errors can also show the reference's, without squeezing them together."""
+    lowest, highest = min(errors), max(errors)
+    return reference <= highest + max(highest - lowest, 0.03 * abs(highest))
+
+
 def inches(axes: Axes) -> Any:
     return np.divide(axes.bbox.size, axes.figure.dpi)
 

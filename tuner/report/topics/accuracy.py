@@ -147,13 +147,13 @@ def default_against_tuned(evidence: SearchEvidence, prefix: str, title: str) -> 
     searches, reference = evidence.by_winner, evidence.reference
     assert reference
     names, score = [each.name for each in searches], f"{prefix}_n{evidence.metric}"
+    default, tuned = (
+        [each.models[role].row.scores[score] for each in searches] for role in ("default", "tuned")
+    )
+    shows_reference = canvas.is_near(reference.row.scores[score], default + tuned)
 
     def draw(axes: Axes) -> None:
         colours, places = [colour(evidence, each) for each in searches], range(len(names))
-        default, tuned = (
-            [each.models[role].row.scores[score] for each in searches] for role in ("default", "tuned")
-        )
-        axes.axvline(reference.row.scores[score], color=GREY, linestyle="--", linewidth=1.2)
         axes.hlines(places, tuned, default, colours, linewidth=1.2)
         axes.scatter(default, places, 50, "white", edgecolors=colours, linewidths=1.5, zorder=3)
         axes.scatter(tuned, places, 60, colours, edgecolors=INK, linewidths=0.8, zorder=4)
@@ -161,10 +161,15 @@ def default_against_tuned(evidence: SearchEvidence, prefix: str, title: str) -> 
         axes.xaxis.set_major_locator(canvas.round_ticks(4))
         canvas.rows(axes, names)
         keys = [key("default", "white", "o", mec=INK), key("tuned", GREY, "o", mec=INK)]
-        canvas.legend(axes, [*keys, key(reference.row.role, GREY, linestyle="--")], 3)
+        if shows_reference:
+            axes.axvline(reference.row.scores[score], color=GREY, linestyle="--", linewidth=1.2)
+            keys.append(key(reference.row.role, GREY, linestyle="--"))
+        canvas.legend(axes, keys, 3)
 
     note = "In the order of the winners' validation errors. " if len(names) > 1 else ""
-    note += f"The line is {evidence.phrase(reference)}."
+    note += (
+        f"The error of {evidence.phrase(reference)} is {evidence.error_text(reference.row.scores[score])}."
+    )
     return panel_of_rows(
         f"default-against-tuned-{title}", f"Default against tuned: {title}", note, draw, names
     )

@@ -13,8 +13,9 @@ from matplotlib.ticker import NullLocator
 
 from tuner.report import canvas
 from tuner.report.canvas import GREY, INK, Panel, colour, key
-from tuner.report.searches import GOOD_WITHIN, FinishedSearch, SearchEvidence, worse_by
+from tuner.report.searches import GOOD_WITHIN, FinishedSearch, SearchEvidence
 from tuner.report.sections import Finding, ReportTable, Section
+from tuner.report.summary import fits_to_reach
 from tuner.report.text import counted
 from tuner.report.topics.tradeoff import CostAgainstAccuracy
 
@@ -66,14 +67,8 @@ def section(evidence: SearchEvidence) -> Section:
 
 
 def fits_needed(search: FinishedSearch) -> dict[str, int]:
-    """After how many fits, in the order of their proposal, the search was how close to its lowest error."""
-    lowest = search.trials.groupby("fit")["error"].min()
-    numbers = np.sort([step.number for step in search.steps])  # with those that failed or scored nothing
-    needed = {}
-    for column, margin in MARGINS.items():
-        first = (lowest <= worse_by(lowest.min(), margin)).idxmax()
-        needed[column] = int(np.searchsorted(numbers, first)) + 1
-    return needed | {"fits": len(numbers)}
+    needed = {column: fits_to_reach(search.steps, margin) for column, margin in MARGINS.items()}
+    return needed | {"fits": len(search.steps)}
 
 
 def _budget_finding(needed: dict[FinishedSearch, dict[str, int]]) -> Finding:
@@ -105,7 +100,7 @@ def _budget(evidence: SearchEvidence, needed: dict[FinishedSearch, dict[str, int
             axes.step(fits, changes, where="post", marker="o", ms=4, markevery=[-1], **styles[search])
         axes.set(xscale="log", xlabel="Fits (log scale)", ylabel="Above its lowest error, %")
         axes.set(xlim=(1, max(10, 1.3 * max(each["fits"] for each in needed.values()))))
-        highest = np.clip(axes.get_ylim()[1], 0.2, 2 * GOOD_WITHIN)
+        highest = np.clip(axes.get_ylim()[1], 0.2, 5 * GOOD_WITHIN)
         axes.set_ylim(-0.04 * highest, highest)
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.xaxis.set_minor_locator(NullLocator())

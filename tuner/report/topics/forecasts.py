@@ -22,7 +22,8 @@ def panels(evidence: Evidence) -> Iterator[Panel]:
     """Of the search whose winner is best on validation."""
     search = evidence.by_winner[0]
     styles = {evidence.naive: GREY, search.models["default"]: ORANGE, search.models["tuned"]: BLUE}
-    yield _against_actual(evidence, evidence.naive, GREY)
+    if evidence.naive.row.role == "naive":  # and not a constant
+        yield _against_actual(evidence, evidence.naive, GREY)
     yield _against_actual(evidence, search.models["tuned"], BLUE)
     if evidence.has_series:
         yield _trace(evidence, styles, search.name)

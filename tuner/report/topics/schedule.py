@@ -101,7 +101,7 @@ def _scores(name: str, title: str, rows: pd.DataFrame, against: dict[str, Differ
             record["tuned_gain"] = skill(_errors(own, "forecast")["nrmse"], record["test_nrmse"])
         if found := against.get(column):
             record |= {"gain_low": found.low, "gain_high": found.high, "p_holm": found.p}
-            record["verdict"] = found.verdict
+            record["tuned_is"] = found.verdict
         records.append(record)
     note = "The gain is how far the tuned forecast's nRMSE is below this one's, on the rows that both have."
     return ReportTable(

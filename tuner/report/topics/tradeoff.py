@@ -19,7 +19,7 @@ WIDTH = 7.2  # inches: the two columns of a journal's page
 MOST_DOTS = 1000  # of one model. More are drawn as their density
 DENSITY_SHARES = (0.9, 0.5)  # of the trials, which the shades hold from the palest
 DENSITY_CELLS = 80
-FAR = 25  # percent above the best error. A default or reference beyond it would squeeze the others together
+FAR = 25  # percent above the best error. A model beyond it would squeeze the others together
 _SET_MARKERS = "os^vph"
 _BAND = "#fbf3d0"
 
@@ -221,14 +221,15 @@ def _trials(evidence: SearchEvidence) -> pd.DataFrame:
 
 
 def _error_limits(evidence: SearchEvidence) -> tuple[float, float]:
-    """From the best model to the defaults and the strongest reference. Worse trials decide nothing."""
+    """From the best model to the defaults, and to the reference if that is near."""
     best, leader = evidence.best.error, evidence.by_winner[0]
     start = leader.models["default"].error if "default" in leader.models else leader.trials["error"].median()
     errors = [each.error for each in evidence.ranking if each.row.role in ("default", "tuned")]
-    if evidence.reference:
-        errors.append(evidence.reference.error)
-    near = [error for error in errors if error <= worse_by(best, FAR)]
-    low, high = min(best, *errors), max(start, *near, worse_by(best, 1.5 * GOOD_WITHIN))
+    shown = [best, start, worse_by(best, 1.5 * GOOD_WITHIN)]
+    shown += [error for error in errors if error <= worse_by(best, FAR)]
+    if evidence.reference and canvas.is_near(evidence.reference.error, shown):
+        shown.append(evidence.reference.error)
+    low, high = min(shown), max(shown)
     span = high - low or 1
     return low - 0.07 * span, high + 0.12 * span
 
