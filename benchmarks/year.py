@@ -51,7 +51,7 @@ def bundled() -> Farm:
     zone, power = "Europe/Paris", pd.read_parquet(EXPERIMENTS / "la-haute-borne.parquet")
     power = power.set_index(pd.to_datetime(power["time"], utc=True).rename(None))
     power["time"] = power.index.tz_convert(zone).strftime("%d/%m/%Y %H:%M")
-    options = {"target": "energy_kwh", "capacity": 1366.6667, "horizon": "1h", "timezone": zone}
+    options = {"experiment": EXPERIMENTS / "la-haute-borne.yaml", "horizon": "1h", "timezone": zone}
     return Farm(power, None, options, pd.date_range("2015-01-01 10:00", periods=365, tz=zone), zone)
 
 

@@ -28,7 +28,7 @@ def test_a_sites_planned_stop_is_taken_from_it_and_from_the_total(portfolio):
 
 
 def test_a_day_without_any_run_gets_the_usual_output(portfolio, caplog):
-    early = portfolio.runs.query("run < '2024-03-20'")
+    early = portfolio.runs.query("run < '2024-03-20T00:00Z'")
     found = portfolio.predict(runs=early, at=AT)
     assert set(found["status"]) == {"fallback"}
     assert "no weather run" in caplog.text
