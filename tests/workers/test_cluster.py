@@ -45,6 +45,20 @@ async def cell(address):
 
 asyncio.run(cell(sys.argv[3]))
 """
+IDLE = """
+import sys
+from tests.farms import job_on, make_rows, wait_for
+from tuner.core.fits import Fit
+from tuner.workers.on_ray import joined, pool
+
+pool.IDLE_SECONDS = 0
+job = job_on("linear", (make_rows(),), 0)
+with pool.RayWorkers(job, joined.joined_ray(sys.argv[1]), None, 600, print) as workers:
+    for _ in range(2):
+        print(workers.submit(Fit({}, (1,))).result().error, file=sys.__stdout__)
+        ray = sys.modules["ray"]
+        wait_for(lambda: ray.available_resources().get("CPU") == ray.cluster_resources()["CPU"])
+"""
 JOIN = """
 import sys
 from tuner.workers.on_ray.joined import joined_ray
@@ -219,6 +233,11 @@ def test_auto_does_not_start_the_open_cluster_that_the_environment_names(monkeyp
     monkeypatch.setenv("RAY_ADDRESS", "local")
     with pytest.raises(InputError, match="'local' is neither"):
         joined_ray("auto")
+
+
+def test_idle_workers_give_their_cpus_back_and_return_for_the_next_fit(project, cluster):
+    project.environment |= cluster.environment | {"PYTHONPATH": str(Path(__file__).parents[2])}
+    assert run(project, sys.executable, "-c", IDLE, cluster.address).stdout == "None\nNone\n"
 
 
 def test_under_uv_run_the_working_folder_is_not_uploaded(project, cluster):
