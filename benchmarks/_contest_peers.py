@@ -31,6 +31,7 @@ def autogluon(train, test, seconds):
         predictor.fit(
             train.reset_index(drop=True),
             presets="best_quality",
+            included_model_types=["GBM", "CAT"],  # its forests overrun the time, and are then discarded
             time_limit=seconds,
             num_cpus=1,
             num_stack_levels=0,
