@@ -62,6 +62,13 @@ def test_beyond_its_training_range_a_model_is_no_worse_than_naive(model, caplog)
     assert "outside the model's training range" in caplog.text
 
 
+def test_below_its_training_range_a_model_gives_way_too(tmp_path):
+    model = tuned(tmp_path, EARLIER.assign(power=EARLIER["power"] / 2 + 1000))
+    found = model.predict(LATER).query("naive < 900")[6:]
+    assert set(found["status"]) <= {"out_of_range", "stopped"}
+    assert found["forecast"].equals(found["naive"])
+
+
 def test_a_model_that_has_fallen_far_behind_naive_gives_way(model):
     found = model.predict(LATER.assign(power=LATER["power"] / 4))
     drifted = found[found["status"] == "drifted"]
@@ -71,7 +78,15 @@ def test_a_model_that_has_fallen_far_behind_naive_gives_way(model):
 
 @pytest.mark.parametrize(
     ("column", "factor"),
-    [("power", 1e-3), ("power", 1e3), ("power", 6), ("wind speed", 1.944), ("wind speed", 1 / 3.6)],
+    [
+        ("power", 1e-3),
+        ("power", 1e3),
+        ("power", 6),
+        ("power", 1 / 167),
+        ("wind direction", np.pi / 180),
+        ("wind speed", 1.944),
+        ("wind speed", 1 / 3.6),
+    ],
 )
 def test_another_unit_is_refused_by_its_column(model, column, factor):
     changed = LATER.assign(**{column: factor * LATER[column]})

@@ -32,6 +32,8 @@ RECENT_STEPS = 144  # these are checked on their own too, since a growing file m
 FEW_ROWS = 12
 OTHER_MAGNITUDE = 50
 MIN_CORRELATION = 0.5
+TURN = 6.3  # in radians
+TINY_SHARE = 0.002  # of the normaliser: a little more than a thousandth
 RUNNING_SHARE = 0.05
 LEAST_HOURS = 5  # for less long, ice or a weather model's miss looks like another unit
 CHANCE = 6  # times its scatter, a wind speed may be off for an hour; the longer, the less
@@ -42,7 +44,8 @@ LEAST_FACTOR = 1.6  # between two units of speed. From m/s to knots it is 1.94
 
 DRIFT_STEPS = 36  # of recent outcomes, and twice as many for a forecast of several steps
 DRIFT_MOST_STEPS_AHEAD = 8  # further ahead, so few outcomes say too little
-LEAST_DRIFT_RATIO = 2
+STILL_SHARE = 0.001
+LEAST_DRIFT_RATIO, PLAIN_DRIFT = 1.5, 4
 
 
 class Profile(BaseModel):
@@ -66,14 +69,13 @@ class Profile(BaseModel):
         least, low, high, most = np.sort(target)[[0, outermost, -1 - outermost, -1]]
         span = high - low
         sizes = rows.abs().assign(target=target).dropna(axis="columns", how="all")
-        is_wind = recipe.scale.wind_power
         profile = cls(
-            lowest=None if is_wind else max(least - MARGIN * span, low - THIN_MARGIN * span),
+            lowest=max(least - MARGIN * span, low - THIN_MARGIN * span),
             highest=min(most + MARGIN * span, high + THIN_MARGIN * span),
             percentiles={name: column.quantile(PERCENTILES).tolist() for name, column in sizes.items()},
             memory=_autocorrelations(target, recipe.table_step),
         )
-        for name in sizes.filter(regex="^(wind_speed$|known_)") if is_wind else ():
+        for name in sizes.filter(regex="^(wind_speed$|known_)") if recipe.scale.wind_power else ():
             if sizes[name].nunique() > 1 and sizes[name].corr(target) > MIN_CORRELATION:
                 profile.scatter[name] = _scatter(profile._speed_ratios(sizes[name], target))
         return profile
@@ -99,6 +101,14 @@ class Profile(BaseModel):
             yield "target", f"it reaches {reached} here, and the model's scale is {recipe.normaliser:,.4g}"
         for name in rows.columns.intersection(list(self.percentiles)).drop("target", errors="ignore"):
             sizes, usual = rows[name].abs().dropna(), self.percentiles[name]
+            if name in recipe.directions:
+                if (
+                    len(sizes) >= RECENT_STEPS / 2
+                    and sizes.nunique() >= FEW_ROWS
+                    and (sizes.max() < TURN) != (usual[-1] < TURN)
+                ):
+                    yield name, f"it reaches {sizes.max():.3g} here, and reached {usual[-1]:.3g} in training"
+                continue
             if name in self.scatter and (factor := self._speed_factor(sizes, rows, recipe)):
                 yield name, f"it is about {factor:.2g} times as high as in training, at like conditions"
             # A series that is often zero, such as rain, has no usual size, and a calm may last.
@@ -111,20 +121,19 @@ class Profile(BaseModel):
         positive = target[target > 0]
         if len(positive) >= 3 and positive.median() > (1.5 if recipe.capacity else 20) * top:
             return True
-        least_rows = FEW_ROWS
-        if "wind_speed" in self.scatter:
-            speeds, usual = rows["wind_speed"][target.index], self.percentiles["wind_speed"]
-            if ((target > 3 * top) & (speeds <= usual[-1])).sum() >= max(3, len(target) / 10):
-                return True
-            if (is_windy := self._expected(speeds, "wind_speed") > 2 * RUNNING_SHARE * top).any():
-                target, least_rows = target[is_windy], 5
-            elif speeds.notna().any():
-                return False
-        # A farm that stands still gives zeros, idle draw or noise. It does not give small, smooth output.
-        is_tiny = 0 < rows["target"].abs().max() < top / 500
-        is_running = target[target > 0].nunique() >= max(least_rows, min(len(target) / 2, RECENT_STEPS))
-        is_smooth = least_rows > len(target) / 2 or target.diff().std() < target.std()
-        return bool(is_tiny and is_running and is_smooth)
+        if "wind_speed" not in self.scatter or rows["wind_speed"].isna().all():
+            return _is_running(target, FEW_ROWS) and target.abs().max() < TINY_SHARE * top
+        speeds = rows["wind_speed"][target.index]
+        is_too_high = (target > 3 * top) & (speeds <= self.percentiles["wind_speed"][-1])
+        if is_too_high.sum() >= max(3, len(target) / 10):
+            return True
+        expected = pd.Series(self._expected(speeds, "wind_speed"), target.index)
+        windy = target[expected > 2 * RUNNING_SHARE * top]
+        if target.abs().max() < TINY_SHARE * top:
+            return _is_running(windy, FEW_ROWS // 2)
+        # For so long, hardly a farm runs on a twentieth of its turbines.
+        is_small = target.max() < top / 20 and _hours(len(windy), recipe) >= 2 * LEAST_HOURS
+        return is_small and _is_running(windy, FEW_ROWS) and target.corr(expected) > 0.7
 
     def _speed_factor(self, speeds: pd.Series, rows: pd.DataFrame, recipe: Recipe) -> float | None:
         """By how much a wind speed is off, if that is beyond chance and no outage explains it as well."""
@@ -177,7 +186,10 @@ class Profile(BaseModel):
         """Where the model has lately been further behind naive than it was on its study's data."""
         if self.drift_ratio is None:
             return np.zeros(len(series), bool)
-        return np.asarray(self._recent_ratios(series, naive, forecasts, recipe) > self.drift_ratio)
+        # Less evidence is needed where the data has just been out of range.
+        beyond = pd.Series(self.is_out_of_range(series, naive, recipe)).rolling(DRIFT_STEPS, min_periods=1)
+        limit = np.where(beyond.max() > 0, self.drift_ratio, PLAIN_DRIFT * self.drift_ratio)
+        return np.asarray(self._recent_ratios(series, naive, forecasts, recipe) > limit)
 
     def with_drift_ratio(
         self, series: pd.DataFrame, naive: Vector, forecasts: Vector, recipe: Recipe
@@ -187,14 +199,15 @@ class Profile(BaseModel):
             return self
         within = np.where(self.is_out_of_range(series, naive, recipe), np.nan, forecasts)
         worst = self._recent_ratios(series, naive, within, recipe).quantile(0.998)
-        return self.model_copy(update={"drift_ratio": float(np.fmax(LEAST_DRIFT_RATIO, 1.5 * worst))})
+        return self.model_copy(update={"drift_ratio": float(np.fmax(LEAST_DRIFT_RATIO, worst))})
 
     def _recent_ratios(
         self, series: pd.DataFrame, naive: Vector, forecasts: Vector, recipe: Recipe
     ) -> pd.Series:
         """Of the model's squared error to naive's, over the latest outcomes known at each issue time."""
         # A farm that stands still makes naive perfect, and says nothing of the model.
-        is_still = series["low_output"] | series["abnormal"] | (abs(naive) < IDLE_SHARE * recipe.normaliser)
+        is_still = series["abnormal"] | (abs(naive) < STILL_SHARE * recipe.normaliser)
+        is_still |= series["low_output"] & (naive > IDLE_SHARE * recipe.normaliser)  # it has just stopped
         measured = series["target"].mask(is_still | np.isnan(forecasts))
         steps = DRIFT_STEPS * min(recipe.steps_back, 2)
         ours, naives = (
@@ -206,7 +219,7 @@ class Profile(BaseModel):
 
     def changes(self, rows: pd.DataFrame, recipe: Recipe) -> Iterator[str]:
         """How a longer period's `measurements` have drifted from those of training, in sentences."""
-        for name in rows.columns.intersection(list(self.percentiles)):
+        for name in rows.columns.intersection(list(self.percentiles)).difference(recipe.directions):
             values, usual = rows[name].dropna(), self.percentiles[name]
             header = _header(name, recipe)
             if name in self.scatter:
@@ -265,9 +278,8 @@ def _other_unit(header: str, evidence: str) -> InputError:
 
 
 def measurements(series: pd.DataFrame, inputs: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
-    """For each slot of `inputs`: the series that have a unit, and the weather that was forecast for it."""
-    own = [name for name, kind in recipe.series_kinds.items() if kind != "direction" and name in series]
-    rows = series[own].reindex(inputs.index)
+    """For each slot of `inputs`: the series, and the weather that was forecast for it."""
+    rows = series.filter(recipe.series_kinds).reindex(inputs.index)
     if recipe.scalers:
         return rows
     return rows.join(inputs[inputs.columns.intersection(list(weather_headers(recipe)))].astype(float))
@@ -282,6 +294,12 @@ def weather_headers(recipe: Recipe) -> Mapping[str, str]:
 def _header(name: str, recipe: Recipe) -> str:
     role = recipe.columns.model_dump().get(name.partition("@")[0])
     return role or weather_headers(recipe).get(name) or name.removeprefix(FURTHER)
+
+
+def _is_running(target: pd.Series, least_values: int) -> bool:
+    """A farm that stands still gives zeros, idle draw or noise. It does not give small, smooth output."""
+    has_values = target[target > 0].nunique() >= max(least_values, min(len(target) / 2, RECENT_STEPS))
+    return bool(has_values and (len(target) < FEW_ROWS or target.diff().std() < target.std()))
 
 
 def _hours(steps: int, recipe: Recipe) -> float:
