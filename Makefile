@@ -10,14 +10,14 @@ PINS := uv pip compile -q pyproject.toml --universal --python-version 3.11 --no-
 # from the environment, so spaces and quotes in it stay text.
 option = $(if $(and $(filter command,$(origin $(2))),$(value $(2))),$(1) "$$TUNER_$(2)")
 VARIABLES := MODEL SET DATA TABLE TARGET SPEED DIRECTION CAPACITY HORIZON KNOWN KNOWN_DELAY EXPERIMENT SPACE STRATEGY \
-	SITE ISSUE TIMEZONE TEST_FROM METRIC BUDGET FITS WORKERS SEED NAME BACKEND RAY_ADDRESS STORE PORT
+	SITE ISSUE OUTAGES TIMEZONE TEST_FROM METRIC BUDGET FITS WORKERS SEED NAME BACKEND RAY_ADDRESS STORE PORT
 $(foreach name,$(VARIABLES),$(eval export TUNER_$(name) := $$(value $(name))))
 
 STORE_OPTION = $(call option,--store,STORE)
 OPTIONS = $(call option,--set,SET) $(call option,--data,DATA) $(call option,--target,TARGET) \
 	$(call option,--speed,SPEED) $(call option,--direction,DIRECTION) $(call option,--capacity,CAPACITY) \
 	$(call option,--horizon,HORIZON) $(call option,--known,KNOWN) $(call option,--known-delay,KNOWN_DELAY) \
-	$(call option,--site,SITE) $(call option,--issue,ISSUE) $(call option,--timezone,TIMEZONE) \
+	$(call option,--outages,OUTAGES) $(call option,--site,SITE) $(call option,--issue,ISSUE) $(call option,--timezone,TIMEZONE) \
 	$(call option,--table,TABLE) $(call option,--test-from,TEST_FROM) $(call option,--metric,METRIC) \
 	$(call option,--experiment,EXPERIMENT) $(call option,--space,SPACE) $(call option,--strategy,STRATEGY) \
 	$(call option,--budget,BUDGET) $(call option,--fits,FITS) $(call option,--workers,WORKERS) \

@@ -41,6 +41,7 @@ def experiment_text(table: Table, folder: Path) -> str:
     split = shares if shares["folds"] > 1 else {}
     if test_from := declared["split"]["test_from"]:
         split = split | {"test_from": test_from}
+    outages = table.experiment.outages
     parts = [
         "# Written by `tuner init`. Remove a leading # to use a setting; experiments/README.md has them all.",
         "",
@@ -83,6 +84,9 @@ def experiment_text(table: Table, folder: Path) -> str:
         ),
         "",
         _line("status", None, "other values are not scored", {"column": "Status", "normal": ["OK"]}),
+        _line(
+            "outages", _relative(outages, folder) if outages else None, "stops and curtailment", "stops.csv"
+        ),
         _line("cleaning", None, "null turns a rule off", {"low_output": {"share": 0.02, "speed": 6}}),
         _line(
             "known",
