@@ -104,7 +104,9 @@ def _serving(evidence: Evidence) -> tuple[str, str]:
 
 
 def _keywords(model: ScoredModel) -> str:
-    return ", ".join(f"{name}={value!r}" for name, value in model.row.params.items())
+    from tuner.search.cv.family import UNSET  # which would import scikit-learn for every report
+
+    return ", ".join(f"{name}={value!r}" for name, value in model.row.params.items() if value != UNSET)
 
 
 def _command(evidence: SearchEvidence, model: ScoredModel, recipe: Recipe, *options: str) -> str:

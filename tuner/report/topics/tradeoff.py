@@ -46,7 +46,7 @@ class CostAgainstAccuracy:
         top = canvas.legend_room(self._keys(), canvas.NARROW - 1)
         wide_top = canvas.legend_room(self._keys(), WIDTH - 1)
         title = "Cost against accuracy"
-        return Panel(NAME, title, self._note(), self._draw, 3.6 + top, 0.7, top, WIDTH, wide_top)
+        return Panel(NAME, title, self._note(), self._draw, 3.6 + top, 0.8, top, WIDTH, wide_top)
 
     @property
     def density_panels(self) -> list[Panel]:
