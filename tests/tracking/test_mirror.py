@@ -1,5 +1,6 @@
 """The store's own MLflow database follows the ledger, whatever happens to either."""
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -7,8 +8,11 @@ from dataclasses import replace
 from functools import partialmethod
 from importlib import metadata
 
+import numpy as np
 import pytest
+from sklearn.svm import SVC
 
+import tuner
 from tests.store.inline import table_of, tune_inline
 from tests.tracking.mirrors import add_report, counted, mirrored
 from tuner.store.ledger import Ledger
@@ -16,6 +20,7 @@ from tuner.tracking import connection, database
 from tuner.tracking.client import Client
 from tuner.tracking.copying import Mirror
 from tuner.tracking.runs import blend_run, step_run
+from tuner.tracking.views import ALL_RUNS, VIEW_TAG
 
 WHOLE = {"study": 1, "fit": 3, "default": 1, "tuned": 1}
 
@@ -228,3 +233,16 @@ def test_a_store_that_an_earlier_release_mirrored_keeps_its_runs_and_gets_none_t
         existing = client.api.create_experiment(long := "name " * 80)
         ledger.set_fact(ledger.study().id, connection.server_fact(ledger.store), {"experiment_name": long})
         assert Client(ledger).experiment(ledger.study()) == existing
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_search_without_a_table_has_runs_ranked_by_its_loss_and_no_model(tmp_path):
+    x = np.random.default_rng(0).normal(size=(60, 2))
+    search = tuner.SearchCV(SVC(), {"C": [0.01, 10, -1]}, cv=2, store=tmp_path).fit(x, x[:, 0] > 0)
+    client, roles = mirrored(tmp_path)
+    assert sorted(run.info.status for run in roles["fit"]) == ["FAILED", "FINISHED", "FINISHED"]
+    losses = [run.data.metrics["val_loss"] for run in roles["fit"] if run.info.status == "FINISHED"]
+    assert min(losses) == pytest.approx(1 - search.best_score_)
+    view = client.api.get_experiment(roles["study"][0].info.experiment_id).tags[VIEW_TAG + ALL_RUNS]
+    assert json.loads(json.loads(view)["state"])["orderByKey"] == "metrics.`val_loss`"
+    assert not client.api.search_registered_models()
