@@ -92,5 +92,6 @@ def test_auto_screens_at_a_high_rate_and_runs_the_best_screen_again_at_a_lower_o
     screens = {gamma: trees for rate, gamma, trees in runs if rate == 0.15}
     promoted = {gamma for rate, gamma, _ in runs if rate < 0.15}
     assert max(screens.values()) <= 300
-    assert min(screens, key=lambda gamma: abs(gamma - 30)) in promoted
+    assert min(abs(gamma - 30) for gamma in promoted) <= 2
+    assert 0 in screens.keys() - promoted
     assert promoted < screens.keys()

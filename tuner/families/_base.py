@@ -57,6 +57,8 @@ class Family(ABC):
     coupled: ClassVar[frozenset[str]] = frozenset()
     # Where `auto` begins, moved to the nearest points of the space. What they leave out is in its middle.
     starts: ClassVar[tuple[Params, ...]] = ({},)
+    # Further ones for a space with many trees, where a table may reward far larger trees than a farm's does.
+    large_starts: ClassVar[tuple[Params, ...]] = ()
     # What makes the first of `starts` quick enough to try each formulation with.
     quick_settings: ClassVar[Params] = {}
     model_file: ClassVar[str] = "model.bin"

@@ -88,8 +88,8 @@ class CatBoost(Booster):
     starts = (
         {"learning_rate": 0.05, "depth": 5, "l2_leaf_reg": 10, "border_count": 254, "subsample": 0.8},
         {"learning_rate": 0.12, "depth": 6, "l2_leaf_reg": 3, "border_count": 254, "subsample": 0.8},
-        {"learning_rate": 0.08, "depth": 8, "l2_leaf_reg": 1, "border_count": 254, "random_strength": 0},
     )
+    large_starts = ({"depth": 8, "l2_leaf_reg": 1, "border_count": 254, "random_strength": 0},)
 
     def effective(self, params: Params) -> Params:
         acting = super().effective(params)

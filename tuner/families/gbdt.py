@@ -49,8 +49,8 @@ class Gbdt(Booster):
             "max_features": 0.5,
         },
         {"learning_rate": 0.1, "max_depth": 5, "min_samples_leaf": 20, "subsample": 0.8, "max_features": 1.0},
-        {"learning_rate": 0.05, "max_depth": 8, "min_samples_leaf": 4, "subsample": 0.8, "max_features": 0.7},
     )
+    large_starts = ({"max_depth": 8, "min_samples_leaf": 4, "subsample": 0.8, "max_features": 0.7},)
 
     def inert(self, params: Mapping[str, Any]) -> Iterator[Inert]:
         yield from inert_split(params)

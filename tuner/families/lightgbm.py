@@ -118,9 +118,11 @@ class LightGBM(Booster):
     quick_settings = {"learning_rate": 0.08, "extra_trees": True}
     starts = (
         {"learning_rate": 0.03, "num_leaves": 16, "max_depth": 6, "min_child_samples": 100, "max_bin": 255},
-        {"learning_rate": 0.1, "num_leaves": 31, "min_child_samples": 20, "extra_trees": False, **_MILD},
-        {"learning_rate": 0.05, "num_leaves": 128, "min_child_samples": 4, "extra_trees": True, **_MILD},
-        {"learning_rate": 0.05, "num_leaves": 128, "min_child_samples": 6, "extra_trees": False, **_MILD},
+        {"learning_rate": 0.1, "num_leaves": 31, "max_depth": 6, "min_child_samples": 20, "max_bin": 255},
+    )
+    large_starts = (
+        {"num_leaves": 128, "min_child_samples": 4, "extra_trees": True, **_MILD},
+        {"num_leaves": 128, "min_child_samples": 6, "extra_trees": False, **_MILD},
     )
 
     def params_of(self, estimator: Any) -> Params | None:

@@ -92,8 +92,8 @@ class XGBoost(Booster):
     starts = (
         {"learning_rate": 0.03, "max_depth": 4, "min_child_weight": 100, "subsample": 0.8, "reg_lambda": 1},
         {"learning_rate": 0.1, "max_depth": 5, "min_child_weight": 20, "subsample": 0.8, "reg_lambda": 1},
-        {"learning_rate": 0.05, "max_depth": 9, "min_child_weight": 3, "subsample": 0.8, "reg_lambda": 1},
     )
+    large_starts = ({"max_depth": 9, "min_child_weight": 3, "subsample": 0.8, "reg_lambda": 1},)
 
     def effective(self, params: Params) -> Params:
         acting = super().effective(params)

@@ -1,12 +1,13 @@
-"""Choose untried fits in a space: its family's starts first, and then by what the results so far suggest."""
+"""Choose untried fits in a space: near some starts at first, and then by what the results so far suggest."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tuner.core.fits import Params
 from tuner.space import Candidate, Space
 from tuner.strategies._layout import Array, Layout
 
@@ -18,23 +19,18 @@ OPENING = 4
 
 
 class Explorer:
-    def __init__(self, space: Space, generator: np.random.Generator) -> None:
+    def __init__(self, space: Space, starts: Sequence[Params], generator: np.random.Generator) -> None:
         self._space, self._layout = space, Layout(space, generator)
-        self._starts = [space.nearest(start) for start in space.family.starts]
+        self.starts = [space.nearest(start) for start in starts]
         self._running: dict[str, Array] = {}
         self._visited: set[bytes] = set()
         self.results = 0
-
-    def starts(self) -> list[Candidate]:
-        return self._starts
 
     def suggest(self) -> Iterator[Candidate]:
         if self.results:
             yield from self._advisor.shortlist(self._running.values(), self._visited)
         else:
-            places = self._layout.near(
-                [self._layout.place(start) for start in self._starts], OPENING, moves=4
-            )
+            places = self._layout.near([self._layout.place(start) for start in self.starts], OPENING, moves=4)
             yield from sorted(map(self._layout.candidate, places), key=self._likely_work)
 
     def begin(self, candidate: Candidate) -> None:

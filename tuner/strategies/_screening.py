@@ -12,13 +12,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from tuner.core.fits import StopRule
 from tuner.space import Candidate, Space
 from tuner.space.dimensions import Choices
 from tuner.strategies._explorer import Explorer
 
 RATE = "learning_rate"
 SCREEN_RATE = 0.14
-SCREEN_TREES = 300  # where a space goes far beyond them. One that ends sooner leaves no room for lower rates
+SCREEN_TREES = 300
 SLOWER = 3  # each promotion divides the rate by so much, if the space has the trees for it
 FIRST_GUESS = 0.98  # what a promotion makes of an error, until one has been seen
 MOST_SCREENS = 48
@@ -36,20 +37,21 @@ class _Result:
 class Screening:
     def __init__(self, space: Space, rate: float, generator: np.random.Generator) -> None:
         self._space, self._rate = space, rate
-        self._explorer = Explorer(Space(space.family, space.dimensions | {RATE: Choices((rate,))}), generator)
+        family = space.family
+        at_this_rate = Space(family, space.dimensions | {RATE: Choices((rate,))})
+        self._explorer = Explorer(at_this_rate, family.large_starts + family.starts, generator)
         self._results: list[_Result] = []
         self._sources: dict[str, _Result] = {}  # of the promotions, by their identities
         self._ratios: dict[int, list[float]] = {}  # of a promotion's error to its source's
         self._screens = 0
-        self.bar = math.inf  # the best screen's error
-        self.last_tree = SCREEN_TREES if space.counts[-1] > SLOWER * SCREEN_TREES else None
+        self._best_screen = math.inf
 
     @classmethod
     def of(cls, space: Space, generator: np.random.Generator) -> Self | None:
         """None unless the space has a high rate, a lower one, and trees enough for that."""
         axis = space.axes.get(RATE)
         is_curve = space.family.is_boosted and space.coordinates.keys() == space.axes.keys()
-        if axis is None or not is_curve or space.counts[-1] <= SCREEN_TREES:
+        if axis is None or not is_curve or space.counts[-1] < SLOWER * SCREEN_TREES:
             return None
         rate, lower = (_nearest(space, each) for each in (SCREEN_RATE, SCREEN_RATE / SLOWER))
         return cls(space, rate, generator) if lower < 0.8 * rate else None
@@ -58,17 +60,23 @@ class Screening:
     def has_screens(self) -> bool:
         return self._screens < MOST_SCREENS
 
+    @property
+    def stop_rule(self) -> StopRule:
+        return StopRule(self._best_screen, SCREEN_TREES)
+
     def is_screen(self, candidate: Candidate) -> bool:
         return candidate.points[0][RATE] == self._rate
 
     def starts(self) -> Iterator[Candidate]:
-        return map(self._in_space, self._explorer.starts())
+        return map(self._in_space, self._explorer.starts)
 
     def screens(self) -> Iterator[Candidate]:
         return map(self._in_space, self._explorer.suggest())
 
     def promotions(self, best: float) -> Iterator[Candidate]:
         """Those that can be expected to get below the `best` error, the most promising first."""
+        if len(self._results) < len(self._explorer.starts):
+            return
         waiting = (each for each in self._results if not each.is_promoted and self._expected(each) < best)
         for source in sorted(waiting, key=self._expected):
             source.is_promoted = True
@@ -83,7 +91,7 @@ class Screening:
 
     def learn(self, candidate: Candidate, error: float, best_trees: int, trees: int) -> None:
         if self.is_screen(candidate):
-            self.bar = min(self.bar, error)
+            self._best_screen = min(self._best_screen, error)
             self._explorer.learn(candidate, error, trees)
         if source := self._sources.get(candidate.identity):
             self._ratios.setdefault(source.promotions, []).append(error / (source.error or 1))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tuner.core.fits import Curve, StopRule, outlook
+from tuner.core.fits import Curve, outlook
 from tuner.core.metrics import Metric
 from tuner.space import Candidate, Space
 from tuner.strategies import Proposal
@@ -13,7 +13,7 @@ from tuner.strategies._screening import Screening
 from tuner.strategies.tpe import Tpe
 
 # Once it has enough results, TPE makes some proposals, in case the explorer wrote off a region too soon.
-TPE_FROM, TPE_EVERY = 24, 5
+TPE_FROM, TPE_EVERY = 10, 5
 # Until so many results are in, only screens and their promotions run.
 EXPLORE_FROM = 24
 
@@ -24,14 +24,17 @@ class Auto(Tpe):
 
     def __init__(self, space: Space, seed: int, metric: Metric = "rmse") -> None:
         super().__init__(space, seed, metric)
-        self._explorer, self._screening = Explorer(space, self.generator), Screening.of(space, self.generator)
+        self._explorer = Explorer(space, space.family.starts, self.generator)
+        self._screening = Screening.of(space, self.generator)
         # By identity: what each screen, and each other fit, has cost or is likely to.
         self._screen_work: dict[str, float] = {}
         self._other_work: dict[str, float] = {}
         self._untold_to_tpe: list[tuple[Proposal, Curve | None]] = []
 
     def window(self, parallel: int) -> int:
-        """A short search would otherwise be over before it had learned anything."""
+        """A short search would be over before its first screens had been promoted."""
+        if not self._screening:
+            return parallel
         return min(parallel, math.ceil(parallel / 2) + len(self.proposed) // 4)
 
     def suggest(self) -> Iterator[Candidate]:
@@ -39,12 +42,12 @@ class Auto(Tpe):
         if screening := self._screening:
             yield from screening.starts()
             is_behind = sum(self._screen_work.values()) <= sum(self._other_work.values())
-            if not (screening.has_screens and is_behind) and results >= len(self._explorer.starts()):
+            if not (screening.has_screens and is_behind):
                 yield from screening.promotions(self.bar)
             if screening.has_screens and (is_behind or results < EXPLORE_FROM):
                 yield from screening.screens()
         else:
-            yield from self._explorer.starts()
+            yield from self._explorer.starts
         if results < TPE_FROM or len(self.proposed) % TPE_EVERY:
             yield from self._explorer.suggest()
         while self._untold_to_tpe:  # only now, since Optuna is slow to import
@@ -58,7 +61,7 @@ class Auto(Tpe):
             screening.begin(candidate)
             self._note_work(candidate, likely_trees(self.space, candidate))
             if screening.is_screen(candidate) and screening.has_screens:
-                return replace(proposal, stop=StopRule(screening.bar, screening.last_tree))
+                return replace(proposal, stop=screening.stop_rule)
         return proposal
 
     def tell(self, proposal: Proposal, curve: Curve | None) -> None:
@@ -69,7 +72,8 @@ class Auto(Tpe):
         if curve is not None:
             errors = dict(curve[["trees", self.metric]].tolist())
             trees, best_trees = max(errors), min(errors, key=errors.__getitem__)
-            error = errors[best_trees]  # listed or not: it only guides the search
+            if self._screening:  # at a high rate, the best count may lie far from any listed one
+                error = errors[best_trees]
             if (
                 (stop := proposal.stop)
                 and stop.looks_at(trees)
