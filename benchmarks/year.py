@@ -27,7 +27,7 @@ from tuner.store.versions import Versions
 
 NAME = "farm"
 CHEAPLY: dict[str, Any] = {"strategy": "grid", "workers": 0, "mlflow": False, "report": False}
-SPACE = {"n_estimators": [60], "learning_rate": [0.1], "num_leaves": [16], "max_bin": [63]}
+SPACE = {"n_estimators": [60], "learning_rate": [0.1], "num_leaves": [16], "max_bin": [31]}
 DAY = pd.Timedelta(days=1)
 LATE_EVERY, VERY_LATE_EVERY, NO_RUN_EVERY = 10, 45, 40  # days
 KILLED_IN_MONTH = 3
@@ -101,9 +101,20 @@ def megabytes(store: Path) -> float:
     return sum(path.stat().st_size for path in store.glob("ledger.db*")) / 1e6
 
 
-def forecast(farm: Farm, number: int, now: pd.Timestamp, store: Path) -> pd.DataFrame:
+def month_of_forecasts(farm: Farm, issue_times: pd.DatetimeIndex, store: Path) -> pd.DataFrame:
     """`is_right` is false where a forecast passes for the model's, and the whole files give another."""
-    model, whole = tuner.load(NAME, store=store), farm.files(now - 5 * DAY, now + 2 * DAY)
+    model = tuner.load(NAME, store=store)
+    found = pd.concat((forecast(farm, model, now) for now in issue_times), ignore_index=True)
+    whole = farm.files(issue_times[0] - 5 * DAY, issue_times[-1] + 2 * DAY)
+    keys = list(found.filter(["site", "issue_time", "time"]))
+    later = model.predict(**whole, timezone=farm.clock, quantiles=[]).set_index(keys)
+    later = later.reindex(pd.MultiIndex.from_frame(found[keys]))
+    is_right = (found["status"] != "model") | np.isclose(found["forecast"], later["forecast"])
+    return found.assign(measured=later["measured"].to_numpy(), is_right=is_right)
+
+
+def forecast(farm: Farm, model: tuner.Forecaster, now: pd.Timestamp) -> pd.DataFrame:
+    number = now.day_of_year - 1
     files, mishap = farm.files(now - 3 * DAY, now), "nothing"
     if number % LATE_EVERY == LATE_EVERY - 1 or number % VERY_LATE_EVERY == VERY_LATE_EVERY - 1:
         mishap = "late file"
@@ -113,11 +124,7 @@ def forecast(farm: Farm, number: int, now: pd.Timestamp, store: Path) -> pd.Data
         mishap, files["known"] = "missing run", farm.files(now - 3 * DAY, now - DAY)["known"]
     found = model.predict(**files, at=now, timezone=farm.clock)
     assert (found["issue_time"] == now).all()
-    keys = list(found.filter(["site", "issue_time", "time"]))
-    later = model.predict(**whole, timezone=farm.clock, quantiles=[]).set_index(keys)
-    later = later.reindex(pd.MultiIndex.from_frame(found[keys]))
-    is_right = (found["status"] != "model") | np.isclose(found["forecast"], later["forecast"])
-    return found.assign(measured=later["measured"].to_numpy(), is_right=is_right, mishap=mishap)
+    return found.assign(mishap=mishap)
 
 
 def main(quick: bool = False, files: tuple[str, ...] = ()) -> None:
@@ -129,10 +136,11 @@ def main(quick: bool = False, files: tuple[str, ...] = ()) -> None:
         print(f"The ledger begins with {megabytes(store):.1f} MB, for {len(first['data']):,} rows of data.\n")
         print("| Retrained | Version | Promoted | RMSE over served | Time (s) | Ledger (MB) | Drift before |")
         print("|---|--:|---|--:|--:|--:|---|")
-        for number, now in enumerate(issue_times):
-            if now.day == 1 and number:
-                retrain(farm, now, store)
-            forecasts.append(forecast(farm, number, now, store))
+        for month in issue_times.month.unique():
+            days = issue_times[issue_times.month == month]
+            if forecasts:
+                retrain(farm, days[0], store)
+            forecasts.append(month_of_forecasts(farm, days, store))
     rows = pd.concat(forecasts)
     rated = rows.dropna(subset=["measured", "forecast"])
     print(

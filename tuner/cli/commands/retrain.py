@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tuner.cli.console import notify, print_json, results, working
+from tuner.cli.console import notify, print_json, working
 from tuner.cli.options import Json, KnownFiles, NewData, OutageFiles, Store
 from tuner.core.options import DEFAULT_STORE
 from tuner.tracking.background import mirroring_versions
@@ -33,7 +33,7 @@ def retrain(
     if as_json:
         print_json(asdict(found))
     else:
-        results.print(str(found))
+        print(found)
 
 
 PLUGIN = retrain
