@@ -10,7 +10,7 @@ PINS := uv pip compile -q pyproject.toml --universal --python-version 3.11 --no-
 # from the environment, so spaces and quotes in it stay text.
 option = $(if $(and $(filter command,$(origin $(2))),$(value $(2))),$(1) "$$TUNER_$(2)")
 VARIABLES := MODEL SET DATA TABLE TARGET SPEED DIRECTION CAPACITY HORIZON KNOWN KNOWN_DELAY EXPERIMENT SPACE STRATEGY \
-	SITE ISSUE OUTAGES TIMEZONE TEST_FROM METRIC BUDGET FITS WORKERS SEED NAME BACKEND RAY_ADDRESS STORE PORT
+	SITE ISSUE OUTAGES TIMEZONE TEST_FROM METRIC POOLING BUDGET FITS WORKERS SEED NAME BACKEND RAY_ADDRESS STORE PORT
 $(foreach name,$(VARIABLES),$(eval export TUNER_$(name) := $$(value $(name))))
 
 STORE_OPTION = $(call option,--store,STORE)
@@ -19,6 +19,7 @@ OPTIONS = $(call option,--set,SET) $(call option,--data,DATA) $(call option,--ta
 	$(call option,--horizon,HORIZON) $(call option,--known,KNOWN) $(call option,--known-delay,KNOWN_DELAY) \
 	$(call option,--outages,OUTAGES) $(call option,--site,SITE) $(call option,--issue,ISSUE) $(call option,--timezone,TIMEZONE) \
 	$(call option,--table,TABLE) $(call option,--test-from,TEST_FROM) $(call option,--metric,METRIC) \
+	$(call option,--pooling,POOLING) \
 	$(call option,--experiment,EXPERIMENT) $(call option,--space,SPACE) $(call option,--strategy,STRATEGY) \
 	$(call option,--budget,BUDGET) $(call option,--fits,FITS) $(call option,--workers,WORKERS) \
 	$(call option,--seed,SEED) $(call option,--name,NAME) $(call option,--model,MODEL) \

@@ -90,6 +90,7 @@ def test_the_scores_are_those_of_the_rows_and_beat_the_references(portfolio):
     capacity = rows["site"].map(CAPACITIES).to_numpy()[:, None]
     above = (rows[["measured"]].to_numpy() - rows.loc[:, "p1":"p99"].to_numpy()) / capacity
     pinball = np.maximum(above * PERCENTILES, above * (np.array(PERCENTILES) - 1)).mean()
+    assert set(rows["measured"]) <= set(portfolio.power["power_mw"])
     sites, total = result.scores["sites"], result.scores["total"]
     assert sites["pinball"] == pytest.approx(100 * pinball)
     assert sites["coverage"] == pytest.approx(100 * rows["measured"].between(rows["p10"], rows["p90"]).mean())

@@ -1,6 +1,7 @@
 """The table that ends a search."""
 
 import json
+import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
@@ -97,7 +98,7 @@ def print_comparison(compared: ComparisonSummary) -> None:
     if (blend := compared.blend) and summaries[0].study.design.input_set != GIVEN:
         name = compared.serves_as or blend.id
         files = "--data FILE --known FILE --at now" if summaries[0].schedule else "--data FILE"
-        results.print(f"\nForecast with the blend: tuner predict {shlex.quote(name)} {files}")
+        results.print(f"\nForecast with the blend: tuner predict {shlex.quote(name)} {files}", soft_wrap=True)
         if summaries[0].schedule:
             results.print(f"Replay the test range: tuner backtest {shlex.quote(name)} --retrain 1mo")
     if compared.report:
@@ -170,7 +171,7 @@ def _task(summary: Summary) -> str:
 
 def _reference(summary: Summary) -> str:
     name = REFERENCES[summary.reference]
-    return f"{name} (naive is the power curve)" if summary.schedule else name
+    return re.sub("(the )?naive( forecast)?", "the power curve", name) if summary.schedule else name
 
 
 def _print_intervals(scores: Mapping[str, float], summary: Summary) -> None:

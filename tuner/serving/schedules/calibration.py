@@ -1,5 +1,6 @@
 """From a schedule's rows to forecasts and quantiles, for each site and for their total."""
 
+import math
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Self
@@ -18,6 +19,7 @@ from tuner.serving.schedules.spread import AGE, HOUR, LEARNED, LEVELS, Spreads, 
 
 # From the best to the worst. The total has the worst of its sites'.
 STATUSES = ("model", "stale", "fallback", "none")
+MODEL, STALE, FALLBACK, NONE = range(len(STATUSES))
 USUAL_RUNS = 0.99  # a weather run is stale if it is older than this share of those in training
 
 
@@ -63,7 +65,7 @@ class Calibration(BaseModel):
         is_stale = _run_ages(rows) > self.oldest_run / HOUR + 0.01
         sites = rows.filter([*KEYS, "capacity", *OUTPUTS, AGE]).assign(
             forecast=rows["naive"].mask(has_weather & has_model, blended).clip(0, 1),
-            status=np.select([~has_weather, ~has_model, is_stale], [3, 2, 1], 0),
+            status=np.select([~has_weather, ~has_model, is_stale], [NONE, FALLBACK, STALE], MODEL),
         )
         sites[LEARNED] = _where_forecast(sites, self.spreads.of_sites)
         parts = [sites]
@@ -78,19 +80,18 @@ class Calibration(BaseModel):
         return found.drop(columns=AGE, errors="ignore")
 
 
-def in_units(forecasts: pd.DataFrame, levels: Sequence[float], further: Sequence[str] = ()) -> pd.DataFrame:
-    """As users get them. `further` are other columns of shares to keep."""
-    capacity = forecasts["capacity"].to_numpy()[:, None]
-    quantiles = at_levels(forecasts[LEARNED].to_numpy(), levels) * capacity
-    shares = forecasts[["forecast", "measured", *further]] * capacity
-    columns = [
-        forecasts[KEYS if forecasts["site"].ne("").any() else ISSUED],
-        shares["forecast"],
-        forecasts["status"],
-        shares.drop(columns="forecast"),
-        pd.DataFrame(quantiles, forecasts.index, list(map(quantile_name, levels))),
-    ]
-    return pd.concat(columns, axis="columns")
+def in_units(forecasts: pd.DataFrame, levels: Sequence[float]) -> pd.DataFrame:
+    """As users get them."""
+    capacity = forecasts["capacity"].to_numpy()
+    # Dividing by the capacity and multiplying again would turn a measured 0.435 into 0.43499999999999994.
+    decimals = 14 - math.ceil(math.log10(capacity.max(initial=1)))
+    rows = forecasts[KEYS if forecasts["site"].ne("").any() else ISSUED].assign(
+        forecast=forecasts["forecast"] * capacity,
+        status=forecasts["status"],
+        measured=(forecasts["measured"] * capacity).round(decimals),
+    )
+    quantiles = at_levels(forecasts[LEARNED].to_numpy(), levels) * capacity[:, None]
+    return rows.join(pd.DataFrame(quantiles, rows.index, list(map(quantile_name, levels))))
 
 
 def _where_forecast(rows: pd.DataFrame, quantiles_of: Callable[[pd.DataFrame], Array]) -> Array:
