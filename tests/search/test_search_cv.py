@@ -33,7 +33,9 @@ from tuner.search.cv import training
 X, Y = make_friedman1(240, 5, noise=1.0, random_state=0)
 RNG = np.random.default_rng(0)
 WEIGHTS, LABELS = RNG.uniform(0.2, 3, len(Y)), np.digitize(Y, [11, 17])
-FRAME = pd.DataFrame(np.where(RNG.random(X.shape) < 0.1, np.nan, X), RNG.permutation(len(Y)), list("abcde"))
+FRAME = pd.DataFrame(
+    np.where(RNG.random(X.shape) < 0.1, np.nan, X), 3 * RNG.permutation(len(Y)), list("abcde")
+)
 FRAME["kind"] = pd.Categorical(np.array(list("xyz"))[(LABELS + (RNG.random(len(Y)) < 0.3)) % 3])
 SERIES = pd.Series(Y, FRAME.index, name="power")
 TREES = {"n_estimators": [9, 3], "learning_rate": [0.1, 0.3]}

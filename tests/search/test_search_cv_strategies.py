@@ -10,7 +10,7 @@ import numpy as np
 import optuna
 import pytest
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
-from scipy import stats
+from scipy import sparse, stats
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
@@ -91,6 +91,14 @@ def test_a_booster_without_a_grid_gets_a_wide_space_and_keeps_what_its_user_set(
     assert "model__learning_rate" not in first.best_params_
     assert max(first.cv_results_["param_model__n_estimators"]) < 3200  # each has stopped early
     assert first.best_score_ > 0.6
+
+
+def test_a_booster_that_turns_out_to_share_nothing_still_stops_early():
+    grid = {"n_estimators": [1, 20, 200], "learning_rate": stats.uniform(1, 0.1)}
+    x, noise = sparse.csr_array(X), np.random.default_rng(0).normal(size=len(Y))
+    search = SearchCV(gbdt(), grid, fits=1, cv=2, n_jobs=1).fit(x, noise)
+    assert search.cv_results_["param_n_estimators"].tolist() == [1, 20]
+    assert_true_scores(search, x, noise)
 
 
 def test_a_list_of_spaces_shares_the_budget():

@@ -115,8 +115,14 @@ class EstimatorFamily(Family):
         earlier = {name: value for name, value in combination.items() if not name.startswith(own)}
         return Shared(booster, params, trees, earlier)
 
+    def has_own_count(self, params: Params) -> bool:
+        """Whether a fit with these parameters is one combination, and not one for each of its tree counts."""
+        return self.count_parameter is None or self.count_parameter in params
+
     def shared_along(self, point: Params, counts: tuple[int, ...]) -> Shared | None:
         """The one fit that answers a point at all these counts, if there is one."""
+        if self.has_own_count(point):
+            return self.shared(point)
         first, last = (self.shared(point | self.counted(count)) for count in (counts[0], counts[-1]))
         is_one_fit = first and last and first.identity == last.identity and last.trees == counts[-1]
         return last if is_one_fit else None

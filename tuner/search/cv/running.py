@@ -109,7 +109,8 @@ def _workers(
         return open_workers(job, replace(options, workers=size, fit_limit="365d"), needs_ray=True)
 
     # Threads start at once and need no copy of the data, but only shared fits are known to be safe in them.
-    sample = [job.family.shared(each) for each in _some_combinations(strategy)]
+    fits = (each.fit for each in itertools.islice(iter(Random(strategy.space, 0).ask, None), SAMPLED_FITS))
+    sample = [job.family.shared_along(fit.params, fit.counts) for fit in fits]
     shared = [each for each in sample if each]
     if len(shared) < len(sample):
         return JoblibWorkers(job, n_jobs, prefers_threads=False)
@@ -118,11 +119,6 @@ def _workers(
         return JoblibWorkers(replace(job, threads=threads), n_jobs, prefers_threads=False)
     has_own_threads = any("n_jobs" in each.params for each in shared)
     return JoblibWorkers(job, n_jobs or (None if has_own_threads else -1), prefers_threads=True)
-
-
-def _some_combinations(strategy: Strategy) -> list[Params]:
-    sample = itertools.islice(iter(Random(strategy.space, 0).ask, None), SAMPLED_FITS)
-    return [strategy.space.family.counted(each.fit.counts[-1]) | each.fit.params for each in sample]
 
 
 def _results(

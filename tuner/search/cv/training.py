@@ -5,7 +5,7 @@ import socket
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -54,6 +54,25 @@ class CrossValidation(Job):
     def fold(self, number: int) -> tuple[Any, Any]:
         """The numbers of its training rows and of its test rows."""
         return self.problem.folds[number]
+
+    def fit_and_score(self, combination: Params, number: int) -> Result:
+        """On one fold, exactly as GridSearchCV does it."""
+        train, test = self.fold(number)
+        return _fit_and_score(
+            clone(self.family.template),
+            self.problem.x,
+            self.problem.y,
+            scorer=self.scorer,
+            train=train,
+            test=test,
+            verbose=self.verbose,
+            parameters=self.family.values(combination),
+            fit_params=self.fit_params,
+            score_params=self.score_params,
+            return_train_score=self.scores_training,
+            return_times=True,
+            error_score=self.error_score,
+        )
 
     @property
     def scorers(self) -> dict[str | None, Any]:
@@ -105,99 +124,86 @@ class CrossValidator(Trainer):
         return pooled(fit, curve)
 
     def folds(self, fit: Fit, numbers: Sequence[int], interrupt: Interrupt | None = None) -> list[FoldResult]:
+        """None at all if the time ran out."""
+        if fit.deadline and not fit.deadline.grace and time.time() > fit.deadline.at:
+            return []
         family = self._job.family
-        if family.count_parameter and family.count_parameter not in fit.params:
-            combinations = [fit.params | family.counted(count) for count in fit.counts]
-            shared = family.shared_along(fit.params, fit.counts)
-        else:
-            combinations, shared = [fit.params], family.shared(fit.params)
-        if shared:
+        if shared := family.shared_along(fit.params, fit.counts):
+            folds = self._folds_after(shared.booster, identity(shared.preprocessing))
             try:
-                return self._shared(fit, shared, numbers, interrupt)
-            except Exception:
-                pass  # The estimator itself then fits, fails or warns as it does in GridSearchCV.
-        found = []
-        for number in numbers:
-            if fit.deadline and not fit.deadline.grace and time.time() > fit.deadline.at:
-                return []
-            found.append(self._by_the_estimator(fit, combinations, number))
-        return found
+                return _led_by_the_first(fit, numbers, partial(folds.train, shared), interrupt)
+            except Exception as error:  # the estimator itself then fits, fails or warns as in GridSearchCV
+                if self._job.verbose:
+                    print(f"Each combination of {fit.params} is fitted on its own, because of {error!r:.200}")
+        return _led_by_the_first(fit, numbers, self._by_the_estimator, None)
 
-    def _shared(
-        self, fit: Fit, shared: Shared, numbers: Sequence[int], interrupt: Interrupt | None
-    ) -> list[FoldResult]:
-        """The first fold finds out how many trees are worth their time, and the others grow as many."""
-        folds = self._folds_after(shared.booster, identity(shared.preprocessing))
-        counts = fit.counts if len(fit.counts) > 1 else (shared.trees,)
-        run = replace(fit, counts=counts, deadline=_share_of(fit.deadline, len(numbers)))
-        if len(counts) == 1:
-            run = replace(run, stop=None)
-        found: list[FoldResult] = []
-
-        def as_result(curve: Curve) -> FoldResult:
-            listed = at_counts(curve, counts)
-            listed["trees"] = fit.counts[: len(listed)]  # they differ where the grid lists no tree count
-            return FoldResult(listed, engine=shared.booster.engine(shared.params))
-
-        def at_rung(trees: int, curve: Callable[[], Curve]) -> bool:
-            so_far: Any = lambda: [*found, as_result(curve())]  # noqa: E731
-            return bool(interrupt and interrupt(trees, so_far))
-
-        for number in numbers:
-            curve = folds.train(run, shared, number, at_rung if number == numbers[-1] else None)
-            found.append(as_result(curve))
-            if not len(found[-1].curve):
-                return []
-            run = replace(run, counts=counts[: len(found[-1].curve)], stop=None, deadline=None)
-        return found
-
-    def _by_the_estimator(self, fit: Fit, combinations: list[Params], number: int) -> FoldResult:
-        job = self._job
-        train, test = job.fold(number)
-        results = [
-            _fit_and_score(
-                clone(job.family.template),
-                job.problem.x,
-                job.problem.y,
-                scorer=job.scorer,
-                train=train,
-                test=test,
-                verbose=job.verbose,
-                parameters=job.family.values(combination),
-                fit_params=job.fit_params,
-                score_params=job.score_params,
-                return_train_score=job.scores_training,
-                return_times=True,
-                error_score=job.error_score,
-            )
-            for combination in combinations
-        ]
-        columns = [_columns(result, job) for result in results]
-        if any(result["fit_error"] for result in results):
-            columns = [{} for _ in results]  # a failed fit may not even have the scorers' names
+    def _by_the_estimator(self, fit: Fit, number: int, interrupt: Interrupt | None) -> FoldResult:
+        job, began = self._job, time.time()
+        results: list[Result] = []
+        columns: list[dict[str, float]] = []
+        for count in fit.counts:
+            results.append(job.fit_and_score(job.family.counted(count) | fit.params, number))
+            columns.append(_columns(results[-1], job))
+            has_worsened = columns[-1][LOSS] > min(each[LOSS] for each in columns)
+            if fit.stop and (has_worsened or count >= fit.stop.end(fit.counts)):
+                break
+            # The next count takes at least as long as the average one so far.
+            if fit.deadline and time.time() + (time.time() - began) / len(results) > fit.deadline.at:
+                break
+        if len({tuple(each) for each in columns}) > 1:  # a failure does not even give the scorers' names
+            columns = [{} for _ in results]
         unknown = (math.nan,) * 3  # rmse, mae and mbe would take another prediction
         rows = [
             (count, *unknown, result["fit_time"], result["fit_time"], *own.values())
-            for count, result, own in zip(fit.counts, results, columns, strict=True)
+            for count, result, own in zip(fit.counts, results, columns, strict=False)
         ]
         return FoldResult(np.array(rows, curve_type(columns[0])), results)
+
+
+def _led_by_the_first(
+    fit: Fit,
+    numbers: Sequence[int],
+    train: Callable[[Fit, int, Interrupt | None], FoldResult],
+    interrupt: Interrupt | None,
+) -> list[FoldResult]:
+    """The first fold finds out how many trees are worth their time, and the others grow as many."""
+    found: list[FoldResult] = []
+
+    def at_rung(trees: int, curve: Callable[[], Curve]) -> bool:
+        def so_far() -> Any:
+            return [*found, FoldResult(at_counts(curve(), fit.counts))]
+
+        return bool(interrupt and interrupt(trees, so_far))
+
+    run = replace(fit, deadline=_share_of(fit.deadline, len(numbers)))
+    for number in numbers:
+        found.append(train(run, number, at_rung if number == numbers[-1] else None))
+        if not len(found[-1].curve):
+            return []
+        run = replace(run, counts=fit.counts[: len(found[-1].curve)], stop=None, deadline=None)
+    return found
 
 
 class _SharedFolds:
     """The folds as one booster gets them after one setting of a pipeline's earlier steps, with their bins."""
 
     def __init__(self, job: CrossValidation, booster: Booster) -> None:
-        self._job, self._trainer = job, Trainer(Job(booster, job.problem))
+        by_position = replace(job.problem, y=np.asarray(job.problem.y))
+        self._job, self._trainer = job, Trainer(Job(booster, by_position))
         self._rows: dict[int, Rows] = {}
 
-    def train(self, fit: Fit, shared: Shared, number: int, interrupt: Interrupt | None) -> Curve:
+    def train(self, shared: Shared, fit: Fit, number: int, interrupt: Interrupt | None) -> FoldResult:
         job = self._job
         if number not in self._rows:
             self._rows[number] = _rows_of(job, shared.preprocessing, number)
         rows, scorer = self._rows[number], _FoldScorer(job, number)
-        scoring = Scoring(fit, [rows], Objective(LOSS, scorer, scorer.names), interrupt)
-        self._trainer.train_fold(job.threads | shared.params, fit.counts[-1], number, rows, scoring)
-        return scoring.curve()
+        # A fit that has its own tree count, or the estimator's, is listed under a nominal one.
+        run = replace(fit, counts=(shared.trees,), stop=None) if job.family.has_own_count(fit.params) else fit
+        scoring = Scoring(run, [rows], Objective(LOSS, scorer, scorer.names), interrupt)
+        self._trainer.train_fold(job.threads | shared.params, run.counts[-1], number, rows, scoring)
+        listed = at_counts(scoring.curve(), run.counts)
+        listed["trees"] = fit.counts[: len(listed)]
+        return FoldResult(listed, engine=shared.booster.engine(shared.params))
 
 
 def _rows_of(job: CrossValidation, preprocessing: Params, number: int) -> Rows:
