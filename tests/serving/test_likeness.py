@@ -62,6 +62,18 @@ def test_beyond_its_training_range_a_model_is_no_worse_than_naive(model, caplog)
     assert "outside the model's training range" in caplog.text
 
 
+def test_a_storm_far_beyond_a_calm_training_range_is_no_spike(tmp_path):
+    model = tuned(tmp_path, EARLIER.assign(power=EARLIER["power"].where(EARLIER["power"] < 600)))
+    spiked = LATER.copy()
+    spike = LATER["power"][20:].idxmin()
+    spiked.loc[spike : spike + 2, "power"] = 5000
+    found = model.predict(spiked)
+    storm = found[found["naive"] > 1200]
+    assert len(storm) > 0.7 * (LATER["power"] > 1200).sum()
+    assert storm["forecast"].equals(storm["naive"])
+    assert found["forecast"].max() <= LATER["power"].max()
+
+
 def test_below_its_training_range_a_model_gives_way_too(tmp_path):
     model = tuned(tmp_path, EARLIER.assign(power=EARLIER["power"] / 2 + 1000))
     found = model.predict(LATER).query("naive < 900")[6:]
@@ -158,6 +170,8 @@ def test_a_late_file_still_gives_a_forecast_that_fades_to_the_usual(model):
     assert set(found["status"]) == {"stale"}
     assert found["forecast"].is_monotonic_decreasing
     assert found["forecast"].iloc[-1] == pytest.approx(EARLIER["power"][:1600].mean(), rel=0.05)
+    unmeasured = model.predict(windy.assign(power=np.nan), at="latest").iloc[0]
+    assert (unmeasured["status"], unmeasured["forecast"]) == ("stale", found["forecast"].iloc[-1])
     with pytest.raises(tuner.InputError, match="the data runs from"):
         model.predict(windy, at="now")
 

@@ -121,6 +121,25 @@ def test_tuning_again_on_newer_data_makes_a_challenger(copied):
         tune_farm(FARM[:2000])
 
 
+def test_forecasts_go_on_while_a_study_of_newer_data_is_unfinished(copied):
+    first = forecast()
+    with patch("tuner.tuning.study._refit", side_effect=KeyboardInterrupt), suppress(KeyboardInterrupt):
+        tune_farm(FARM[:3000])
+    assert forecast() == first
+    tune_farm(FARM[:3000])
+    assert served() == 2
+
+
+def test_a_whole_study_on_newer_data_makes_a_version_of_its_blend(tmp_path):
+    spaces = {"lightgbm": SPACE, "linear": {"alpha": [0.01]}}
+    (experiment := tmp_path / "farm.yaml").write_text(f"models: [lightgbm]\nseeds: 1\nspaces: {spaces}")
+    options = {key: value for key, value in CHEAPLY.items() if key != "space"} | {"store": tmp_path / "store"}
+    blends = [tuner.study(experiment, FARM[:rows], name="farm", **options).blend for rows in (700, 1500)]
+    listed = tuner.versions("farm", store=tmp_path / "store")
+    assert (list(listed["source"]), list(listed["served"])) == (blends, [False, True])
+    assert listed["rating"][1]["rows"] > 100
+
+
 def test_only_a_forecast_that_succeeded_switches_to_the_latest(copied):
     tuner.retrain("farm", FARM, store="store")
     tuner.versions("farm", serve=1, store="store")

@@ -13,7 +13,7 @@ from tuner.core.formulations import Membership
 from tuner.data.cleaning.combining import SUMMED_OVER_TIME, farm, of_turbine, resample, steps_per_interval
 from tuner.data.cleaning.grid import Grid, build_grid, distinct
 from tuner.data.cleaning.outages import Outages
-from tuner.data.cleaning.rules import low_output, within, zero_output
+from tuner.data.cleaning.rules import has_risen_above, low_output, within, zero_output
 from tuner.data.cleaning.scale import Scale
 from tuner.data.cleaning.smoothing import smooth
 from tuner.data.cleaning.stuck import Patience, blank_stuck
@@ -305,7 +305,10 @@ def _clean(
     grid = outages.marked(build_grid(readings, recipe, log), site, recipe.stamps, log)
     sensors = readings.sensors
     good = farm(blank_stuck(grid, sensors, recipe.patience, recipe.cleaning.stuck, log), sensors, log)
-    series = cleaned_series(good, grid, sensors, recipe, log)
+    # A limit that was only learned must give way if the wind is stronger than in training.
+    is_learned = recipe.scale.wind_power and not recipe.capacity and not sensors["target"].limits
+    is_real = has_risen_above(good["target"], recipe.scale.limits[1]) if is_learned else False
+    series = cleaned_series(good, grid, sensors, recipe, log, beyond_limits=is_real)
     return series, resample(good[["target"]], sensors, recipe, recipe.step, Log())["target"]
 
 
@@ -341,11 +344,22 @@ def further_columns(terms: InputSet) -> list[str]:
 
 
 def cleaned_series(
-    good: pd.DataFrame, grid: Grid, sensors: Mapping[str, Sensor], recipe: Recipe, log: Log
+    good: pd.DataFrame,
+    grid: Grid,
+    sensors: Mapping[str, Sensor],
+    recipe: Recipe,
+    log: Log,
+    *,
+    beyond_limits: pd.Series | bool = False,
 ) -> pd.DataFrame:
-    """At the table's step. Slots that are `abnormal` or of `low_output` are marked, and kept."""
+    """At the table's step. Slots that are `abnormal` or of `low_output` are marked, and kept.
+
+    `beyond_limits` are the targets that count although they lie outside the recipe's limits.
+    """
+    is_kept = pd.Series(beyond_limits, good.index)
+    target = within(good["target"].mask(is_kept), sensors["target"].header, recipe.scale.limits, log)
     series = good.assign(
-        target=within(good["target"], sensors["target"].header, recipe.scale.limits, log),
+        target=target.mask(is_kept, good["target"]),
         abnormal=grid.abnormal.any(axis="columns"),
     )
     own = {

@@ -128,17 +128,16 @@ class Horizon:
         times, naive = first.series.index, first.naive
         model = np.sum([weight * outputs[study].forecasts for study, weight in self._weights.items()], 0)
         last = _last_measured(first.series, recipe)
-        status = self._statuses(
-            model, first, last["steps_old"].to_numpy(), request.outages(recipe) if request else Outages()
-        )
+        outages = request.outages(recipe) if request else Outages()
+        status = self._statuses(model, first, last["steps_old"].to_numpy(), outages)
         chosen = np.where(status.isin(["model", "stale"]), model, naive)
         quantiles = self._quantiles(chosen, first, levels, is_beyond=status == "out_of_range")
         # Intervals are learned without stops, and most of those go on.
         is_lower = np.outer(status == "stopped", np.less_equal(levels, 0.5))
         quantiles = np.where(is_lower, np.minimum(quantiles, naive[:, None]), quantiles)
         if request and request.at and self._profile.memory and not recipe.is_estimate:
-            is_late = np.isnan(chosen) & last["target"].notna().to_numpy()
-            late = last[is_late]
+            is_late = np.isnan(chosen)
+            late = last[is_late].fillna({"target": 0, "steps_old": np.inf})  # of which nothing is kept
             chosen[is_late], quantiles[is_late] = self._profile.faded(
                 late["target"], late["steps_old"], levels
             )
@@ -183,6 +182,8 @@ class Horizon:
             age = first.run_ages[first.series.index.get_loc(row["time"])]
             if self._is_old_run(age):
                 return f"The forecast for {slot} is stale: its newest weather run is {age:.0f} hours old."
+            if pd.isna(row["last_measured"]):
+                return f"The forecast for {slot} is the training mean, as the target has no measurement."
             ahead = spell(row["time"] - row["last_measured"])
             return (
                 f"The forecast for {slot} is stale: the last measurement is that of "
@@ -210,9 +211,10 @@ class Horizon:
             "out_of_range": self._profile.is_out_of_range(series, naive, recipe),
             "stale": is_old | self._is_old_run(first.run_ages),
             "drifted": self._profile.has_drifted(series, naive, model, recipe) & ~np.isnan(naive),
+            "model": np.ones(len(series), bool),
         }
-        codes = np.select(list(first_that_holds.values()), range(len(first_that_holds)), -1)
-        return pd.Index([*first_that_holds, "model"]).take(codes)
+        codes = np.select(list(first_that_holds.values()), range(len(first_that_holds)))
+        return pd.Index(list(first_that_holds)).take(codes)
 
     def _is_old_run(self, hours: Vector) -> Mask:
         return hours > self._profile.oldest_run_hours + LATE_RUN_HOURS

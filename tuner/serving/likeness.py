@@ -30,22 +30,28 @@ OLDEST_RUN_HOURS = 48  # for a model that did not record the age of its weather 
 
 RECENT_STEPS = 144  # these are checked on their own too, since a growing file may change its unit
 FEW_ROWS = 12
-OTHER_MAGNITUDE = 50
-MIN_CORRELATION = 0.5
 TURN = 6.3  # in radians
+OTHER_MAGNITUDE = 50  # times larger or smaller, as between Pa and hPa
 TINY_SHARE = 0.002  # of the normaliser: a little more than a thousandth
-RUNNING_SHARE = 0.05
+
+# Wind speeds, which are judged against the power curve.
+MIN_CORRELATION = 0.5  # with the target, for a column to count as one
+RUNNING_SHARE = 0.05  # of the top output, where the curve's slope begins
 LEAST_HOURS = 5  # for less long, ice or a weather model's miss looks like another unit
 CHANCE = 6  # times its scatter, a wind speed may be off for an hour; the longer, the less
-STORM, CALM = 1.6, 2.6  # the logarithms of how far a day's mean wind may lie above and below the usual
-UNUSUAL_WIND = 2.5
-LEAST_SHIFT = 0.1  # of a wind speed against the power curve, that counts as drift
 LEAST_FACTOR = 1.6  # between two units of speed. From m/s to knots it is 1.94
+LEAST_SHIFT = 0.1  # that counts as drift
 
+# A schedule's weather.
+STORM, CALM = 1.6, 2.6  # the logarithms of how far a day's mean wind may lie above and below the usual
+UNUSUAL_WIND = 2.5  # times the usual, which is worth a warning
+
+# A model that falls behind naive.
 DRIFT_STEPS = 36  # of recent outcomes, and twice as many for a forecast of several steps
 DRIFT_MOST_STEPS_AHEAD = 8  # further ahead, so few outcomes say too little
-STILL_SHARE = 0.001
-LEAST_DRIFT_RATIO, PLAIN_DRIFT = 1.5, 4
+LEAST_DRIFT_RATIO = 1.5  # of the squared errors
+PLAIN_DRIFT = 4  # times that ratio, for data that has stayed in range
+STILL_SHARE = 0.001  # of the normaliser
 
 
 class Profile(BaseModel):
@@ -53,9 +59,8 @@ class Profile(BaseModel):
 
     lowest: float | None = None  # the targets that it can follow lie between these
     highest: float | None = None
-    percentiles: dict[str, list[float]] = Field(
-        default={}, repr=False
-    )  # of the target, and the others' sizes
+    # Of the target, and of the other columns' absolute values.
+    percentiles: dict[str, list[float]] = Field(default={}, repr=False)
     scatter: dict[str, float] = {}  # of each wind speed around the power curve, as a logarithm
     memory: dict[int, float] = Field(default={}, repr=False)  # the target's autocorrelation, by steps apart
     oldest_run_hours: float = OLDEST_RUN_HOURS
@@ -102,11 +107,9 @@ class Profile(BaseModel):
         for name in rows.columns.intersection(list(self.percentiles)).drop("target", errors="ignore"):
             sizes, usual = rows[name].abs().dropna(), self.percentiles[name]
             if name in recipe.directions:
-                if (
-                    len(sizes) >= RECENT_STEPS / 2
-                    and sizes.nunique() >= FEW_ROWS
-                    and (sizes.max() < TURN) != (usual[-1] < TURN)
-                ):
+                is_telling = len(sizes) >= RECENT_STEPS / 2 and sizes.nunique() >= FEW_ROWS
+                is_in_radians, was_in_radians = sizes.max() < TURN, usual[-1] < TURN
+                if is_telling and is_in_radians != was_in_radians:
                     yield name, f"it reaches {sizes.max():.3g} here, and reached {usual[-1]:.3g} in training"
                 continue
             if name in self.scatter and (factor := self._speed_factor(sizes, rows, recipe)):
@@ -168,12 +171,11 @@ class Profile(BaseModel):
         # Output at either end of the power curve says little of the wind, and so does a light breeze.
         lowest = RUNNING_SHARE * levels[-1] if beside.name == "target" else levels[30]
         telling = beside[beside.between(lowest, 0.9 * levels[-2])]
-        ratios = speeds.reindex(telling.index) / np.interp(
-            telling, levels, self.percentiles[str(speeds.name)]
-        )
+        usual = np.interp(telling, levels, self.percentiles[str(speeds.name)])
+        ratios = speeds.reindex(telling.index) / usual
         return np.log(ratios[ratios.between(0, math.inf, inclusive="neither")])
 
-    # Range
+    # Range and drift
 
     def is_out_of_range(self, series: pd.DataFrame, naive: Vector, recipe: Recipe) -> Mask:
         if recipe.naive_curve and "wind_speed" in self.percentiles:

@@ -66,6 +66,13 @@ def within(values: pd.Series, header: str, limits: tuple[float, float], log: Log
     return _blanked(values, outside, "out_of_range", f"'{header}' outside {low:,.6g} to {high:,.6g}", log)
 
 
+def has_risen_above(target: pd.Series, limit: float) -> pd.Series:
+    """The values beyond a limit that the target reached step by step, unlike a spike or a code."""
+    is_beyond = target > limit
+    leaps = is_beyond & ~((target <= 2 * target.shift()) & (target != target.shift()))
+    return is_beyond & (leaps.groupby((~is_beyond).cumsum()).cumsum() == 0)
+
+
 def _blanked(values: pd.Series, hit: np.ndarray, rule: str, detail: str, log: Log) -> pd.Series:
     if not hit.any():
         return values
