@@ -12,12 +12,15 @@ import tuner
 from experiments.make_portfolio import CAPACITIES
 from tuner.cli.main import app
 from tuner.core.options import SearchOptions
+from tuner.data.options import DataOptions
 from tuner.errors import InputError
 from tuner.serving.saved import SavedModel
 from tuner.serving.schedules.backtesting import latest_backtest
 from tuner.serving.schedules.forecasts import ScheduledForecasts
 from tuner.store.ledger import Ledger
+from tuner.tuning.planning import plan_comparison
 from tuner.tuning.reproducing import refit_and_compare
+from tuner.tuning.validation import validation_of
 
 BEFORE_CLOCK_CHANGE = "2024-03-30T10:00"
 VALUES = ["forecast", "p10", "p50", "p90"]
@@ -168,3 +171,15 @@ def test_a_period_needs_its_unit(portfolio, retrain):
 def test_a_fixed_horizon_has_no_backtest(blended):
     with pytest.raises(InputError, match="needs a schedule"):
         tuner.backtest("second", store=blended.store)
+
+
+def test_a_schedule_can_be_planned_and_fitted_both_alone_and_pooled(portfolio, tmp_path):
+    portfolio.power.to_parquet(power := tmp_path / "power.parquet")
+    portfolio.runs.to_parquet(runs := tmp_path / "runs.parquet")
+    command = f"plan --model linear --site farm --issue 10:00 --known-delay 6h --data {power} --known {runs}"
+    assert "the default search" in CliRunner().invoke(app, command.split()).stdout
+
+    asked = DataOptions((power,), known=(runs,), site="farm", issue="10:00", known_delay="6h", pooling="both")
+    alone, pooled = plan_comparison(asked, SearchOptions(name="next"), "linear")
+    assert (alone.options.name, pooled.options.name) == ("next-linear-auto", "next-linear-auto-pooled")
+    assert [len(validation_of(each.table).problem.folds) for each in (alone, pooled)] == [9, 3]

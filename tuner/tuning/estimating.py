@@ -5,7 +5,6 @@ import time
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from tuner.core.budget import default_work
 from tuner.core.fits import VIEW, Fit, Params
 from tuner.data.given import AnyTable
 from tuner.data.table import Table
@@ -13,6 +12,7 @@ from tuner.errors import TunerError
 from tuner.families import Family
 from tuner.space import Space
 from tuner.strategies import get_strategy
+from tuner.tuning.plan import default_budget
 from tuner.tuning.validation import validation_of
 from tuner.workers import Job
 from tuner.workers.training import Trainer
@@ -67,7 +67,8 @@ def estimate(space: Space, table: AnyTable, workers: int) -> Estimate:
 
     fit_seconds = seconds / work * fmean(family.work(fit.params, fit.counts[-1]) for fit in sample)
     grid = space.fits * fit_seconds / min(workers, space.fits) if space.fits else None
-    default = seconds / work * default_work(bool(table.candidates)) / workers
+    budget = default_budget(table)
+    default = (budget.fits * fit_seconds if budget.fits else seconds / work * (budget.work or 0)) / workers
     return Estimate(fit_seconds, min(default, grid or default), grid)
 
 

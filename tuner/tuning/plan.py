@@ -102,13 +102,15 @@ class Plan:
             return Budget(options.fits, parse_seconds(options.budget) if options.budget else None)
         if experiment.fits or experiment.budget:
             return Budget(experiment.fits, experiment.budget.total_seconds() if experiment.budget else None)
-        if self.strategy.exhaustive:
-            return Budget()
-        if not experiment.is_schedule:
-            return Budget(work=default_work(bool(self.table.candidates)))
-        # Trying formulations takes a fit for each group of inputs.
-        groups = groups_of(self.table.candidates or {}) if self.table.input_set == AUTO else ()
-        return Budget(SCHEDULE_FITS + len(groups))
+        return Budget() if self.strategy.exhaustive else default_budget(self.table)
+
+
+def default_budget(table: AnyTable) -> Budget:
+    if not table.experiment.is_schedule:
+        return Budget(work=default_work(bool(table.candidates)))
+    # Trying formulations takes a fit for each group of inputs.
+    groups = groups_of(table.candidates or {}) if table.input_set == AUTO else ()
+    return Budget(SCHEDULE_FITS + len(groups))
 
 
 def table_digest(table: AnyTable) -> str:

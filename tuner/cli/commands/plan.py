@@ -41,9 +41,8 @@ def plan(
         counted = {"combinations": space.combinations, "fits": space.fits, "notes": space.notes}
         print_json({"model": space.family.name, **counted, "workers": workers, **asdict(times)})
         return
-    results.print(
-        f"Estimated for {table.folds[-1][0]:,} training rows and {workers} worker{'s' * (workers > 1)}:"
-    )
+    rows = table.folds[-1][0] if table.folds else table.description["ranges"]["train"]["rows"]
+    results.print(f"Estimated for {rows:,} training rows and {workers} worker{'' if workers == 1 else 's'}:")
     lines = {
         "a fit": times.fit_seconds,
         "the default search": times.default_seconds,

@@ -79,10 +79,12 @@ def score(
         for name, each in by_horizon.items():
             results.print(f"{card.title}, {name} ahead" if name else card.title)
             _print_score(each)
-        results.print(f"Errors are in % of {member.recipe.normaliser:,.6g}.\nMeasured rows include outages.")
-        results.print(
-            "\nDrift since the study:" if found.drift else "\nNeither errors nor inputs have drifted."
+        normaliser = "each site's capacity" if card.schedule else f"{member.recipe.normaliser:,.6g}"
+        results.print(f"Errors are in % of {normaliser}.\nMeasured rows include outages.")
+        steady = (
+            "The errors have not drifted." if card.schedule else "Neither errors nor inputs have drifted."
         )
+        results.print("\nDrift since the study:" if found.drift else f"\n{steady}")
         for sentence in (*found.drift.errors, *found.drift.inputs):
             results.print(sentence)
     if fail_on_drift and found.drift:
