@@ -16,6 +16,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
+from typer.testing import CliRunner
 
 from tests.search.test_search_cv import (
     FRAME,
@@ -28,7 +29,8 @@ from tests.search.test_search_cv import (
     gbdt,
     lightgbm,
 )
-from tuner import InputError, SearchCV
+from tuner import InputError, SearchCV, studies
+from tuner.cli.main import app
 from tuner.report.publishing import choose, publish
 from tuner.report.trials import write_trials
 from tuner.search.cv.training import CrossValidator
@@ -99,6 +101,13 @@ def test_a_booster_that_turns_out_to_share_nothing_still_stops_early():
     search = SearchCV(gbdt(), grid, fits=1, cv=2, n_jobs=1).fit(x, noise)
     assert search.cv_results_["param_n_estimators"].tolist() == [1, 20]
     assert_true_scores(search, x, noise)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::sklearn.exceptions.FitFailedWarning")
+def test_a_value_that_the_library_refuses_does_not_end_the_sharing(fits):
+    grid = {"n_estimators": [2, 4], "min_samples_split": [1, 40]}
+    assert len(SearchCV(gbdt(), grid, fits=2, cv=2, n_jobs=1).fit(X, Y).cv_results_["params"]) == 4
+    assert len(fits) == 2
 
 
 def test_a_list_of_spaces_shares_the_budget():
@@ -201,6 +210,8 @@ def test_a_stored_search_has_trials_and_a_report(tmp_path):
     assert found == pytest.approx(sorted(search.cv_results_["mean_test_score"]))
     assert sorted(row["model__n_estimators"] for row in rows) == ["(unset)", "(unset)", "2", "5"]
     assert "Ridge()" in page
+    assert studies(store=tmp_path)["tuned_val_score"].tolist() == pytest.approx([search.best_score_])
+    assert "mixed" in CliRunner().invoke(app, ["studies", "--store", str(tmp_path)]).stdout
 
 
 def test_without_a_store_it_leaves_no_file_and_imports_nothing_heavy(tmp_path):

@@ -88,7 +88,7 @@ class Summary(Tally):
             "fits_failed": len(self.failures),
             "seconds": study.seconds,
             "search_seconds": study.search_seconds,
-            "reference": self.reference if self.reported else None,
+            "reference": self.reference if self.reported.keys() & REFERENCES else None,
             "intervals": self.interval_scores or None,
             "served": self.served,
             "ranges": self.ranges,

@@ -8,7 +8,7 @@ import typer
 from tuner.cli.console import print_json, results, working
 from tuner.cli.options import Json, Store, StudyName, WorkerCount
 from tuner.core.options import DEFAULT_STORE, SearchOptions
-from tuner.errors import TunerError
+from tuner.errors import InputError, TunerError
 
 if TYPE_CHECKING:
     from tuner.store.ledger import Ledger
@@ -41,6 +41,10 @@ def _reproduce(
     """A document for JSON, and how the study differs from its record."""
     from tuner.tuning.reproducing import changes, refit_and_compare
 
+    if not study.design.table:
+        raise InputError(
+            f"The store holds no data of {study.title}. Run its SearchCV again without the store."
+        )
     with working("Refitting"):
         changed = list(changes(study))
         checks = refit_and_compare(ledger, study, trials, options)

@@ -94,7 +94,9 @@ def _source(design: "Design") -> str:
 
 
 def _errors(scores: Mapping[str, float]) -> dict[str, str]:
-    return {name: f"{scores[f'{name.lower()}_nrmse']:.4f}" if scores else "" for name in ("Val", "Test")}
+    """A study of SearchCV has none: it has its own scorer."""
+    keys = {"Val": "val_nrmse", "Test": "test_nrmse"}
+    return {name: f"{scores[key]:.4f}" if key in scores else "" for name, key in keys.items()}
 
 
 def _without(cells: dict[str, str], *headings: str) -> dict[str, str]:

@@ -158,18 +158,23 @@ class EstimatorFamily(Family):
         """Strategies ask often, and numbers seldom matter. A worker checks each fit that it gets."""
         choices = identity({name: value for name, value in params.items() if type(value) not in (int, float)})
         if choices not in self._is_prefix:
-            self._is_prefix[choices] = bool(self.shared_along(dict(params), self._counts))
+            # One number that the library refuses must not speak for all the others.
+            valid = {name: value for name, value in params.items() if not self._is_refused(name, value)}
+            self._is_prefix[choices] = bool(self.shared_along(valid, self._counts))
         return self.count_parameter is None or self._is_prefix[choices]
 
     def tree_cost(self, params: Mapping[str, Any]) -> float:
         if len(self.boosters) != 1:
             return 1
         (booster,) = self.boosters
-        own = {_own_name(booster, name): value for name, value in params.items()}
-        kinds = booster.parameters
-        return booster.tree_cost(
-            {name: own[name] for name in own.keys() & kinds if kinds[name].accepts(own[name])}
-        )
+        valid = {name: value for name, value in params.items() if not self._is_refused(name, value)}
+        own = {_own_name(booster, name): value for name, value in valid.items()}
+        return booster.tree_cost({name: own[name] for name in own.keys() & booster.parameters})
+
+    def _is_refused(self, name: str, label: Value) -> bool:
+        kinds = (each.parameters.get(_own_name(each, name)) for each in self.boosters)
+        value = self.values({name: label}).get(name)
+        return any(kind and not kind.accepts(value) for kind in kinds)
 
     def train(self, *_: Any, **__: Any) -> NoReturn:
         raise TypeError("Its boosters' families train its shared fits, and the estimator the others.")

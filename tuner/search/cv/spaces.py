@@ -126,8 +126,16 @@ def wide_grid(estimator: Any) -> dict[str, Any]:
             f"{type(model).__name__} needs a param_grid. Only the regressors of LightGBM, XGBoost "
             "and CatBoost, and GradientBoostingRegressor, have a space of their own."
         )
-    defaults, count = type(model)().get_params(), booster.count_parameter
+    defaults, count = type(model)().get_params(), str(booster.count_parameter)
     grid = wide_space(booster).document()["parameters"]
+    if params := booster.params_of(model):
+        # A default that changes with the tree count would keep the counts from sharing a fit.
+        longest = params | booster.counted(max(grid[count]["values"]))
+        grid |= {
+            name: [value]
+            for name, value in booster.effective(longest).items()
+            if name not in longest and name not in grid
+        }
     for name, value in model.get_params(deep=False).items():
         own = booster.aliases.get(name, name)
         if own in grid and repr(value) != repr(defaults.get(name)):

@@ -135,29 +135,36 @@ class CrossValidator(Trainer):
             except Exception as error:  # the estimator itself then fits, fails or warns as in GridSearchCV
                 if self._job.verbose:
                     print(f"Each combination of {fit.params} is fitted on its own, because of {error!r:.200}")
-        return _led_by_the_first(fit, numbers, self._by_the_estimator, None)
+        return _led_by_the_first(fit, numbers, self._by_the_estimator, interrupt)
 
     def _by_the_estimator(self, fit: Fit, number: int, interrupt: Interrupt | None) -> FoldResult:
         job, began = self._job, time.time()
         results: list[Result] = []
-        columns: list[dict[str, float]] = []
+        losses = []
         for count in fit.counts:
             results.append(job.fit_and_score(job.family.counted(count) | fit.params, number))
-            columns.append(_columns(results[-1], job))
-            has_worsened = columns[-1][LOSS] > min(each[LOSS] for each in columns)
-            if fit.stop and (has_worsened or count >= fit.stop.end(fit.counts)):
+            losses.append(_columns(results[-1], job)[LOSS])
+            if fit.stop and (losses[-1] > min(losses) or count >= fit.stop.end(fit.counts)):
                 break
             # The next count takes at least as long as the average one so far.
             if fit.deadline and time.time() + (time.time() - began) / len(results) > fit.deadline.at:
                 break
-        if len({tuple(each) for each in columns}) > 1:  # a failure does not even give the scorers' names
-            columns = [{} for _ in results]
-        unknown = (math.nan,) * 3  # rmse, mae and mbe would take another prediction
-        rows = [
-            (count, *unknown, result["fit_time"], result["fit_time"], *own.values())
-            for count, result, own in zip(fit.counts, results, columns, strict=False)
-        ]
-        return FoldResult(np.array(rows, curve_type(columns[0])), results)
+            has_failed = any(result["fit_error"] for result in results)
+            if interrupt and not has_failed and interrupt(count, partial(_as_curve, fit, results, job)):
+                break
+        return FoldResult(_as_curve(fit, results, job), results)
+
+
+def _as_curve(fit: Fit, results: list[Result], job: CrossValidation) -> Curve:
+    columns = [_columns(result, job) for result in results]
+    if len({tuple(each) for each in columns}) > 1:  # a failure does not even give the scorers' names
+        columns = [{} for _ in results]
+    unknown = (math.nan,) * 3  # rmse, mae and mbe would take another prediction
+    rows = [
+        (count, *unknown, result["fit_time"], result["fit_time"], *own.values())
+        for count, result, own in zip(fit.counts, results, columns, strict=False)
+    ]
+    return np.array(rows, curve_type(columns[0]))
 
 
 def _led_by_the_first(
@@ -281,7 +288,8 @@ def pooled(fit: Fit, folds: list[FoldResult]) -> Outcome:
     if not folds:
         return Outcome(nothing, "", host)
     errors = [each["fit_error"] for fold in folds for each in fold.results or () if each["fit_error"]]
-    if errors or len({fold.curve.dtype for fold in folds}) > 1:
+    kinds = {fold.curve.dtype for fold in folds}
+    if errors or len(kinds) > 1 or LOSS not in (kinds.pop().names or ()):
         by_fold = [fold.results or list(map(result_of, fold.curve)) for fold in folds]
         results = dict(zip(fit.counts, map(list, zip(*by_fold, strict=False)), strict=False))
         reason = errors[0].strip().splitlines()[-1] if errors else "the scorer failed on some folds"
