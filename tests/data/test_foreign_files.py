@@ -1,5 +1,6 @@
 """Exports of grid operators, weather services and loggers, and later files that differ from a study's."""
 
+import csv
 import json
 import zipfile
 
@@ -114,11 +115,12 @@ def test_any_type_of_column_gives_the_plain_table(load, farm, tmp_path, types):
     assert_frame_equal(*(apply_recipe(recipe_of(plain), [each]).inputs for each in (typed, farm)))
 
 
-def test_points_between_semicolons_are_asked_about_and_the_answer_lasts(load, farm, save):
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_points_that_may_mark_thousands_are_asked_about_and_the_answer_lasts(load, farm, save, separator):
     farm[POWER] = farm[POWER].round() + 1000
 
     def german(rows):
-        return text(rows.iloc[:, :2], sep=";", float_format="{:,.0f}".format).replace(",", ".")
+        return text(rows.iloc[:, :2], sep=separator, float_format="{:,.0f}".format).replace(",", ".")
 
     with pytest.raises(InputError, match="may mark decimals or thousands"):
         load(german(farm))
@@ -178,6 +180,29 @@ def test_a_zone_in_a_header_or_a_comment_is_used(load, autumn):
     assert_same_targets(load(local.rename(columns={"Time": "MTU (CET/CEST)"})), autumn)
     comments = "# Point API, 50.0, 5.0, v1, x\n# Units: Time in Europe/Paris, output in kW, a in b, c in d\n"
     assert_same_targets(load(comments + text(local)), autumn)
+
+
+@pytest.mark.parametrize(("header", "hours"), [("time_utc+1", 1), ("Time (EST)", -5)])
+def test_a_header_may_give_a_fixed_clock(load, farm, header, hours):
+    local = farm.assign(Time=farm["Time"] + pd.Timedelta(hours=hours))
+    assert_same_targets(load(local.rename(columns={"Time": header})), farm)
+
+
+def test_a_zone_that_may_be_several_is_not_passed_over(load, farm):
+    table = load(farm.rename(columns={"Time": "Time (CST)"}))
+    assert "'CST', is not one that is known; --timezone names it." in table.description["warnings"][0]
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_ALL, csv.QUOTE_MINIMAL])
+def test_a_bar_in_the_name_of_an_area_is_no_separator(load, farm, quoting):
+    assert_same_targets(load(text(farm.assign(Area="BZN|FR"), quoting=quoting)), farm)
+
+
+def test_headers_that_a_guessed_encoding_garbles_lead_to_that_option(load, farm):
+    content = text(farm.rename(columns={POWER: "出力(kW)"})).encode("shift_jis")
+    with pytest.raises(InputError, match="--encoding"):
+        load(content, target="出力(kW)")
+    assert_same_targets(load(content, target="出力(kW)", encoding="shift_jis"), farm)
 
 
 @pytest.mark.parametrize("variables", [1, 4, 6])

@@ -147,10 +147,11 @@ def test_files_with_other_columns_are_other_models(load, save, farm, weather):
     assert one.log.warnings == {"No --known file has the weather model with 'gfs'."}
 
 
+@pytest.mark.parametrize("window", [5, 25])
 @pytest.mark.parametrize("centred", [True, False])
-def test_a_column_that_knows_the_future_is_warned_of(load, farm, centred):
+def test_a_column_that_knows_the_future_is_warned_of(load, farm, centred, window):
     farm["Power (kW)"] = (1000 + np.random.default_rng(0).normal(0, 20, len(farm)).cumsum()).round(1)
-    farm["Smooth"] = farm["Power (kW)"].rolling(5, center=centred).mean()
+    farm["Smooth"] = farm["Power (kW)"].rolling(window, center=centred).mean()
     table = load(farm, "sets: {mine: [{series: target}, {column: Smooth}]}\nset: mine")
     assert ["'Smooth'" in each and "leak" in each for each in table.description["warnings"]] == (
         [True] if centred else []

@@ -107,4 +107,5 @@ def _look_for_leaks(
     if weather and steps_back * recipe.table_step <= timedelta(hours=1) and recipe.scale.wind_power:
         for inputs in column_inputs(weather, recipe.wanted(series.index)):
             columns |= inputs
-    warn_of_leaks(series["target"].where(in_training).to_numpy(), columns, steps_back, log)
+    target = series["target"].where(in_training).to_numpy()
+    warn_of_leaks(target, columns, steps_back, timedelta(hours=1) // recipe.table_step, log)

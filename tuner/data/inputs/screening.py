@@ -43,21 +43,21 @@ def correlated(
     return kept
 
 
-def warn_of_leaks(target: np.ndarray, columns: Mapping[str, np.ndarray], steps_back: int, log: Log) -> None:
-    """`target` is blank outside training. Each column holds what a forecast of that slot may read of it."""
-    rows = np.flatnonzero(~np.isnan(target))
-    rows = rows[:: len(rows) // MOST_ROWS + 1]
-    own = _lags(earlier(target, steps_back), rows)
+def warn_of_leaks(
+    target: np.ndarray, columns: Mapping[str, np.ndarray], steps_back: int, steps_per_hour: int, log: Log
+) -> None:
+    """`target` is blank outside training. Each column holds what a forecast of that slot may read of it.
+
+    A wide centred mean says little of the next step, so the forecast of the next hour is tried too.
+    """
     for header, column in columns.items():
-        x = np.column_stack([own, _lags(column, rows)])
-        complete = ~np.isnan(x).any(axis=1)
-        if complete.sum() < LEAST_ROWS:
-            continue
-        y = target[rows][complete]
-        alone, helped = _linear_error(own[complete], y), _linear_error(x[complete], y)
-        if helped < (1 - SUSPECT_GAIN) * alone:
+        gain = max(
+            _gain(target, earlier(target, steps_back + further), earlier(column, further))
+            for further in {0, max(steps_per_hour - 1, 0)}
+        )
+        if gain > SUSPECT_GAIN:
             log.warn(
-                f"Warning: '{header}' lowers the error of the shortest forecast by {1 - helped / alone:.0%}. "
+                f"Warning: '{header}' lowers the error of a short forecast by {gain:.0%}. "
                 "Such skill almost always means a leak: the column holds values from later times, as a "
                 "centred mean or a shifted clock does. If so, no score of this study will hold in use."
             )
@@ -75,6 +75,19 @@ def warn_of_copies(target: np.ndarray, columns: Mapping[str, np.ndarray], log: L
                 "always means a leak: the column holds measurements. If so, no score of this study will hold "
                 "in use."
             )
+
+
+def _gain(target: np.ndarray, own_past: np.ndarray, column: np.ndarray) -> float:
+    """The share of a linear forecast's error that goes when it sees a column beside the target's past."""
+    rows = np.flatnonzero(~np.isnan(target))
+    rows = rows[:: len(rows) // MOST_ROWS + 1]
+    x = np.column_stack([_lags(own_past, rows), _lags(column, rows)])
+    complete = ~np.isnan(x).any(axis=1)
+    if complete.sum() < LEAST_ROWS:
+        return 0
+    x, y = x[complete], target[rows][complete]
+    alone = _linear_error(x[:, :LAGS], y)
+    return 1 - _linear_error(x, y) / alone if alone else 0
 
 
 def _lags(values: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -40,6 +40,8 @@ def read_sheets(
         names.add(name)
         try:
             sheets += _read(source, name, sheet, encoding, log)
+        except MemoryError:  # Arrow's would pass for damage
+            raise
         except _DAMAGE as error:
             cause = getattr(error, "strerror", None) or str(error).strip().rstrip(".")[:200]
             where = source if isinstance(source, Path) else name

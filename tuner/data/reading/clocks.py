@@ -52,13 +52,16 @@ def stated_zone(sheet: Sheet, time: str, log: Log) -> str | None:
 
 
 def _zone_in(text: str) -> str | None:
-    if found := re.search(r"(?:UTC|GMT) ?[-+]\d\d?(?::?\d\d)?", text):
+    if found := re.search(r"(?:UTC|GMT) ?[-+]\d\d?(?::?\d\d)?", text.upper()):
         return found[0]
     if (found := re.search(r"[A-Z][a-z]+(/[A-Z]\w+)+", text)) and zone(found[0]):
         return found[0]
     if found := re.search(r"\b(ces?t|ees?t|wet)\b", words(text)):
         return f"{found[1][0].upper()}ET"  # with its summer time
-    return PLAIN_UTC if re.search(r"\b(utc|gmt)\b(?! bst)", words(text)) else None
+    if re.search(r"\b(utc|gmt)\b(?! bst)", words(text)):
+        return PLAIN_UTC
+    found = re.search(r"[(\[]([A-Z]{1,3}T|MES?Z|MSK)[)\]]", text)  # most of these name no single zone
+    return found[1] if found else None
 
 
 def read_times(

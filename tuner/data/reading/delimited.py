@@ -102,9 +102,11 @@ def _split(line: str, separator: str) -> list[str]:
 
 def _separator(sample: list[str], name: str) -> str:
     tail = [line[:10_000] for line in sample if line.strip()][-TAIL:]
-    for separator in SEPARATORS:
-        divided = sum(len(_split(line, separator)) > 1 for line in tail)
-        if divided > len(tail) / 2:
+    widths = {each: median_low([len(_split(line, each)) for line in tail] or [1]) for each in SEPARATORS}
+    if widths["|"] < widths[","]:  # a bar may be part of a name, as in ENTSO-E's BZN|FR
+        del widths["|"]
+    for separator, width in widths.items():
+        if width > 1:
             return separator
     raise InputError(f"{name}: found no columns. Separate them with commas, semicolons, tabs or bars.")
 

@@ -138,7 +138,7 @@ def _decimal_mark(columns: list[pd.Series], separator: str | None) -> str | None
 
 
 def _mark_without_commas(dotted: list[pd.Series], separator: str | None) -> str | None:
-    """Beside 998 or between semicolons, 1.214 may be over a thousand, unless other points rule it out."""
+    """Beside 998 or between semicolons or tabs, 1.214 may be 1,214, unless other points rule it out."""
     if not dotted:
         return None
     for rows in (slice(1000), slice(None)):  # the first rows nearly always settle it
@@ -149,7 +149,7 @@ def _mark_without_commas(dotted: list[pd.Series], separator: str | None) -> str 
         if text.str.contains(r"\..*\.").any():
             return ","
         is_hundreds = text.str.fullmatch(r"[1-9]\d\d") & (text != "999")  # 999 is a missing-value code
-        if separator == ";" or is_hundreds.any():
+        if separator in (";", "\t") or is_hundreds.any():
             raise _unclear("point", text, text.str.contains(".", regex=False))
     return "."
 

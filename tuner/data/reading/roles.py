@@ -36,7 +36,7 @@ def choose_columns(sheet: Sheet, declared: Columns) -> dict[str, str]:
         elif fitting or role in REQUIRED:
             questions.append(
                 f"{'several columns could be' if fitting else 'no header looks like'} the "
-                f"{role.replace('_', ' ')}. Choose with {OPTIONS[role]}"
+                f"{role.replace('_', ' ')}. Choose with {_options(role, sheet)}"
                 f"{'' if role in REQUIRED else ' (or give none)'}: {listed(fitting or sheet.headers)}."
             )
     if questions:
@@ -65,4 +65,11 @@ def _fitting(sheet: Sheet, free: list[str], role: str) -> list[str]:
 def _find(name: str, role: str, sheet: Sheet) -> str:
     if role == "time":
         return JOIN.join(time_headers(name, sheet))
-    return find_header(name, sheet.headers, sheet.name, OPTIONS[role])
+    return find_header(name, sheet.headers, sheet.name, _options(role, sheet))
+
+
+def _options(role: str, sheet: Sheet) -> str:
+    """A wrong guess of the encoding garbles the headers."""
+    if sheet.encoding.startswith("utf"):
+        return OPTIONS[role]
+    return f"{OPTIONS[role]}, after giving --encoding if the file is not in {sheet.encoding}"
