@@ -4,13 +4,20 @@ import io
 import json
 import subprocess
 import sys
+from pathlib import Path
+from unittest.mock import Mock
 
+import pyarrow
 import pytest
 from rich.console import Console
 
 from tests.farms import TUNER, wait_for
 from tests.store.inline import table_of, tune_inline
-from tuner.cli import console, summary
+from tuner.cli import console, main, summary
+from tuner.cli.commands.trials import trials
+from tuner.data.reading import cells
+from tuner.errors import TunerError
+from tuner.workers.training import InProcessWorker
 
 
 def test_a_log_hears_of_each_slow_stage_in_plain_lines(monkeypatch):
@@ -52,3 +59,29 @@ def test_the_results_still_come_when_nobody_reads_the_notices(project):
         command.stderr.close()
         assert json.load(command.stdout)["rows_read"] == 3000
     assert command.returncode == 0
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_result_that_a_full_disk_refuses_gets_a_message():
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([*TUNER, "--version"], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 1
+    assert done.stderr.startswith("Error: Cannot write the results: No space left on device.")
+
+
+@pytest.mark.parametrize("error", [MemoryError, pyarrow.ArrowMemoryError])
+def test_too_little_memory_gets_a_message(project, monkeypatch, capsys, error):
+    monkeypatch.setattr(cells, "read_delimited", Mock(side_effect=error))
+    monkeypatch.setattr(main, "gc", Mock())
+    monkeypatch.setattr(sys, "argv", ["tuner", "inspect", "--data", str(project.data)])
+    with pytest.raises(SystemExit, match="1"):
+        main.main()
+    assert "Error: There is too little memory." in capsys.readouterr().err
+
+
+def test_the_trials_of_a_study_that_failed_come_with_a_notice(project, monkeypatch, capsys):
+    monkeypatch.setattr(InProcessWorker, "submit", Mock(side_effect=TunerError))
+    with pytest.raises(TunerError):
+        tune_inline(table_of(project.data), project.store, {"n_estimators": [5]})
+    trials(store=project.store)
+    assert "ended in an error" in capsys.readouterr().err

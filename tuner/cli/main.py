@@ -1,6 +1,8 @@
 """The `tuner` command: its subcommands and its exit codes."""
 
+import errno
 import gc
+import os
 import sys
 from typing import Annotated
 
@@ -43,10 +45,32 @@ for name in plugin_names("tuner.cli.commands"):
     app.command(name, cls=GroupedHelp, short_help=command.__doc__)(command)
 
 
+def _run() -> None:
+    """A machine that runs out of memory or disk is no fault of the program, so it gets no traceback."""
+    try:
+        try:
+            app(prog_name="tuner")
+        finally:
+            sys.stdout.flush()
+    except MemoryError as error:
+        raise TunerError(
+            "There is too little memory. Free some, or give fewer rows or columns or a smaller model."
+        ) from error
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EPIPE):
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again at exit
+        if error.errno == errno.EPIPE:
+            sys.exit(1)  # the reader has left, as `head` does
+        raise TunerError(
+            f"Cannot write the results: {error.strerror}. Those written are incomplete."
+        ) from error
+
+
 def main() -> None:
     gc.set_threshold(OBJECTS_PER_COLLECTION)
     try:
-        app(prog_name="tuner")
+        _run()
     except TunerError as error:
         notify(f"Error: {error}")
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -549,8 +549,9 @@ def _clash(holder: Study, design: Design, name: str | None) -> str:
     """Why a name leads to another study than the one with this design."""
     if holder.id == name:
         return "is a study's id"
-    telling = ("model", "space", "strategy", "seed", "parallel", "table")
-    changed = (key for key in telling if getattr(holder.design, key) != getattr(design, key))
+    telling = {key: key for key in ("model", "space", "strategy", "seed", "parallel", "table", "metric")}
+    telling["rows"] = "set of folds"
+    changed = (word for key, word in telling.items() if getattr(holder.design, key) != getattr(design, key))
     return f"belongs to a study with another {next(changed, 'library version')}"
 
 

@@ -1,10 +1,11 @@
 """`tuner backtest`."""
 
+import sys
 from typing import Annotated, Any
 
 import typer
 
-from tuner.cli.commands.predict import Quantiles, Timezone, write_csv
+from tuner.cli.commands.predict import Quantiles, Timezone
 from tuner.cli.console import notify, print_json, resumable, working
 from tuner.cli.options import Backend, Json, RayAddress, Store, WithMlflow, WithReport, WorkerCount
 from tuner.core.options import DEFAULT_STORE, SearchOptions
@@ -45,7 +46,7 @@ def backtest(
     if text is None:
         print_json(found.scores | {"report": found.report and str(found.report)})
         return
-    write_csv(text)
+    sys.stdout.writelines(text)
     for part, title in [("sites", "Sites" if found.scores["total"] else "Forecasts"), ("total", "Total")]:
         if scores := found.scores[part]:
             notify(f"{title}: {_in_words(scores)}")

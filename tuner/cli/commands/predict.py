@@ -1,6 +1,5 @@
 """`tuner predict`."""
 
-import os
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -11,7 +10,6 @@ import typer
 from tuner.cli.console import notify, working
 from tuner.cli.options import KnownFiles, OutageFiles, Store
 from tuner.core.options import DEFAULT_STORE
-from tuner.errors import TunerError
 from tuner.tracking.background import mirroring_versions
 
 Source = Annotated[
@@ -64,22 +62,10 @@ def predict(
                 data or (), known or (), outages=outages or (), quantiles=levels, at=at, timezone=timezone
             )
         )
-    write_csv(text)
+    sys.stdout.writelines(text)
+    sys.stdout.flush()  # only a forecast that was delivered settles the served version
     with mirroring_versions(store, notify) if latest else nullcontext():
         settle()
-
-
-def write_csv(text: list[str]) -> None:
-    try:
-        sys.stdout.writelines(text)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        raise  # the reader has left, and typer ends quietly
-    except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again at exit
-        raise TunerError(
-            f"Cannot write the forecasts: {error.strerror}. Those written are incomplete."
-        ) from error
 
 
 PLUGIN = predict

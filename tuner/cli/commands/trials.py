@@ -3,7 +3,7 @@
 import sys
 from io import StringIO
 
-from tuner.cli.console import working
+from tuner.cli.console import notify, working
 from tuner.cli.options import Store, StudyName
 from tuner.core.options import DEFAULT_STORE
 
@@ -20,6 +20,10 @@ def trials(study: StudyName = None, store: Store = DEFAULT_STORE) -> None:
             write_trials(studies[0].design, ledger.steps(studies[0].id), rows)
         else:
             joint_trials_frame(ledger, studies).to_csv(rows, index=False, lineterminator="\n")
+    for failed in (each for each in studies if each.status == "failed"):
+        notify(
+            f"Study {failed.id} ended in an error, so no refit has confirmed its scores. Repeat its command."
+        )
     sys.stdout.write(rows.getvalue())
 
 
