@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from tuner.core.formulations import GROUPS, LINEAR, Formulation, groups_of, pose
+from tuner.data.formulations import GROUPS, LINEAR, Formulation, groups_of, pose
 from tuner.data.options import DataOptions
 from tuner.data.recipe import Recipe, apply_recipe
 from tuner.data.table import load_table

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from experiments.make_portfolio import make_portfolio
 from tuner.cli.main import app
-from tuner.core.formulations import Formulation, groups_of
+from tuner.data.formulations import Formulation, groups_of
 from tuner.data.options import DataOptions
 from tuner.data.recipe import Recipe, apply_recipe
 from tuner.data.split import week_folds

@@ -8,8 +8,8 @@ from sklearn.metrics import mean_pinball_loss
 
 from tests.farms import make_farm
 from tests.store.inline import table_of, tune_inline
-from tuner.core.references import references, strongest
 from tuner.data.recipe import Recipe
+from tuner.data.references import references, strongest
 from tuner.families import get_family
 from tuner.serving.intervals.fitting import fit_intervals
 from tuner.serving.intervals.quantiles import (

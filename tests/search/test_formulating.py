@@ -7,7 +7,7 @@ from lightgbm import LGBMRegressor
 
 from tests.farms import make_farm
 from tests.store.inline import tune_inline
-from tuner.core.formulations import Formulation
+from tuner.data.formulations import Formulation
 from tuner.data.options import DataOptions
 from tuner.data.table import load_table
 from tuner.report.trials import trials_frame

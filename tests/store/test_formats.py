@@ -10,7 +10,8 @@ import pytest
 import tuner
 from tests.store.inline import table_of, tune_inline
 from tuner.errors import InputError
-from tuner.store.ledger import FORMAT, Ledger
+from tuner.store.database import FORMAT
+from tuner.store.ledger import Ledger
 
 
 def contents(store):

@@ -12,9 +12,9 @@ from rich.table import Table as Grid
 
 from tuner.cli.console import notify, results
 from tuner.core.metrics import skill
-from tuner.core.references import REFERENCES
 from tuner.data.given import AnyTable
 from tuner.data.options import DataOptions
+from tuner.data.references import REFERENCES
 from tuner.report.summary import ComparisonSummary, Summary
 from tuner.report.text import counted, duration, left_out, listed
 from tuner.store.records import GIVEN

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tuner.core.formulations import Candidates
+from tuner.data.formulations import Candidates
 from tuner.data.learning import Learned
 from tuner.data.log import Log
 from tuner.data.schedule import Schedule

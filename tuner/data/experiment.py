@@ -12,8 +12,8 @@ from pydantic import ValidationError
 
 from tuner.core.bundled import EXPERIMENTS
 from tuner.core.documents import read_yaml
-from tuner.core.formulations import AUTO, WEATHER, Formulation
 from tuner.data.fields import NEXT_DAY, is_span
+from tuner.data.formulations import AUTO, WEATHER, Formulation
 from tuner.data.options import DataOptions
 from tuner.data.settings import Experiment, Term
 from tuner.errors import InputError, suggestion

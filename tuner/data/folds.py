@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from tuner.core.fits import Matrix
-from tuner.core.formulations import Candidates, view_of
 from tuner.core.problem import Fold, Objective, Problem
+from tuner.data.formulations import Candidates, view_of
 from tuner.data.table import Table
 
 

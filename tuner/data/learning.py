@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from tuner.core.formulations import AUTO, WEATHER, Formulation
 from tuner.data.cleaning.combining import SUMMED_OVER_TIME, farm, interval_of, resample
 from tuner.data.cleaning.grid import Grid, build_grid
 from tuner.data.cleaning.outages import Outages
@@ -17,6 +16,7 @@ from tuner.data.cleaning.scale import Scale, learn_scale
 from tuner.data.cleaning.stuck import blank_stuck, learn_patience
 from tuner.data.durations import spell
 from tuner.data.fitting import fit_horizon, fit_schedule
+from tuner.data.formulations import AUTO, WEATHER, Formulation
 from tuner.data.inputs.auto import begin_auto, turbine_columns
 from tuner.data.inputs.candidates import REQUIRED
 from tuner.data.inputs.terms import sources_of

@@ -9,7 +9,6 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from tuner.core.formulations import Membership
 from tuner.data.cleaning.combining import SUMMED_OVER_TIME, farm, of_turbine, resample, steps_per_interval
 from tuner.data.cleaning.grid import Grid, build_grid, distinct
 from tuner.data.cleaning.outages import Outages
@@ -19,7 +18,8 @@ from tuner.data.cleaning.smoothing import smooth
 from tuner.data.cleaning.stuck import Patience, blank_stuck
 from tuner.data.durations import frequency, spell, time_grid
 from tuner.data.fields import Duration, Wait
-from tuner.data.inputs.candidates import Auto, with_candidates
+from tuner.data.formulations import Membership
+from tuner.data.inputs.candidates import AutoInputs, with_candidates
 from tuner.data.inputs.scaling import Scaler, scaled
 from tuner.data.inputs.terms import build_inputs, carried_forward, sources_of
 from tuner.data.log import Log, for_each_site, listed
@@ -64,7 +64,7 @@ class Recipe(Preparation):
     weather_inputs: WeatherInputs | None = later_key()
     # Of a schedule, `horizon` is the longest lead and `scale` the sites' mean. `of_site` gives a site's own.
     schedule: Schedule | None = later_key()
-    auto: Auto | None = later_key()
+    auto: AutoInputs | None = later_key()
     scalers: dict[str, Scaler] = later_key({})  # by input
     naive_curve: tuple[tuple[float, float], ...] = later_key(())  # wind speeds, each with its usual output
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from tuner.core.formulations import Candidates
+from tuner.data.formulations import Candidates
 from tuner.data.inputs.terms import carried_forward, sources_of
 from tuner.data.learning import Learned
 from tuner.data.log import Log, listed

@@ -7,11 +7,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from tuner.core.formulations import LEAD, Membership
 from tuner.data.cleaning.scale import Scale
 from tuner.data.cleaning.stuck import Patience
 from tuner.data.durations import spell
 from tuner.data.fields import Duration, Span, Wait
+from tuner.data.formulations import LEAD, Membership
 from tuner.data.inputs.terms import build_inputs
 from tuner.data.reading.limits import MAX_CELLS
 from tuner.data.settings import Kind, Settings, Term

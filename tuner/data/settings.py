@@ -15,7 +15,6 @@ from pydantic import (
     model_validator,
 )
 
-from tuner.core.formulations import AUTO, WEATHER
 from tuner.data.fields import (
     Capacity,
     Duration,
@@ -31,6 +30,7 @@ from tuner.data.fields import (
     Wait,
     Zone,
 )
+from tuner.data.formulations import AUTO, WEATHER
 
 MAX_LAGS = 200
 MAX_WINDOW = 1100

@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tuner.core.formulations import (
+from tuner.data.description import describe
+from tuner.data.durations import MONTH
+from tuner.data.experiment import load_experiment, located
+from tuner.data.formulations import (
     AUTO,
     FORMULATION,
     LINEAR,
@@ -16,9 +19,6 @@ from tuner.core.formulations import (
     groups_of,
     pose,
 )
-from tuner.data.description import describe
-from tuner.data.durations import MONTH
-from tuner.data.experiment import load_experiment, located
 from tuner.data.inputs.auto import linear_baseline
 from tuner.data.inputs.candidates import linear_forecast
 from tuner.data.inputs.scaling import fit_scalers, scaled

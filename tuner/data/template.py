@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from tuner.core.formulations import AUTO
+from tuner.data.formulations import AUTO
 from tuner.data.settings import Experiment
 from tuner.data.table import Table
 

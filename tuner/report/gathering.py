@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from tuner.core.fits import digest
-from tuner.core.formulations import FORMULATION
 from tuner.core.metrics import scores
 from tuner.core.options import DEFAULT_STORE
-from tuner.core.references import references
+from tuner.data.formulations import FORMULATION
+from tuner.data.references import references
 from tuner.errors import InputError
 from tuner.report.evidence import SCORED_COLUMNS, Evidence, ScheduleEvidence
 from tuner.report.searches import FinishedSearch, ScoredModel, SearchEvidence

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from tuner.core.fits import Curve
-from tuner.core.formulations import FORMULATION
 from tuner.core.metrics import Metric, Vector
-from tuner.core.references import REFERENCES
+from tuner.data.formulations import FORMULATION
+from tuner.data.references import REFERENCES
 from tuner.report.text import period
 from tuner.report.trials import parameter_names
 from tuner.store.blends import Mixture

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from tuner.core.formulations import FORMULATION
-from tuner.core.references import REFERENCES, strongest
+from tuner.data.formulations import FORMULATION
+from tuner.data.references import REFERENCES, strongest
 from tuner.store.comparisons import ComparisonRecord
 from tuner.store.ledger import Ledger
 from tuner.store.records import Reported, Step, Study, Tally

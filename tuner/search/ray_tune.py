@@ -21,7 +21,7 @@ from tuner.workers import WorkerLost
 from tuner.workers.climbing import Climb
 from tuner.workers.on_ray.pool import SAME_VERSIONS, RayWorkers
 from tuner.workers.on_ray.settings import environment
-from tuner.workers.on_ray.trainable import Climbing, Reached, Trial
+from tuner.workers.on_ray.trainable import Climbing, Reached, TuneTrial
 
 SETTINGS = {
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # it would pass an interrupted search off as a finished one
@@ -96,7 +96,7 @@ class TuneLoop:
             return None if self._running else Searcher.FINISHED
         self._running[trial_id] = pending
         climb = Climb(pending.proposal.fit, self._strategy.rungs(pending.proposal.candidate))
-        return {"trial": Trial(climb, self._accounts.stored(pending))}
+        return {"trial": TuneTrial(climb, self._accounts.stored(pending))}
 
     def collect(self, ended: list[Any]) -> None:
         for trial in ended:

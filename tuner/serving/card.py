@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import AwareDatetime, BaseModel, Field
 
 from tuner.core.fits import Params
-from tuner.core.formulations import pose
+from tuner.data.formulations import pose
 from tuner.data.recipe import Recipe
 from tuner.data.settings import InputSet
 from tuner.families import get_family

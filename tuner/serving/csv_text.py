@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tuner.core.blocks import map_blocks
+from tuner.serving.blocks import map_blocks
 
 # Beyond these sizes, Arrow and Python differ on when and how to write an exponent.
 _PLAIN_FROM, _PLAIN_BELOW = 1e-4, 1e10

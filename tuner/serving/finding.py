@@ -9,7 +9,7 @@ from tuner.errors import InputError, suggestion
 from tuner.serving.part import Notice
 from tuner.serving.saved import CARD, SavedModel
 from tuner.serving.versions import saved_model, served_of, versions_of
-from tuner.store import ledger as ledgers
+from tuner.store import database
 from tuner.store.blends import Blend
 from tuner.store.ledger import Ledger
 from tuner.store.records import Study
@@ -90,7 +90,7 @@ def folder_named(wanted: Wanted, store: Path) -> Path | None:
         return None if wanted is None else Path(wanted)
     if not wanted or (os.sep not in wanted and not Path(wanted).is_dir()):
         return None
-    if not (store / ledgers.FILE).is_file():
+    if not (store / database.FILE).is_file():
         return Path(wanted)
     with Ledger(store) as ledger:
         return None if wanted in _names(ledger.studies(), ledger.blends()) else Path(wanted)

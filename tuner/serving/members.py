@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tuner.core.blocks import map_blocks
 from tuner.core.fits import Refit, own_params
 from tuner.core.metrics import Vector
 from tuner.core.problem import Fold
@@ -14,6 +13,7 @@ from tuner.data.recipe import Prepared, Recipe, has_inputs
 from tuner.data.weather.runs import oldest_runs
 from tuner.errors import InputError
 from tuner.families import get_family
+from tuner.serving.blocks import map_blocks
 from tuner.serving.card import MemberCard
 from tuner.serving.likeness import measurements
 from tuner.store.provenance import provenance

@@ -18,8 +18,9 @@ from tuner.serving.intervals.quantiles import Intervals
 from tuner.serving.likeness import Profile, measurements, weather_headers
 from tuner.serving.schedules.calibration import Calibration
 from tuner.store.blends import Blend
-from tuner.store.ledger import Ledger, checksum
+from tuner.store.ledger import Ledger
 from tuner.store.records import Reported, Study
+from tuner.store.trainings import checksum
 
 FORMAT = 3
 CARD = "model.json"

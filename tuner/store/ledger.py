@@ -1,39 +1,27 @@
 """The record of every fit and study: one SQLite file. Each write is a transaction that survives a crash."""
 
-import errno
-import hashlib
 import json
-import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from tuner.core.budget import Budget
-from tuner.core.fits import CURVE, Curve, Outcome, Params, Trained, added_columns
-from tuner.errors import InputError, TunerError, suggestion
-from tuner.store.columns import STEP, as_outcome, as_step, as_study, bound, listed_and_reached
+from tuner.errors import InputError, suggestion
+from tuner.store.columns import as_study
 from tuner.store.comparisons import ComparisonRecord, comparison_name
-from tuner.store.records import Design, Reported, Status, Step, Study, Tally
+from tuner.store.database import SCHEMA
+from tuner.store.records import Design, Reported, Status, Study
+from tuner.store.trainings import Trainings
 
 if TYPE_CHECKING:
     import pandas as pd
-    from filelock import FileLock
 
     from tuner.store.blends import Blend
-
-FORMAT = 3
-FILE = "ledger.db"
-SCHEMA = Path(__file__).with_name("schema.sql")
-# Each is written only after the ledger has results.
-BESIDE_RESULTS = ("mlflow.db", "artifacts", "reports")
 
 
 @dataclass(frozen=True)
@@ -44,50 +32,10 @@ class StoredTable:
     series: "pd.DataFrame"
 
 
-class Ledger:
-    def __init__(self, store: Path, *, create: bool = False) -> None:
-        self.store = store.resolve()
-        self.path = self.store / FILE
-        if not create and not self.path.is_file():
-            raise InputError(f"There are no results in {store}. Run a search first, or name another --store.")
-        self._refuse_emptied()
-        try:
-            self.store.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(self.path, timeout=120)
-            self._db.row_factory = sqlite3.Row
-            self._db.execute("PRAGMA synchronous = FULL")  # not the default in every build of SQLite
-            if self._format() < FORMAT:
-                self._create()
-        except (OSError, sqlite3.DatabaseError) as error:
-            if _is_disk_failure(error):
-                raise self._unusable(error) from error
-            is_read_only = self.path.is_file() and not os.access(self.store, os.W_OK)
-            advice = " Even reading it needs a writable folder, so copy it to one." if is_read_only else ""
-            raise InputError(f"Cannot open the store {store}: {error}.{advice}") from error
-
-    def _refuse_emptied(self) -> None:
-        """SQLite would take the empty file for a new database."""
-        is_empty = self.path.is_file() and self.path.stat().st_size == 0
-        if is_empty and any((self.store / name).exists() for name in BESIDE_RESULTS):
-            raise InputError(
-                f"{self.path} is empty, though the store has held results. Restore it from a backup, or "
-                "delete it to start anew."
-            )
-
-    def _format(self) -> int:
-        (found,) = self._db.execute("PRAGMA user_version").fetchone()
-        if found > FORMAT:
-            self._db.close()
-            raise InputError(f"{self.path} has format {found}, and this tuner knows {FORMAT}. Upgrade tuner.")
-        return found
-
-    def _create(self) -> None:
-        with self.lock("ledger"):
-            self._db.execute("PRAGMA journal_mode = WAL")
-            self._db.executescript(f"BEGIN; {SCHEMA.read_text()} COMMIT;")
-            self._record_earlier_comparisons()
-            self._record_earlier_checksums()
-            self._db.execute(f"PRAGMA user_version = {FORMAT}")  # last, so that a crash repeats the above
+class Ledger(Trainings):
+    def _migrate(self) -> None:
+        self._record_earlier_comparisons()
+        self._record_earlier_checksums()
 
     def _record_earlier_comparisons(self) -> None:
         """From their blends, and from the fact `compared`."""
@@ -99,67 +47,6 @@ class Ledger:
             studies = [self.study(each) for each in ids]
             record = ComparisonRecord(comparison_name(studies[0]), ids, blends.get(ids))
             self.add_comparison(record, touched=max(study.touched for study in studies))
-
-    def _record_earlier_checksums(self) -> None:
-        with self._db:
-            for key, model in self._db.execute("SELECT key, model FROM refits"):
-                self._insert("checksums", "INSERT OR IGNORE", refit=key, sha256=checksum(model))
-
-    @property
-    def connection(self) -> sqlite3.Connection:
-        """For the other modules of this package."""
-        return self._db
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        # A damaged page can also come back as wrong bytes, which then fail in whatever reads them.
-        is_damaged = isinstance(error, Exception) and not isinstance(error, TunerError) and self._is_damaged()
-        self._db.close()
-        if is_damaged:
-            raise TunerError(
-                f"{self.path} is damaged. Restore it from a backup, or save what is left of it with SQLite's "
-                ".recover command."
-            ) from error
-        if error and (isinstance(error, sqlite3.OperationalError) or _is_disk_failure(error)):
-            raise self._unusable(error) from error
-
-    def _is_damaged(self) -> bool:
-        try:
-            return self._db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok"
-        except sqlite3.DatabaseError as error:
-            return not isinstance(error, sqlite3.OperationalError)
-
-    def _unusable(self, error: BaseException) -> TunerError:
-        advice = " Make room on the disk and run the same command again." if _is_disk_failure(error) else ""
-        return TunerError(
-            f"Cannot use the store {self.store}: {error}. All that was recorded is kept.{advice}"
-        )
-
-    def lock(self, name: str) -> "FileLock":
-        """A lock between processes, which the system releases if its holder dies."""
-        from filelock import FileLock
-
-        return FileLock(self.store / "locks" / name)
-
-    def _insert(self, table: str, verb: str = "INSERT", /, **values: Any) -> int | None:
-        columns, marks = ", ".join(values), ", ".join("?" * len(values))
-        return self._db.execute(f"{verb} INTO {table} ({columns}) VALUES ({marks})", bound(values)).lastrowid
-
-    def _update_study(self, study: str, **values: Any) -> None:
-        columns = ", ".join(f"{name} = ?" for name in values)
-        self._db.execute(f"UPDATE studies SET {columns} WHERE id = ?", [*bound(values), study])
-
-    @contextmanager
-    def _writing_large(self, what: str, fix: str) -> Iterator[None]:
-        """A transaction whose row may pass SQLite's limit."""
-        try:
-            with self._db:
-                yield
-        except (sqlite3.DataError, OverflowError) as error:
-            limit = self._db.getlimit(sqlite3.SQLITE_LIMIT_LENGTH)
-            raise InputError(f"{what} takes over {limit:,} bytes, the ledger's limit. {fix}") from error
 
     # Tables
 
@@ -211,23 +98,20 @@ class Ledger:
             )
             self._update_study(study, touched=now)
             found = self.study(name or study)
-            if (
-                found.id == name
-                or not self._db.execute("SELECT 1 FROM studies WHERE id = ?", [study]).fetchone()
-            ):
+            exists = self._db.execute("SELECT 1 FROM studies WHERE id = ?", [study]).fetchone()
+            if found.id == name or not exists:
                 raise InputError(f"The name '{name}' {_clash(found, design, name)}. Choose another --name.")
         return self.study(study)
 
     def _free_name(self, name: str | None, design: Design) -> None:
         """If its study forecasts the same from older data. That one is then NAME@ and the end of its data."""
         row = self._db.execute("SELECT * FROM studies WHERE name = ?", [name]).fetchone()
-        if not (row and (held := as_study(row).design).table and design.table and held.table != design.table):
+        held = row and as_study(row).design
+        if not (held and held.table and design.table):
             return
         ends = [self.preparation(each.table)[0].get("end") or "" for each in (held, design)]
-        if ends[0] < ends[1] and (held.target, held.horizon_seconds) == (
-            design.target,
-            design.horizon_seconds,
-        ):
+        is_same_forecast = (held.target, held.horizon_seconds) == (design.target, design.horizon_seconds)
+        if is_same_forecast and ends[0] < ends[1]:
             self._update_study(row["id"], name=f"{name}@{ends[0].removesuffix('+00:00')}")
 
     def begin_search(self, study: Study, budget: Budget, *, is_repeatable: bool) -> None:
@@ -296,133 +180,7 @@ class Ledger:
             raise InputError(f"There is no study '{wanted}' in {self.store}. {suggestion(wanted, known)}")
         return known[wanted]
 
-    # Fits, and the steps that use them
-
-    def fits(self, key: str) -> list[tuple[int, Outcome]]:
-        query = "SELECT * FROM fits LEFT JOIN curves ON fit = id WHERE key = ? ORDER BY id"
-        return [(row["id"], as_outcome(row)) for row in self._db.execute(query, [key])]
-
-    def fold_curves(self, study: str, step: Step) -> Curve:
-        """A row for each fold, with its curve at the counts that the step scored."""
-        row = self._db.execute(
-            "SELECT fits.*, curves.* FROM steps JOIN fits ON id = steps.fit"
-            " LEFT JOIN curves USING (fit) WHERE study = ? AND steps.key = ?",
-            [study, step.key],
-        ).fetchone()
-        outcome = as_outcome(row)
-        folds = outcome.curve[None] if outcome.folds is None else outcome.folds
-        return folds[:, outcome.curve["trees"].searchsorted(step.scores["trees"])]
-
-    def _add_fit(self, key: str, params: Params, outcome: Outcome) -> int | None:
-        curve, added = outcome.curve, added_columns(outcome.curve)
-        plain = curve[list(CURVE.fields or ())].astype(CURVE)
-        about = {"engine": outcome.engine, "host": outcome.host, "error": outcome.error}
-        fit = self._insert("fits", key=key, params=params, curve=plain.tobytes(), **about)
-        if added or outcome.folds is not None:
-            folds = None if outcome.folds is None else outcome.folds.tobytes()
-            self._insert("curves", fit=fit, scores=added, pooled=curve.tobytes(), folds=folds)
-        return fit
-
-    def add_step(
-        self,
-        study: str,
-        key: str,
-        fit: int | tuple[Params, Outcome] | None,
-        *,
-        number: int,
-        points: Sequence[Params],
-        counts: Sequence[int],
-        trees: int,
-        error: str | None,
-        search_seconds: float,
-    ) -> Step:
-        """Record a step, with a stored fit's id or with a fresh fit, which is written in the same moment."""
-        with self._db:
-            reused = isinstance(fit, int)
-            if isinstance(fit, tuple):
-                fit = self._add_fit(key, *fit)
-            position = self._insert(
-                "steps",
-                "REPLACE",
-                study=study,
-                key=key,
-                number=number,
-                fit=fit,
-                points=points,
-                counts=counts,
-                trees=trees,
-                error=error,
-                reused=reused,
-                search_seconds=search_seconds,
-                recorded=time.time(),
-            )
-            self._update_study(study, search_seconds=search_seconds)
-        return self.steps(study, after=(position or 0) - 1)[0]
-
-    def steps(self, study: str, after: int = 0) -> list[Step]:
-        """In the order in which they were recorded."""
-        rows = self._db.execute(
-            f"SELECT {STEP} FROM steps LEFT JOIN fits ON fits.id = steps.fit LEFT JOIN curves USING (fit)"
-            " WHERE study = ? AND position > ? ORDER BY position",
-            [study, after],
-        )
-        query = "SELECT json_extract(design, '$.metric') FROM studies WHERE id = ?"
-        (metric,) = self._db.execute(query, [study]).fetchone()
-        return [as_step(row, metric) for row in rows]
-
-    def tally(self, study: str) -> Tally:
-        """Without the cost of reading its steps."""
-        fits = stopped = combinations = 0
-        for counts, trees, steps, points in self._db.execute(
-            "SELECT counts, trees, count(*), sum(json_array_length(points)) FROM steps"
-            " WHERE study = ? GROUP BY counts, trees",
-            [study],
-        ):
-            listed, reached = listed_and_reached(counts, trees)
-            fits += steps
-            stopped += steps * (0 < trees < listed[-1])
-            combinations += points * len(reached)
-        query = "SELECT error FROM steps WHERE study = ? AND error != '' ORDER BY position"
-        failures = tuple(error for (error,) in self._db.execute(query, [study]))
-        return Tally(fits, stopped, combinations, failures)
-
-    def add_lost_attempt(self, study: str, key: str, reason: str) -> int:
-        """Returns how many attempts at this fit the study has now lost."""
-        with self._db:
-            self._insert("lost_attempts", study=study, key=key, reason=reason)
-        query = "SELECT count(*) FROM lost_attempts WHERE study = ? AND key = ?"
-        return self._db.execute(query, [study, key]).fetchone()[0]
-
-    # Refits, and what a study reports
-
-    def add_refit(self, study: str, key: str, trained: Trained, waited: float) -> None:
-        values = vars(trained) | {"forecasts": trained.forecasts.astype("<f8").tobytes()}
-        with self._writing_large("The trained model", "Use fewer or smaller trees, or fewer rows."):
-            if not self.has_refit(key):
-                self._insert("refits", "REPLACE", key=key, **values)
-                self._insert("checksums", "REPLACE", refit=key, sha256=checksum(trained.model))
-            query = "UPDATE studies SET refit_seconds = refit_seconds + ? WHERE id = ?"
-            self._db.execute(query, [waited, study])
-
-    def has_refit(self, key: str) -> bool:
-        """A model that has changed counts as absent, so that its study's command trains it again."""
-        query = "SELECT CAST(model AS BLOB), sha256 FROM refits JOIN checksums ON refit = key WHERE key = ?"
-        row = self._db.execute(query, [key]).fetchone()
-        return bool(row) and checksum(row[0]) == row["sha256"]
-
-    def refit(self, key: str | None) -> Trained | None:
-        row = self._db.execute("SELECT * FROM refits WHERE key = ?", [key]).fetchone()
-        if row is None:
-            return None
-        if not self.has_refit(row["key"]):
-            raise InputError(
-                f"A trained model has changed in {self.path}, so its checksum fails. Repeat its study's "
-                "command, which trains it again."
-            )
-        forecasts = np.frombuffer(row["forecasts"], "<f8")
-        return Trained(
-            forecasts, row["model"], row["seconds"], row["cpu_seconds"], row["engine"], row["host"]
-        )
+    # What a study reports
 
     def finish_study(self, study: str, reported: Sequence[Reported]) -> None:
         """Rows from earlier commands stay, except those of a winner that has been replaced."""
@@ -541,10 +299,6 @@ class MemoryLedger(Ledger):
         return threading.Lock()
 
 
-def checksum(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
 def _clash(holder: Study, design: Design, name: str | None) -> str:
     """Why a name leads to another study than the one with this design."""
     if holder.id == name:
@@ -553,9 +307,3 @@ def _clash(holder: Study, design: Design, name: str | None) -> str:
     telling["rows"] = "set of folds"
     changed = (word for key, word in telling.items() if getattr(holder.design, key) != getattr(design, key))
     return f"belongs to a study with another {next(changed, 'library version')}"
-
-
-def _is_disk_failure(error: BaseException) -> bool:
-    if isinstance(error, OSError):
-        return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR"))

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from tuner.core.fits import digest
 from tuner.errors import InputError
-from tuner.store.ledger import Ledger, checksum
+from tuner.store.ledger import Ledger
+from tuner.store.trainings import checksum
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 from tuner.families import Family
 from tuner.space import Candidate
-from tuner.strategies._layout import Array, Layout
+from tuner.strategies._cube import Array, UnitCube
 from tuner.strategies._surrogate import Surrogate
 
 # The models see at most so many results, the best half and the latest, which bounds a proposal's time.
@@ -29,9 +29,9 @@ class _Result(NamedTuple):
 
 
 class Advisor:
-    def __init__(self, layout: Layout, family: Family) -> None:
-        self._layout, self._family = layout, family
-        self._errors, self._lengths = Surrogate(layout.feature_count), Surrogate(layout.feature_count)
+    def __init__(self, cube: UnitCube, family: Family) -> None:
+        self._cube, self._family = cube, family
+        self._errors, self._lengths = Surrogate(cube.feature_count), Surrogate(cube.feature_count)
         self._history: list[_Result] = []
         self._learnt = self._adapted_at = 0
         self._threads = ThreadpoolController()
@@ -51,22 +51,22 @@ class Advisor:
             ranking = self._ranking()
             scores = ndtri((ranking.argsort() + 0.5) / len(tried))
             lengths = np.log(trees) - np.log(trees).mean()
-            known = self._layout.features(tried)
+            known = self._cube.features(tried)
             if self._learnt >= 1.25 * self._adapted_at:
                 self._adapted_at = self._learnt
                 self._errors.adapt(known, scores)
                 self._lengths.adapt(known, lengths)
 
-            near = self._layout.near(tried[ranking[:LEADERS]], NEAR, moves=2)
-            places = np.unique(np.vstack([near, self._layout.anywhere(ANYWHERE)]), axis=0)
+            near = self._cube.near(tried[ranking[:LEADERS]], NEAR, moves=2)
+            places = np.unique(np.vstack([near, self._cube.anywhere(ANYWHERE)]), axis=0)
             places = places[[place.tobytes() not in visited for place in places]]
-            with_running = self._layout.features(np.vstack([tried, *running]))
-            mean, deviation = self._errors.predict(with_running, scores, self._layout.features(places))
+            with_running = self._cube.features(np.vstack([tried, *running]))
+            mean, deviation = self._errors.predict(with_running, scores, self._cube.features(places))
             gains = _expected_gain(scores.min() - mean, deviation)
 
             short = np.argsort(-gains, kind="stable")[:SHORTLIST]
-            longer, _ = self._lengths.predict(known, lengths, self._layout.features(places[short]))
-        candidates = [self._layout.candidate(place) for place in places[short]]
+            longer, _ = self._lengths.predict(known, lengths, self._cube.features(places[short]))
+        candidates = [self._cube.candidate(place) for place in places[short]]
         costs = np.exp(longer) * [self._family.tree_cost(each.params) for each in candidates]
         return [candidates[index] for index in np.argsort(-gains[short] / costs, kind="stable")]
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from tuner.core.fits import Params
 from tuner.space import Candidate, Space
-from tuner.strategies._layout import Array, Layout
+from tuner.strategies._cube import Array, UnitCube
 
 if TYPE_CHECKING:
     from tuner.strategies._advisor import Advisor
@@ -20,7 +20,7 @@ OPENING = 4
 
 class Explorer:
     def __init__(self, space: Space, starts: Sequence[Params], generator: np.random.Generator) -> None:
-        self._space, self._layout = space, Layout(space, generator)
+        self._space, self._cube = space, UnitCube(space, generator)
         self.starts = [space.nearest(start) for start in starts]
         self._running: dict[str, Array] = {}
         self._visited: set[bytes] = set()
@@ -30,11 +30,11 @@ class Explorer:
         if self.results:
             yield from self._advisor.shortlist(self._running.values(), self._visited)
         else:
-            places = self._layout.near([self._layout.place(start) for start in self.starts], OPENING, moves=4)
-            yield from sorted(map(self._layout.candidate, places), key=self._likely_work)
+            places = self._cube.near([self._cube.place(start) for start in self.starts], OPENING, moves=4)
+            yield from sorted(map(self._cube.candidate, places), key=self._likely_work)
 
     def begin(self, candidate: Candidate) -> None:
-        place = self._running[candidate.identity] = self._layout.place(candidate)
+        place = self._running[candidate.identity] = self._cube.place(candidate)
         self._visited.add(place.tobytes())
 
     def learn(self, candidate: Candidate, error: float, trees: int) -> None:
@@ -46,7 +46,7 @@ class Explorer:
         """SciPy is slow to import, and the first fits start without it."""
         from tuner.strategies._advisor import Advisor
 
-        return Advisor(self._layout, self._space.family)
+        return Advisor(self._cube, self._space.family)
 
     def _likely_work(self, candidate: Candidate) -> float:
         return self._space.family.work(candidate.params, likely_trees(self._space, candidate))

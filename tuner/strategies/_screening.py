@@ -26,7 +26,7 @@ MOST_SCREENS = 48
 
 
 @dataclass
-class _Result:
+class _Screened:
     candidate: Candidate
     error: float
     trees: int  # at which it had that error
@@ -40,8 +40,8 @@ class Screening:
         family = space.family
         at_this_rate = Space(family, space.dimensions | {RATE: Choices((rate,))})
         self._explorer = Explorer(at_this_rate, family.large_starts + family.starts, generator)
-        self._results: list[_Result] = []
-        self._sources: dict[str, _Result] = {}  # of the promotions, by their identities
+        self._results: list[_Screened] = []
+        self._sources: dict[str, _Screened] = {}  # of the promotions, by their identities
         self._ratios: dict[int, list[float]] = {}  # of a promotion's error to its source's
         self._screens = 0
         self._best_screen = math.inf
@@ -97,15 +97,15 @@ class Screening:
             self._ratios.setdefault(source.promotions, []).append(error / (source.error or 1))
         if source or self.is_screen(candidate):
             self._results.append(
-                _Result(candidate, error, best_trees, source.promotions + 1 if source else 0)
+                _Screened(candidate, error, best_trees, source.promotions + 1 if source else 0)
             )
 
-    def _expected(self, result: _Result) -> float:
+    def _expected(self, result: _Screened) -> float:
         """Of its promotion. Each further one gains less."""
         guess = FIRST_GUESS ** (1 / SLOWER**result.promotions)
         return result.error * median([guess, *self._ratios.get(result.promotions, ())])
 
-    def _slower(self, source: _Result) -> Candidate | None:
+    def _slower(self, source: _Screened) -> Candidate | None:
         point: dict[str, Any] = source.candidate.points[0]
         # The trees that it needs grow as its rate falls.
         slowdown = min(SLOWER, self._space.counts[-1] / source.trees)

@@ -5,7 +5,7 @@ from scipy.linalg import cho_factor, cho_solve, solve_triangular
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
-from tuner.strategies._layout import Array
+from tuner.strategies._cube import Array
 
 # Medians of the log-normal priors, for inputs from 0 to 1 and outputs of about unit variance.
 LENGTH, SIGNAL, NOISE = 1.0, 1.0, 0.05

@@ -92,7 +92,8 @@ def mirroring_versions(store: Path, notice: Callable[[str], None]) -> Iterator[N
 
 
 def _versions(store: Path) -> object:
-    from tuner.store.ledger import FILE, Ledger
+    from tuner.store.database import FILE
+    from tuner.store.ledger import Ledger
     from tuner.store.versions import Versions
 
     if not (store / FILE).is_file():  # an exported folder needs no store

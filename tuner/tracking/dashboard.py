@@ -12,8 +12,8 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.trial import FrozenTrial, TrialState
 from werkzeug import Request, Response
 
-from tuner.core.formulations import FORMULATION
 from tuner.core.metrics import percent
+from tuner.data.formulations import FORMULATION
 from tuner.errors import TunerError
 from tuner.store.ledger import Ledger
 from tuner.store.records import Design, Step, Study

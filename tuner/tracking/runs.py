@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tuner.core.metrics import Errors, percent, score_name
-from tuner.core.references import REFERENCES
+from tuner.data.references import REFERENCES
 from tuner.store.backtests import BacktestRecord
 from tuner.store.blends import Blend, Mixture
 from tuner.store.records import GIVEN, Design, Reported, Step, Study

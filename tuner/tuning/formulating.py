@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from tuner.core.formulations import MERGED, Candidates, Formulation
+from tuner.data.formulations import MERGED, Candidates, Formulation
 from tuner.search.engine import ScoreViews
 
 # A change must lower the error by this share. Less is about what another seed would do.

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from tuner.core.fits import Matrix
-from tuner.core.formulations import LINEAR
 from tuner.core.metrics import errors
 from tuner.core.problem import Problem
 from tuner.data.folds import matrix
+from tuner.data.formulations import LINEAR
 from tuner.data.inputs.candidates import linear_forecast
 from tuner.data.table import Table
 from tuner.families import get_family

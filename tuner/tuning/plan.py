@@ -9,8 +9,8 @@ from pydantic import TypeAdapter
 
 from tuner.core.budget import Budget, default_work, parse_seconds
 from tuner.core.fits import Params, digest
-from tuner.core.formulations import AUTO, groups_of
 from tuner.core.options import SearchOptions
+from tuner.data.formulations import AUTO, groups_of
 from tuner.data.given import AnyTable, GivenTable
 from tuner.data.options import DataOptions
 from tuner.report import diagnostics

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tuner.core.bundled import SEARCH_SPACES
 from tuner.core.fits import Params
-from tuner.core.formulations import AUTO
+from tuner.data.formulations import AUTO
 from tuner.data.settings import Experiment
 from tuner.errors import InputError
 from tuner.families import Family, get_family

@@ -4,9 +4,9 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 
-from tuner.core.formulations import AUTO
 from tuner.core.options import SearchOptions
 from tuner.core.problem import Problem
+from tuner.data.formulations import AUTO
 from tuner.data.table import Table
 from tuner.report.publishing import publish
 from tuner.report.summary import BudgetUse, Summary, served_fact, summarise

@@ -11,13 +11,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tuner.core.fits import Matrix, Params, Refit, Trained
-from tuner.core.formulations import Candidates
 from tuner.core.metrics import Vector, errors, percent, scores
 from tuner.core.problem import Objective, Problem
-from tuner.core.references import references
 from tuner.data.folds import frame_problem, matrix, problem_of, rolling
+from tuner.data.formulations import Candidates
 from tuner.data.given import AnyTable, GivenTable
 from tuner.data.reading.turbines import TOTAL_SITE
+from tuner.data.references import references
 from tuner.data.schedule import Schedule
 from tuner.data.table import Table
 from tuner.families import Family

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tuner.core.ridge import ridge
 from tuner.data.cleaning.combining import of_turbine
-from tuner.data.inputs.candidates import WINDOWS, Auto, Linear
+from tuner.data.inputs.candidates import WINDOWS, AutoInputs, LinearBaseline
 from tuner.data.inputs.scaling import rounded
 from tuner.data.reading.headers import suggests
 from tuner.data.reading.layout import Sheet
@@ -47,14 +47,14 @@ def _thinned(names: Sequence[str]) -> tuple[str, ...]:
 
 def begin_auto(
     sensors: Mapping[str, Sensor], turbines: Sequence[str], found: Sequence[str], training_steps: int
-) -> Auto:
+) -> AutoInputs:
     """`found` are the `turbine_columns`."""
     fleets = [tuple(FURTHER + header for header in fleet) for fleet in _fleets(found)]
     if len(turbines) > 1:
         roles = (role for role in ("target", "wind_speed") if role in sensors)
         fleets += [tuple(of_turbine(role, name) for name in _thinned(turbines)) for role in roles]
     longest = max(training_steps // MIN_WINDOWS_IN_TRAINING, WINDOWS[0])
-    return Auto(windows=tuple(each for each in WINDOWS if each <= longest), fleets=tuple(fleets))
+    return AutoInputs(windows=tuple(each for each in WINDOWS if each <= longest), fleets=tuple(fleets))
 
 
 def power_curve(training: pd.DataFrame) -> tuple[tuple[float, float], ...]:
@@ -64,11 +64,11 @@ def power_curve(training: pd.DataFrame) -> tuple[tuple[float, float], ...]:
     return tuple(bins.median()[bins.count() >= MIN_IN_BIN].items())
 
 
-def linear_baseline(frame: pd.DataFrame, inputs: Sequence[str]) -> Linear:
+def linear_baseline(frame: pd.DataFrame, inputs: Sequence[str]) -> LinearBaseline:
     """A ridge regression on the training rows, shrunk towards the last value, which is the first input."""
     in_training = frame["split"] == "train"
     x = frame.loc[in_training, list(inputs)].to_numpy(np.float64)
     weights, intercept = ridge(x, frame["target"][in_training].to_numpy() - x[:, 0])
     weights[0] += 1
     by_input = {name: rounded(weight, DIGITS) for name, weight in zip(inputs, weights, strict=True)}
-    return Linear(weights=by_input, intercept=rounded(intercept, DIGITS))
+    return LinearBaseline(weights=by_input, intercept=rounded(intercept, DIGITS))

@@ -13,9 +13,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from tuner.core.formulations import DEPTHS, LINEAR, Membership
 from tuner.core.problem import View
 from tuner.data.cleaning.combining import mean_direction
+from tuner.data.formulations import DEPTHS, LINEAR, Membership
 from tuner.data.inputs.terms import build_inputs, derived, earlier
 from tuner.data.reading.sensors import FURTHER
 from tuner.data.settings import Settings, Term, safe_code
@@ -32,18 +32,18 @@ _FEW_WINDOWS = (6, 36)
 _TURNS = (1, 3, 6)
 
 
-class Linear(Settings):
+class LinearBaseline(Settings):
     weights: dict[str, float]
     intercept: float
 
 
-class Auto(Settings):
+class AutoInputs(Settings):
     """What the candidates need to know of a study's data."""
 
     windows: tuple[int, ...]
     fleets: tuple[tuple[str, ...], ...]  # each holds one measurement's series, a turbine's each
     curve: tuple[tuple[float, float], ...] = ()  # wind speeds, each with its usual output
-    linear: Linear | None = None
+    linear: LinearBaseline | None = None
 
     @property
     def reach(self) -> int:
@@ -67,7 +67,7 @@ class Auto(Settings):
 def with_candidates(
     required: pd.DataFrame,
     values: pd.DataFrame,
-    auto: Auto,
+    auto: AutoInputs,
     steps_back: int,
     step: timedelta,
     zone: str | None,
@@ -100,14 +100,14 @@ def with_candidates(
     return pd.DataFrame(columns, required.index), groups
 
 
-def linear_forecast(linear: Linear, columns: Mapping[str, np.ndarray] | pd.DataFrame) -> np.ndarray:
+def linear_forecast(linear: LinearBaseline, columns: Mapping[str, np.ndarray] | pd.DataFrame) -> np.ndarray:
     """Term by term, since a matrix product's rounding depends on the number of rows."""
     terms = (weight * np.asarray(columns[name], np.float64) for name, weight in linear.weights.items())
     return np.asarray(sum(terms, np.float64(linear.intercept)), np.float32)
 
 
 def _measured(
-    series: Mapping[str, np.ndarray], auto: Auto
+    series: Mapping[str, np.ndarray], auto: AutoInputs
 ) -> Iterator[tuple[str | None, str, int, np.ndarray]]:
     """Each input's group, code, age in steps, and its value once each reading is in."""
     few = [window for window in _FEW_WINDOWS if window in auto.windows]

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from tuner.core.formulations import pose
 from tuner.core.metrics import Vector
+from tuner.data.formulations import pose
 from tuner.report import canvas
 from tuner.report.canvas import GREY, INK, Panel
 from tuner.report.diagnostics.scores import ratio

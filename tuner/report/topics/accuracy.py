@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from matplotlib.axes import Axes
 
-from tuner.core.formulations import FORMULATION
+from tuner.data.formulations import FORMULATION
 from tuner.report import canvas
 from tuner.report.canvas import GREY, INK, Panel, colour, key, panel_of_rows
 from tuner.report.evidence import Evidence

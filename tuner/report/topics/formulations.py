@@ -8,8 +8,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator, SymmetricalLogLocator
 
-from tuner.core.formulations import BASELINES, GROUPS, MERGED, Formulation
 from tuner.core.metrics import skill
+from tuner.data.formulations import BASELINES, GROUPS, MERGED, Formulation
 from tuner.report import canvas
 from tuner.report.canvas import INK, Panel, colour, key
 from tuner.report.searches import FinishedSearch, SearchEvidence

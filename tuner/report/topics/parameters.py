@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from tuner.core.fits import Params
-from tuner.core.formulations import FORMULATION
+from tuner.data.formulations import FORMULATION
 from tuner.report import canvas
 from tuner.report.canvas import INK, Panel, colour
 from tuner.report.searches import FinishedSearch, ScoredModel, SearchEvidence

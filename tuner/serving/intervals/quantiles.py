@@ -15,9 +15,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
-from tuner.core.blocks import map_blocks
 from tuner.core.metrics import Vector, percent
 from tuner.data.recipe import Recipe
+from tuner.serving.blocks import map_blocks
 
 Grid = NDArray[np.floating]
 

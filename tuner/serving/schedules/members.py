@@ -19,10 +19,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tuner.core.fits import Params, Refit, Trained
-from tuner.core.formulations import Candidates, view_of
 from tuner.core.metrics import Vector
 from tuner.core.problem import Fold, Objective, Problem, View
 from tuner.data.folds import matrix
+from tuner.data.formulations import Candidates, view_of
 from tuner.data.split import week_folds
 from tuner.families import Family
 from tuner.search.engine import refit_all

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tuner.core.blocks import map_blocks
 from tuner.core.metrics import Vector, errors, percent, skill
 from tuner.data.reading.turbines import TOTAL_SITE
+from tuner.serving.blocks import map_blocks
 from tuner.serving.intervals.quantiles import DEFAULT_QUANTILES, is_covered
 from tuner.serving.schedules.spread import LEARNED, at_levels
 

@@ -15,7 +15,7 @@ from tuner.workers.on_ray.node import NodeWorker
 
 
 @dataclass(frozen=True)
-class Trial:
+class TuneTrial:
     """`stored` are the ledger's runs of the same fit, by id."""
 
     climb: Climb
@@ -52,7 +52,7 @@ class Climbing(Trainable):
     def cleanup(self) -> None:
         self._worker.close()
 
-    def _climb(self, trial: Trial) -> Iterator[dict[str, Any]]:
+    def _climb(self, trial: TuneTrial) -> Iterator[dict[str, Any]]:
         """Stored curves answer as far as they go, and only a fit that gets further is trained."""
         fit, rungs = trial.climb.fit, trial.climb.rungs
         reply: Paused | Outcome | None = None

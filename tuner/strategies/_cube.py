@@ -16,7 +16,7 @@ STRIDE = 0.2
 RESOLUTION = 1000
 
 
-class Layout:
+class UnitCube:
     def __init__(self, space: Space, generator: np.random.Generator) -> None:
         self._space, self._generator = space, generator
         dimensions = space.coordinates.values()
