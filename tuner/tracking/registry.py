@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from tuner.core.fits import digest
@@ -38,11 +39,8 @@ class Registry:
     def update(self) -> None:
         with self._ledger.lock("registry"), self._client.refusable("to register a model or give it an alias"):
             for name in self._names():
-                try:
-                    versions = versions_of(self._ledger, name)
-                except InputError:  # it has no model yet
-                    continue
-                self._register(registered_name(name), versions)
+                with suppress(InputError):  # it has no model yet, or a damaged one, which `predict` reports
+                    self._register(registered_name(name), versions_of(self._ledger, name))
 
     def _names(self) -> list[str]:
         """What has no name goes by its id."""
@@ -83,11 +81,8 @@ class Registry:
         """Its model joins the artifacts of the study or the blend that tuned it, once that has a run."""
         if not (source := self._run_of(version.source)):
             return None
-        run_id, folder, saved = (
-            source.info.run_id,
-            f"versions/{version.number}",
-            saved_model(self._ledger, version),
-        )
+        run_id, folder = source.info.run_id, f"versions/{version.number}"
+        saved = saved_model(self._ledger, version)
         log_model(self._api, run_id, saved, folder)
         tags = {_NUMBER: str(version.number), _KEY: _key(version)}
         return self._api.create_model_version(
