@@ -125,5 +125,6 @@ def _as_file(source: Source, folder: Path) -> Path:
     # Parquet cannot hold a column that mixes numbers and text.
     frame = source.astype(dict.fromkeys(source.columns[source.dtypes == "object"], "str")).rename(columns=str)
     content = digest(list(frame), pd.util.hash_pandas_object(frame).to_numpy())
-    frame.to_parquet(path := folder / f"frame-{content[:8]}.parquet")
+    path = folder / f"frame-{content[:8]}.parquet"
+    frame.to_parquet(path)
     return path

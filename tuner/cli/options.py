@@ -66,9 +66,12 @@ def option_group(name: str, group: type[Any], options: dict[str, Any]) -> Callab
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**given: Any) -> None:
-            stated = {key: value for key in options if (value := given.pop(key)) is not None}
-            lists = {key: tuple(value) for key, value in stated.items() if isinstance(value, list)}
-            command(**given, **{name: group(**stated | lists)})
+            stated = {}
+            for key in options:
+                value = given.pop(key)
+                if value is not None:
+                    stated[key] = tuple(value) if isinstance(value, list) else value
+            command(**given, **{name: group(**stated)})
 
         own = [each for each in signature(command).parameters.values() if each.name != name]
         parameters = [*(each.replace(kind=each.KEYWORD_ONLY) for each in own), *shared]

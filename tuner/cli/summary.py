@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich import box
-from rich.table import Table as Grid
+from rich.table import Table as TextTable
 
 from tuner.cli.console import notify, results
 from tuner.core.metrics import skill
@@ -105,7 +105,7 @@ def print_comparison(compared: ComparisonSummary) -> None:
         print_report(compared.report)
 
 
-def _ranking(summaries: list[Summary], names: Mapping[str, str], mixture: "Mixture | None") -> Grid:
+def _ranking(summaries: list[Summary], names: Mapping[str, str], mixture: "Mixture | None") -> TextTable:
     grid = _grid(["Model"], ["Default", "Tuned", "Default", "Tuned", "Skill", "Train", "Search"])
     for column, title in zip(grid.columns[1:6], ["Val", "Val", "Test", "Test", "Test"], strict=True):
         column.header = f"{title}\n{column.header}"
@@ -184,8 +184,8 @@ def _print_intervals(scores: Mapping[str, float], summary: Summary) -> None:
     )
 
 
-def _grid(labels: list[str], figures: list[str]) -> Grid:
-    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+def _grid(labels: list[str], figures: list[str]) -> TextTable:
+    grid = TextTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for heading in labels:
         grid.add_column(heading, overflow="fold")
     for heading in figures:
@@ -193,7 +193,7 @@ def _grid(labels: list[str], figures: list[str]) -> Grid:
     return grid
 
 
-def _print_grid(grid: Grid) -> None:
+def _print_grid(grid: TextTable) -> None:
     """A narrow terminal loses the last columns, rather than having every figure broken over two lines."""
 
     def width() -> int:
@@ -210,7 +210,7 @@ def _skill(error: float, reference: float) -> str:
     return "" if gain is None else f"{gain:+.2f} %"
 
 
-def _scores(summary: Summary) -> Grid:
+def _scores(summary: Summary) -> TextTable:
     grid = _grid(["Range", "Model"], ["nRMSE", "nMAE", "nMBE", "Skill", "Training"])
     reference = summary.reported[summary.reference].scores
     for title, prefix in [("validation", "val"), ("test", "test")]:

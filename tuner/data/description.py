@@ -28,8 +28,12 @@ def describe(
     recipe, series = learned.recipe, learned.series.values()
     labels = [recipe.smoothing and recipe.smoothing.label, recipe.split.shuffle and "shuffled split"]
     foresight = ", ".join(label for label in labels if label)
-    source = experiment.data[0].name + (f" and {more} more" if (more := len(experiment.data) - 1) else "")
-    source += f" ({foresight})" if foresight else ""
+    first_file, *other_files = experiment.data
+    source = first_file.name
+    if other_files:
+        source += f" and {len(other_files)} more"
+    if foresight:
+        source += f" ({foresight})"
     ranges = {name: frame["time"][frame["split"] == name] for name in RANGES}
     return {
         "uses_future_values": bool(foresight),

@@ -50,7 +50,9 @@ _KEYS = {
 def load_experiment(options: DataOptions) -> Experiment:
     """The defaults, then the bundled farm if no data is named, then the user's file, then the options."""
     own = _read(located(options.experiment)) if options.experiment else {}
-    given = {name: value for name in _KEYS if (value := getattr(options, name)) not in (None, ())}
+    given = {
+        name: value for name, value in vars(options).items() if name in _KEYS and value not in (None, ())
+    }
     layers = [own, *(_nested(_KEYS[name], value) for name, value in given.items())]
     stated = reduce(_merged, layers)
     if "data" not in stated:

@@ -121,9 +121,8 @@ class Turbulence(Settings):
 class Term(Settings):
     """Inputs from one source. A series is weighted, then differenced, then rolled, then lagged."""
 
-    code: str | None = Field(
-        default=None, pattern=r"^[A-Za-z][A-Za-z0-9_]*$"
-    )  # boosters refuse some punctuation
+    # Boosters refuse some punctuation in the names of their inputs.
+    code: str | None = Field(default=None, pattern=r"^[A-Za-z][A-Za-z0-9_]*$")
     series: (
         Literal["target", "wind_speed", "wind_direction", "wind_direction_sin", "wind_direction_cos"] | None
     ) = None
@@ -167,7 +166,9 @@ class Term(Settings):
     def name(self) -> str:
         source = safe_code(self.series or self.calendar or " ".join(self.headers))
         steps = [
-            "mean" if self.mean_of else "spread" if self.spread_of else self.turbulence and "turbulence",
+            self.mean_of and "mean",
+            self.spread_of and "spread",
+            self.turbulence and "turbulence",
             self.difference and f"diff{self.difference}",
             self.rolling and f"{self.rolling}{self.window}",
         ]

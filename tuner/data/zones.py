@@ -16,7 +16,9 @@ def fixed_zone(seconds: float) -> str:
 def zone(name: str) -> tzinfo | None:
     """A named zone, or a fixed offset such as UTC+1 for a logger that ignores daylight saving."""
     if fixed := re.fullmatch(r"(?:UTC|GMT)? ?([-+])(0?\d|1[0-4])(?::?([0-5]\d))?", name):
-        return timezone(int(f"{fixed[1]}1") * timedelta(hours=int(fixed[2]), minutes=int(fixed[3] or 0)))
+        sign, hours, minutes = fixed.groups(default="0")
+        offset = timedelta(hours=int(hours), minutes=int(minutes))
+        return timezone(-offset if sign == "-" else offset)
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):

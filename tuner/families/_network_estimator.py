@@ -53,7 +53,8 @@ def lay_out(inputs: Sequence[str]) -> Layout:
         series[code].append((int(lag or 0), column))
     oldest_first = [[column for _, column in sorted(lags, reverse=True)] for lags in series.values()]
     steps = max(map(len, oldest_first))
-    return tuple(zip(*([each[0]] * (steps - len(each)) + each for each in oldest_first), strict=True))
+    padded = [[columns[0]] * (steps - len(columns)) + columns for columns in oldest_first]
+    return tuple(zip(*padded, strict=True))
 
 
 class _Scale(NamedTuple):

@@ -163,7 +163,7 @@ class XGBoost(Booster):
         booster = xgboost.Booster(settings, [train, validation])
         # It would compare a data frame's column names anew for every tree, which takes a tenth of the time.
         booster._assign_dmatrix_features(train)
-        booster._assign_dmatrix_features = lambda data: None  # type: ignore[method-assign]
+        booster._assign_dmatrix_features = lambda data: None
         for tree in range(trees):
             booster.update(train, tree)
             if watch(lambda: booster.predict(validation)):

@@ -102,7 +102,8 @@ def _named(ledger: Ledger, name: str) -> list[Study]:
 
 
 def _named_blend(ledger: Ledger, names: Sequence[str]) -> Blend | None:
-    blends = {name: blend for name in names if (blend := _blend_called(ledger, name))}
+    called = {name: _blend_called(ledger, name) for name in names}
+    blends = {name: blend for name, blend in called.items() if blend}
     if len({blend.id for blend in blends.values()}) > 1:
         raise InputError(f"A report shows one blend, and {', '.join(blends)} are several. Name one of them.")
     return next(iter(blends.values()), None)

@@ -25,8 +25,10 @@ def period(seconds: float) -> str:
     for size, unit in [(MONTH_SECONDS, "month"), (86_400, "day")]:
         if seconds % size == 0:
             return counted(int(seconds // size), unit)
-    size, unit = (3600, "h") if seconds % 3600 == 0 else (60, "min") if seconds % 60 == 0 else (1, "s")
-    return f"{seconds / size:,.10g} {unit}"
+    for size, unit in [(3600, "h"), (60, "min")]:
+        if seconds % size == 0:
+            return f"{seconds / size:,.10g} {unit}"
+    return f"{seconds:,.10g} s"
 
 
 def roughly(seconds: float) -> str:

@@ -129,11 +129,14 @@ def _unless(failed: Any, measures: Any) -> list[float | None]:
 
 
 def _cell(value: Value) -> str:
-    return "" if value is None else _quoted(value) if isinstance(value, str) else str(value)
+    if value is None:
+        return ""
+    return _quoted(value) if isinstance(value, str) else str(value)
 
 
 @lru_cache
 def _quoted(text: str) -> str:
+    line = StringIO()
     # Beside a second cell, because an empty one on its own would be quoted.
-    csv.writer(line := StringIO(), lineterminator="\n").writerow([text, ""])
+    csv.writer(line, lineterminator="\n").writerow([text, ""])
     return line.getvalue().removesuffix(",\n")

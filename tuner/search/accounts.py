@@ -51,7 +51,8 @@ class Accounts:
         observer: Observer,
         refitted_with: Params | None = None,
     ) -> None:
-        self._refitted_with, self.is_timed = refitted_with, budget.seconds is not None
+        self._refitted_with = refitted_with
+        self.is_timed = budget.seconds is not None
         self._trained_seconds = self._trained_work = self._winner_seconds = 0.0
         self._study, self._strategy, self._budget = study, strategy, budget
         self._ledger, self._observer = ledger, observer
@@ -60,7 +61,8 @@ class Accounts:
         # Work is charged in full when a fit is proposed, and what stopping saved is given back when it is
         # told. Both happen at fixed places in the sequence, so the search ends at the same proposal.
         self._charged = self._work_running = self._work_done = 0.0
-        self._proposed, self._is_cut_short = 0, False
+        self._proposed = 0
+        self._is_cut_short = False
         self._view: str | None = None
         self._charged_keys: set[str] = set()
         ledger.begin_search(study, budget, is_repeatable=not strategy.owns_loop and budget.seconds is None)
@@ -141,7 +143,7 @@ class Accounts:
         return (self._budget.seconds or math.inf) - self._seconds()
 
     def _refit_seconds(self) -> float:
-        """The two run side by side. However slow they are, half of the budget stays for the search."""
+        """The winner and the default are refitted side by side. The search keeps at least half the budget."""
         if self._refitted_with is None or not self._trained_work:
             return 0
         family = self._strategy.space.family
@@ -205,7 +207,8 @@ class Accounts:
             search_seconds=self._seconds(),
         )
         self._note(step, self.earlier.get(step.key))
-        self._progress.fits_run += not step.reused
+        if not step.reused:
+            self._progress.fits_run += 1
         self.settle(pending, curve)
 
     def _note(self, step: Step, replaced: Step | None = None) -> None:

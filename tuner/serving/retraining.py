@@ -57,7 +57,8 @@ def stored_rows(ledger: Ledger, version: Version, part: Part) -> TrainingRows:
 
 def _next_version(ledger: Ledger, name: str, request: Request) -> Version:
     """The same data never makes a second version, so that a job may be repeated."""
-    served = served_of(versions := versions_of(ledger, name))
+    versions = versions_of(ledger, name)
+    served = served_of(versions)
     saved = saved_model(ledger, served)
     refuse_future_values(saved.card)
     part = part_of(saved)

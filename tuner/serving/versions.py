@@ -28,7 +28,8 @@ class Winner:
 
 def versions_of(ledger: Ledger, name: str) -> list[Version]:
     """The oldest first, after the name's newest winner has been made one. An id is a name of its own."""
-    versions, (earlier, newest) = Versions(ledger), _winners(ledger, name)
+    versions = Versions(ledger)
+    earlier, newest = _winners(ledger, name)
     if newest.key not in (each.key for each in versions.of(name)):
         with ledger.lock("versions"):
             if earlier and not versions.of(name):

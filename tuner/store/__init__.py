@@ -1,1 +1,1 @@
-"""The ledger, which is the record, and its mirror in MLflow."""
+"""The ledger: the record of every fit, study and served version."""

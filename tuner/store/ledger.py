@@ -303,7 +303,9 @@ def _clash(holder: Study, design: Design, name: str | None) -> str:
     """Why a name leads to another study than the one with this design."""
     if holder.id == name:
         return "is a study's id"
-    telling = {key: key for key in ("model", "space", "strategy", "seed", "parallel", "table", "metric")}
-    telling["rows"] = "set of folds"
-    changed = (word for key, word in telling.items() if getattr(holder.design, key) != getattr(design, key))
-    return f"belongs to a study with another {next(changed, 'library version')}"
+    for field in ("model", "space", "strategy", "seed", "parallel", "table", "metric"):
+        if getattr(holder.design, field) != getattr(design, field):
+            return f"belongs to a study with another {field}"
+    if holder.design.rows != design.rows:
+        return "belongs to a study with another set of folds"
+    return "belongs to a study with another library version"

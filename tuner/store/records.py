@@ -168,8 +168,10 @@ def _when(horizon_seconds: float) -> str:
     if not horizon_seconds:
         return "estimated from the same moment, not forecast"
     minutes = horizon_seconds / 60
-    size, unit = (1440, "days") if minutes > 4320 else (60, "h") if minutes >= 60 else (1, "min")
-    return f"{minutes / size:.4g} {unit} ahead"
+    hours = minutes / 60
+    if hours > 72:
+        return f"{minutes / 1440:.4g} days ahead"
+    return f"{hours:.4g} h ahead" if hours >= 1 else f"{minutes:.4g} min ahead"
 
 
 def ranked(steps: list[Step]) -> list[Step]:

@@ -3,7 +3,6 @@
 import hashlib
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,9 +11,6 @@ from tuner.errors import InputError
 from tuner.store.columns import STEP, as_outcome, as_step, listed_and_reached
 from tuner.store.database import Database
 from tuner.store.records import Step, Tally
-
-if TYPE_CHECKING:
-    pass
 
 
 class Trainings(Database):
@@ -102,7 +98,8 @@ class Trainings(Database):
         ):
             listed, reached = listed_and_reached(counts, trees)
             fits += steps
-            stopped += steps * (0 < trees < listed[-1])
+            if 0 < trees < listed[-1]:
+                stopped += steps
             combinations += points * len(reached)
         query = "SELECT error FROM steps WHERE study = ? AND error != '' ORDER BY position"
         failures = tuple(error for (error,) in self._db.execute(query, [study]))

@@ -1,6 +1,7 @@
 """The versions of a name, and the one that it serves. Each write is one transaction."""
 
 import json
+import sqlite3
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -47,14 +48,12 @@ class Versions:
     def of(self, name: str) -> list[Version]:
         """The oldest first."""
         rows = self._db.execute(
-            "SELECT number, key, source, parent, created, data_until, rating, since IS NOT NULL"
+            "SELECT name, number, key, source, parent, created, data_until, rating,"
+            " since IS NOT NULL AS served"
             " FROM versions LEFT JOIN served USING (name, number) WHERE name = ? ORDER BY number",
             [name],
         )
-        return [
-            Version(name, *first, datetime.fromisoformat(until), rating and json.loads(rating), bool(served))
-            for *first, until, rating, served in rows
-        ]
+        return [_as_version(row) for row in rows]
 
     def serving(self, name: str) -> Serving | None:
         row = self._db.execute(
@@ -131,3 +130,12 @@ class Versions:
     def _serve(self, version: Version, *, is_settled: bool) -> None:
         values = [version.name, version.number, time.time(), is_settled]
         self._db.execute("REPLACE INTO served VALUES (?, ?, ?, ?)", values)
+
+
+def _as_version(row: sqlite3.Row) -> Version:
+    decoded = {
+        "data_until": datetime.fromisoformat(row["data_until"]),
+        "rating": row["rating"] and json.loads(row["rating"]),
+        "served": bool(row["served"]),
+    }
+    return Version(**(dict(row) | decoded))

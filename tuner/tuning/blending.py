@@ -20,7 +20,8 @@ def mix(ledger: Ledger, studies: Sequence[Study], table: AnyTable) -> Mixture:
     rows = [ledger.reported(study.id)["tuned"] for study in studies]
     forecasts = np.column_stack([trained.forecasts for row in rows if (trained := ledger.refit(row.refit))])
     errors = validation.validation_errors(forecasts)
-    kept = np.flatnonzero((weights := simplex_weights(errors)) >= min(LEAST_WEIGHT, weights.max()))
+    weights = simplex_weights(errors)
+    kept = np.flatnonzero(weights >= min(LEAST_WEIGHT, weights.max()))
     weights = simplex_weights(errors[:, kept])
     blended = forecasts[:, kept] @ weights
     intervals, interval_scores = validation.intervals(blended)

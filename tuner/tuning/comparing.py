@@ -33,11 +33,14 @@ def compare(plans: list[Plan], options: SearchOptions, observer: Observer) -> Co
         for number, plan in enumerate(plans, 1):
             observer.news(f"Search {number} of {len(plans)}: {plan.title}")
             summaries.append(tune(plan, observer))
-        studies, blend, report = [summary.study for summary in summaries], None, None
+        studies = [summary.study for summary in summaries]
+        blend = report = None
         if plans[0].table.experiment.blend and len(plans) > 1:
             observer.stage("Blending the winners")
-            ledger.add_blend(blend := _blend(ledger, record.name, plans, summaries))
-            ledger.add_comparison(record := replace(record, blend=blend.id))
+            blend = _blend(ledger, record.name, plans, summaries)
+            ledger.add_blend(blend)
+            record = replace(record, blend=blend.id)
+            ledger.add_comparison(record)
             if record.name:
                 offer(record.name, plans[0], ledger, observer)
         if options.report:

@@ -57,18 +57,22 @@ def estimate(space: Space, table: AnyTable, workers: int) -> Estimate:
         else:
             # The first tree's time holds the binning, which a search does once.
             first, last = outcome.curve[0], outcome.curve[-1]
-            start_trees, start_seconds = (
-                (first["trees"], first["seconds"]) if len(outcome.curve) > 1 else (0, 0)
-            )
-            seconds += float(last["seconds"] - start_seconds)
-            work += family.work(fit.params, int(last["trees"] - start_trees))
+            trees, taken = int(last["trees"]), float(last["seconds"])
+            if len(outcome.curve) > 1:
+                trees -= int(first["trees"])
+                taken -= float(first["seconds"])
+            seconds += taken
+            work += family.work(fit.params, trees)
     if not work:
         raise TunerError(f"Every trial fit failed. The last reason: {outcome.error}")
 
     fit_seconds = seconds / work * fmean(family.work(fit.params, fit.counts[-1]) for fit in sample)
     grid = space.fits * fit_seconds / min(workers, space.fits) if space.fits else None
     budget = default_budget(table)
-    default = (budget.fits * fit_seconds if budget.fits else seconds / work * (budget.work or 0)) / workers
+    if budget.fits:
+        default = budget.fits * fit_seconds / workers
+    else:
+        default = (budget.work or 0) * seconds / work / workers
     return Estimate(fit_seconds, min(default, grid or default), grid)
 
 

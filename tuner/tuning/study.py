@@ -56,7 +56,8 @@ def tune(plan: Plan, observer: Observer) -> Summary:
                     observer.stage("Writing the report")
                     report = publish(ledger, [ledger.study(study.id)])
                 observer.stage("Writing to MLflow")
-        summary, used = summarise(ledger, ledger.study(study.id)), BudgetUse.of(study, ledger.steps(study.id))
+        summary = summarise(ledger, ledger.study(study.id))
+        used = BudgetUse.of(study, ledger.steps(study.id))
     if failures := summary.failures:
         observer.notice(f"{len(failures):,} of {summary.fits:,} fits failed. The first: {failures[0]}")
     return replace(summary, fits_run=fits_run, report=report, budget_use=used)
@@ -79,13 +80,21 @@ def _search(
 ) -> int:
     """Returns how many fits were trained now."""
     table = plan.table
-    choose = (
-        partial(_formulation, table, ledger, study) if isinstance(table, Table) and table.candidates else None
+    choose_view = None
+    if isinstance(table, Table) and table.candidates:
+        choose_view = partial(_formulation, table, ledger, study)
+    progress = search(
+        problem,
+        plan.strategy,
+        plan.budget,
+        ledger,
+        workers,
+        study=study,
+        observer=observer,
+        choose_view=choose_view,
+        refitted_with=plan.defaults,
     )
-    arguments = problem, plan.strategy, plan.budget, ledger, workers
-    return search(
-        *arguments, study=study, observer=observer, choose_view=choose, refitted_with=plan.defaults
-    ).fits_run
+    return progress.fits_run
 
 
 def _formulation(table: Table, ledger: Ledger, study: Study, score: ScoreViews) -> str:

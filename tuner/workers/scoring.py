@@ -58,7 +58,8 @@ class Scoring:
         self._type = curve_type(objective.names)
         self._column = list(self._type.names or ()).index(fit.metric) - 1
         sizes = [
-            len(rows.y_validation) if (w := rows.validation_weights) is None else w.sum() for rows in folds
+            len(rows.y_validation) if rows.validation_weights is None else rows.validation_weights.sum()
+            for rows in folds
         ]
         self._shares = [size / sum(sizes) for size in sizes]
         self._by_fold: list[dict[int, Point]] = []

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from rich.table import Table as Grid
+from rich.table import Table as TextTable
 
 from tuner.cli.console import notify, print_json, results, working
 from tuner.cli.options import Json, with_data_options
@@ -72,7 +72,7 @@ def _show(description: dict[str, Any]) -> None:
     step, horizon, delay = (
         spell(timedelta(seconds=description[f"{key}_seconds"])) for key in ("step", "horizon", "delay")
     )
-    summary = Grid.grid(padding=(0, 2))
+    summary = TextTable.grid(padding=(0, 2))
     summary.add_row("Data", f"{description['source']}, {description['rows_read']:,} rows")
     if description["uses_future_values"]:
         summary.add_row("Warning", "uses future values")
@@ -136,7 +136,7 @@ def _inputs(description: dict[str, Any]) -> str:
 def _print_counts(headers: Sequence[str], rows: Sequence[tuple[Any, ...]]) -> None:
     if not rows:
         return
-    grid = Grid(*headers, box=None, pad_edge=False)
+    grid = TextTable(*headers, box=None, pad_edge=False)
     grid.columns[1].justify = "right"
     for name, count, *texts in rows:
         grid.add_row(name, f"{count:,}", *texts)

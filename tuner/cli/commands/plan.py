@@ -5,7 +5,7 @@ from dataclasses import asdict
 from tuner.cli.console import notify, print_json, results, working
 from tuner.cli.options import Json, Model, SpaceFile, WorkerCount, with_data_or_table_options
 from tuner.data.options import DataOptions
-from tuner.report.text import duration
+from tuner.report.text import counted, duration
 
 
 @with_data_or_table_options
@@ -38,11 +38,11 @@ def plan(
         activity.begin("Timing a few short fits")
         times = estimate(space, table, workers)
     if as_json:
-        counted = {"combinations": space.combinations, "fits": space.fits, "notes": space.notes}
-        print_json({"model": space.family.name, **counted, "workers": workers, **asdict(times)})
+        sizes = {"combinations": space.combinations, "fits": space.fits, "notes": space.notes}
+        print_json({"model": space.family.name, **sizes, "workers": workers, **asdict(times)})
         return
     rows = table.folds[-1][0] if table.folds else table.description["ranges"]["train"]["rows"]
-    results.print(f"Estimated for {rows:,} training rows and {workers} worker{'' if workers == 1 else 's'}:")
+    results.print(f"Estimated for {rows:,} training rows and {counted(workers, 'worker')}:")
     lines = {
         "a fit": times.fit_seconds,
         "the default search": times.default_seconds,

@@ -61,11 +61,9 @@ def score(
         saved, _ = find_model(study, store, notify, latest=latest, to_forecast=False)
         forecaster = Forecaster(saved, notify, notify)
         activity.begin("Scoring")
-        card, found = (
-            forecaster.card,
-            forecaster.score(data, known or (), outages=outages or (), include_seen=include_seen),
-        )
-    by_horizon, member = found.horizons or {"": found}, card.first_member
+        found = forecaster.score(data, known or (), outages=outages or (), include_seen=include_seen)
+    card, member = saved.card, saved.card.first_member
+    by_horizon = found.horizons or {"": found}
     if seen := max(each.slots_seen for each in by_horizon.values()):
         notify(f"{seen:,} slots are not scored, as they trained or chose the model.")
     if as_json and card.blend:

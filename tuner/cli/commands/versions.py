@@ -32,9 +32,10 @@ def versions(name: Name, serve: Serve = None, store: Store = DEFAULT_STORE, as_j
 
 def _entry(version: dict[str, Any], name: str) -> Entry:
     rating = version["rating"] or {}
+    status = "" if rating.get("promoted", True) else "worse"
     cells = {
         "Version": str(version["version"]),
-        "Status": "served" if version["served"] else "" if rating.get("promoted", True) else "worse",
+        "Status": "served" if version["served"] else status,
         "From": version["origin"],
         "Data until": version["data_until"][:16].replace("T", " "),
         "Made": version["created"][:16].replace("T", " "),

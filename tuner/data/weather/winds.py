@@ -51,7 +51,10 @@ class Wind(Settings):
 def find_winds(model: int, known: Known) -> list[Wind]:
     directions = known.directions or ()
     plain = [header for header in known.columns if header not in directions]
-    winds = [Wind(model=model, components=(u, v)) for u in plain if (v := _northward(u, plain))]
+    winds = []
+    for eastward in plain:
+        if northward := _northward(eastward, plain):
+            winds.append(Wind(model=model, components=(eastward, northward)))
     heights, used = {wind.height for wind in winds}, {header for wind in winds for header in wind.headers}
     for header in plain:
         if header not in used and _names_speed(header) and _height(header) not in heights:

@@ -197,10 +197,9 @@ def conventions(evidence: Evidence) -> str:
 
 def by_group(evidence: Evidence, kind: str, groups: pd.Categorical) -> ReportTable:
     """`groups` has a label for each test row."""
-    records = [
-        {"model": model.name, kind: label, "rows": int(chosen.sum()), **scores}
-        for label in groups.categories
-        if (chosen := groups == label).any()
-        for model, scores in zip(evidence.everything, scored(evidence, chosen), strict=True)
-    ]
+    records = []
+    for label in groups.remove_unused_categories().categories:
+        chosen = groups == label
+        for model, scores in zip(evidence.everything, scored(evidence, chosen), strict=True):
+            records.append({"model": model.name, kind: label, "rows": int(chosen.sum()), **scores})
     return ReportTable(f"{kind}s", f"Test errors by {kind}", conventions(evidence), records, COLUMNS)

@@ -161,4 +161,6 @@ def inflation(x: NDArray[np.floating]) -> Vector:
 
 
 def _remark(factor: float) -> str | None:
-    return "constant" if np.isnan(factor) else "a weighted sum of others" if np.isinf(factor) else None
+    if np.isnan(factor):
+        return "constant"
+    return "a weighted sum of others" if np.isinf(factor) else None

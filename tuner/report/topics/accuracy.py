@@ -80,10 +80,13 @@ def _scores(evidence: Evidence) -> Iterator[ReportTable]:
 def _served(evidence: Evidence) -> ReportTable:
     records = [
         {"model": model.name, "test_nrmse": model.row.scores["test_nrmse"]}
-        | {"served_nrmse": served["normal"]["nrmse"]}
-        | {f"measured_{name}": served["measured"][name] for name in ("nrmse", "naive_nrmse", "skill", "rows")}
+        | {"served_nrmse": model.served["normal"]["nrmse"]}
+        | {
+            f"measured_{name}": model.served["measured"][name]
+            for name in ("nrmse", "naive_nrmse", "skill", "rows")
+        }
         for model in evidence.contenders
-        if (served := model.served)
+        if model.served
     ]
     note = (
         "Test nRMSE in %. The other tables score a model's own output on the rows that cleaning kept. As "

@@ -39,7 +39,8 @@ def _findings(evidence: SearchEvidence) -> list[Finding]:
 
 
 def sections(evidence: SearchEvidence) -> list[Section]:
-    changes = {each: found for each in evidence.by_winner if (found := _changes(evidence, each))}
+    changes = {search: _changes(evidence, search) for search in evidence.by_winner}
+    changes = {search: found for search, found in changes.items() if found}
     if not changes:
         return []
     start = next(iter(changes.values()))[0]["formulation"]

@@ -41,20 +41,26 @@ def backtest(
             f"The {card.title} forecasts a fixed horizon, and a backtest needs a schedule. Give its tuner "
             "study --issue, or rate this model on newer data with tuner score."
         )
-    rows, part = _table_rows(ledger, saved), ScheduledForecasts(saved)
+    rows = _table_rows(ledger, saved)
+    tuned = ScheduledForecasts(saved)
     periods = list(_periods(rows[rows["split"] == "test"], schedule, retrain))
     libraries = [get_family(member.model).version for member in card.members.values()]
     model = digest(card.id, card.schedule and card.schedule.model_dump(mode="json"), libraries)
     keys, forecasts, trained = [], [], 0
     for number, period in enumerate(periods):
         start, end = period["issue_time"].iloc[[0, -1]]
-        keys.append(key := digest(model, start.isoformat(), end.isoformat()))
-        if (found := backtests.period(key)) is None:
+        key = digest(model, start.isoformat(), end.isoformat())
+        found = backtests.period(key)
+        if found is None:
             observer.stage(f"Period {number + 1} of {len(periods)}, from {start:%Y-%m-%d}")
             known = rows[rows["target"].notna() & (schedule.known_from(rows["time"]) <= start)]
-            current = ScheduledForecasts(part.trained_on(known, options)) if number else part
-            trained += current is not part
-            backtests.add_period(key, found := _with_climatology(current.forecasts(period), known))
+            current = tuned
+            if number > 0:
+                current = ScheduledForecasts(tuned.trained_on(known, options))
+                trained += 1
+            found = _with_climatology(current.forecasts(period), known)
+            backtests.add_period(key, found)
+        keys.append(key)
         forecasts.append(found)
     whole = pd.concat(forecasts, ignore_index=True)
     record = BacktestRecord(
@@ -115,9 +121,8 @@ def _periods(test: pd.DataFrame, schedule: Schedule, retrain: timedelta | None) 
     if retrain % MONTH:
         numbers = (local - first_day) // retrain
     else:  # calendar months, each from its first day
-        numbers = (12 * (local.dt.year - first_day.year) + local.dt.month - first_day.month) // (
-            retrain // MONTH
-        )
+        months = 12 * (local.dt.year - first_day.year) + local.dt.month - first_day.month
+        numbers = months // (retrain // MONTH)
     # The hour that a clock change repeats must not go back to an earlier period.
     yield from (rows for _, rows in test.groupby(numbers.cummax()))
 

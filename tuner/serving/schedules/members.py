@@ -88,7 +88,8 @@ class SiteFolds:
 
     def _archive(self, models: Sequence[bytes]) -> bytes:
         files = {SITES: json.dumps(self.sites).encode()} | {str(n): model for n, model in enumerate(models)}
-        with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w") as archive:
             for name, content in files.items():
                 # A ZipInfo has a fixed date, so that equal models give equal bytes.
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
