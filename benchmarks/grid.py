@@ -30,12 +30,15 @@ RATES = {"learning_rate": [0.05, 0.1]}
 RACES: dict[str, tuple[Any, dict[str, Any]]] = {
     "lightgbm": (
         LGBMRegressor(n_jobs=1, verbose=-1),
-        {"n_estimators": range(50, 301, 50), "num_leaves": [15, 31], **RATES},
+        {"n_estimators": range(50, 301, 50), "num_leaves": [7, 15, 31, 63], **RATES},
     ),
-    "xgboost": (XGBRegressor(n_jobs=1), {"n_estimators": range(50, 301, 50), "max_depth": [4, 6], **RATES}),
+    "xgboost": (
+        XGBRegressor(n_jobs=1),
+        {"n_estimators": range(50, 301, 50), "max_depth": [3, 4, 5, 6], **RATES},
+    ),
     "catboost": (
         CatBoostRegressor(thread_count=1, verbose=0, allow_writing_files=False),
-        {"iterations": range(50, 301, 50), "depth": [4, 6], **RATES},
+        {"iterations": range(50, 301, 50), "depth": [3, 4, 5, 6], **RATES},
     ),
     "gbdt": (
         GradientBoostingRegressor(min_samples_leaf=20, random_state=0),
