@@ -10,7 +10,7 @@ import pytest
 
 import tuner.exact
 
-# The smallest kernel stands for all three, which are cached alike.
+# The smallest kernel stands for both, which are cached alike.
 PREDICT = """
 import numpy as np
 from tuner.exact.tree import NODE, Tree, add_output

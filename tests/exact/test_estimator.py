@@ -6,7 +6,7 @@ import pytest
 from sklearn.datasets import make_friedman1
 from sklearn.linear_model import LinearRegression
 
-from tuner.exact import Columns, ExactGradientBoostingRegressor, growing, sampling, tree, warm_up
+from tuner.exact import Columns, ExactGradientBoostingRegressor, boosting, tree, warm_up
 
 X, Y = make_friedman1(600, 12, noise=1.0, random_state=0)
 X = X.astype(np.float32)
@@ -127,10 +127,15 @@ def test_add_to_refuses_arrays_that_do_not_fit(n, inputs):
         model().fit(X, Y).trees_[0].add_to(np.zeros(n), inputs)
 
 
+def test_a_subsample_without_any_weight_is_refused():
+    with pytest.raises(ValueError, match="only rows of weight zero"):
+        model(subsample=0.01).fit(X, Y, np.arange(len(Y)) == 0)
+
+
 def test_nothing_is_compiled_after_warming_up():
     warm_up()
     warm_up(weighted=True)
-    kernels = (growing.grow_tree, sampling.draw_bag, tree.add_output)
+    kernels = (boosting.grow_trees, tree.add_output)
     compiled = [kernel.signatures for kernel in kernels]
     assert len(compiled[0]) == 2
     frozen = np.asfortranarray(X)

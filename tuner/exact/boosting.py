@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Generator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tuner.exact.columns import Columns
-from tuner.exact.compiling import Array
+from tuner.exact.columns import Columns, Layout
+from tuner.exact.compiling import Array, kernel
 from tuner.exact.growing import WAITING_FIELDS, Growth, Rules, grow_tree
 from tuner.exact.histogram import Histograms, Weights, fixed_point
 from tuner.exact.losses import Loss
@@ -18,43 +18,91 @@ from tuner.exact.splitting import SORTED_DIRECTLY, Workspace
 from tuner.exact.tree import NODE, Tree
 
 _DRAWS_AT_A_TIME = 1024
+# On a table with fewer values a tree is so quick that threads would spend their time taking turns in Python.
+_SMALL_TABLE, _SMALL_TREES_AT_A_TIME = 300_000, 5
 # A squared error must stay finite.
 LARGEST_TARGET = 1e150
 
 
+class Draws(NamedTuple):
+    """What choosing a tree's rows reads and writes."""
+
+    state: Array  # the generator's
+    words: Array
+    tickets: Array
+    has_weight: Array  # [group]: see `Members`
+
+
 def boost(
-    columns: Columns, loss: Loss, baseline: float, rules: Rules, generator: np.random.RandomState
+    columns: Columns,
+    loss: Loss,
+    baseline: float,
+    rules: Rules,
+    generator: np.random.RandomState,
+    n_trees: int,
 ) -> Generator[Tree, None, None]:
-    """Yield trees without end. Once closed, leave `generator` where scikit-learn would have left it."""
+    """Yield the trees. After the last, leave `generator` where scikit-learn would have left it."""
     layout = columns.layout
     work, growth = _allocate(columns, rules, baseline)
     weights = None if (loss.weights == 1).all() else _allocate_weights(loss.weights, growth.histograms)
-    has_weight = _as_bits(loss.weights > 0)
-    words, tickets = np.empty(2 * _DRAWS_AT_A_TIME, np.uint32), np.empty(_DRAWS_AT_A_TIME, np.int64)
     saved: Any = generator.get_state(legacy=False)
     if saved["bit_generator"] != "MT19937":
         raise ValueError("random_state must be None, an integer or a RandomState that uses MT19937.")
     state = np.append(saved["state"]["key"], saved["state"]["pos"]).astype(np.uint32)
+    words, tickets = np.empty(2 * _DRAWS_AT_A_TIME, np.uint32), np.empty(_DRAWS_AT_A_TIME, np.int64)
+    draws = Draws(state, words, tickets, _as_bits(loss.weights > 0))
+    batch = _SMALL_TREES_AT_A_TIME if layout.order.size < _SMALL_TABLE else 1
+    most_leaves = min(2 ** min(rules.max_depth, 32), max(rules.n_in_bag // rules.min_leaf, 1))
+    forest, shapes = np.empty((batch, 2 * most_leaves - 1), NODE), np.empty((batch, 2), np.int64)
     try:
-        while True:
-            seed = draw_bag(state, rules.n_in_bag, columns.n_rows, work.bag, words, tickets)
-            growth.feature_state[0] = seed
-            # As in scikit-learn, a row of weight zero is drawn but then does not count at all.
-            if weights is not None and not np.bitwise_and(work.bag, has_weight, out=work.bag).any():
-                raise ValueError("A tree's subsample has only rows of weight zero. Raise subsample.")
-            n_nodes, depth = grow_tree(layout, loss, weights, rules, work, growth)
-            nodes = growth.nodes[:n_nodes].copy()
-            if not np.abs(nodes["value"]).max() <= LARGEST_TARGET:
+        for first in range(0, n_trees, batch):
+            count = min(batch, n_trees - first)
+            if not grow_trees(layout, loss, weights, rules, work, growth, draws, forest[:count], shapes):
                 raise ValueError(f"The fit diverged at learning_rate={rules.learning_rate}. Lower it.")
-            yield Tree(nodes, depth, columns.n_features)
+            for room, (n_nodes, depth) in zip(forest, shapes[:count].tolist(), strict=False):
+                yield Tree(room[:n_nodes].copy(), depth, columns.n_features)
     finally:
         generator.set_state(saved | {"state": {"key": state[:WORDS], "pos": int(state[WORDS])}})
+
+
+@kernel
+def grow_trees(
+    layout: Layout,
+    loss: Loss,
+    weights: Weights | None,
+    rules: Rules,
+    work: Workspace,
+    growth: Growth,
+    draws: Draws,
+    forest: Array,
+    shapes: Array,
+) -> bool:
+    """Fill each row of `forest` with a tree, and of `shapes` with its node count and depth.
+
+    False if the fit has diverged.
+    """
+    for tree in range(len(forest)):
+        growth.feature_state[0] = draw_bag(
+            draws.state, rules.n_in_bag, len(loss.y), work.bag, draws.words, draws.tickets
+        )
+        # As in scikit-learn, a row of weight zero is drawn but then does not count at all.
+        any_row = np.uint64(0)
+        for group in range(len(work.bag)):
+            work.bag[group] &= draws.has_weight[group]
+            any_row |= work.bag[group]
+        if not any_row:
+            raise ValueError("A tree's subsample has only rows of weight zero. Raise subsample.")
+        n_nodes, depth = grow_tree(layout, loss, weights, rules, work, growth, forest[tree])
+        shapes[tree, 0], shapes[tree, 1] = n_nodes, depth
+        for node in range(n_nodes):
+            if not abs(forest[tree, node].value) <= LARGEST_TARGET:
+                return False
+    return True
 
 
 def _allocate(columns: Columns, rules: Rules, baseline: float) -> tuple[Workspace, Growth]:
     n_rows, n_features, n_bins = columns.n_rows, columns.n_features, columns.n_bins
     n_levels = min(rules.max_depth, n_rows.bit_length()) + 1
-    most_leaves = min(2 ** min(rules.max_depth, 32), max(rules.n_in_bag // rules.min_leaf, 1))
     n_groups = math.ceil(n_rows / WIDTH)
     work = Workspace(
         cells=np.empty(2 * n_rows, np.int64),
@@ -86,7 +134,6 @@ def _allocate(columns: Columns, rules: Rules, baseline: float) -> tuple[Workspac
         ),
         features=np.arange(n_features, dtype=np.int64),
         feature_state=np.empty(1, np.uint64),
-        nodes=np.empty(2 * most_leaves - 1, NODE),
     )
     return work, growth
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from itertools import islice
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -196,8 +195,10 @@ class ExactGradientBoostingRegressor(RegressorMixin, BaseEstimator):
         self.baseline_ = 0.0 if self.init == "zero" else best_constant(self.loss, self.alpha, y, weights)
         loss = make_loss(self.loss, self.alpha, y, weights)
         generator = check_random_state(self.random_state)
-        with closing(boost(columns, loss, self.baseline_, self.rules(columns), generator)) as trees:
-            for tree in islice(trees, self.n_estimators):
+        with closing(
+            boost(columns, loss, self.baseline_, self.rules(columns), generator, self.n_estimators)
+        ) as trees:
+            for tree in trees:
                 if self._keep(tree, on_tree):
                     break
         return self

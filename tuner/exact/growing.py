@@ -6,7 +6,7 @@ import numpy as np
 
 from tuner.exact import histogram
 from tuner.exact.columns import TIE, Layout
-from tuner.exact.compiling import Array, kernel, step
+from tuner.exact.compiling import Array, step
 from tuner.exact.histogram import NOT_HELD, SUM, Histograms, Scale, Weights, weight_of
 from tuner.exact.losses import SQUARED_ERROR, Loss, fill_gradients, leaf_value
 from tuner.exact.members import Members, divide, fill_root, list_sampled, settle
@@ -44,14 +44,19 @@ class Growth(NamedTuple):
     members: Members
     features: Array
     feature_state: Array
-    nodes: Array  # the tree, as tree.NODE records
 
 
-@kernel
+@step
 def grow_tree(
-    layout: Layout, loss: Loss, weights: Weights | None, rules: Rules, work: Workspace, growth: Growth
+    layout: Layout,
+    loss: Loss,
+    weights: Weights | None,
+    rules: Rules,
+    work: Workspace,
+    growth: Growth,
+    nodes: Array,
 ) -> tuple[int, int]:
-    """Fit the gradients of the subsample in `work.bag`. Return the tree's node count and depth."""
+    """Fit the gradients of the subsample in `work.bag`, into `nodes`. Return their count and the depth."""
     limit = fill_gradients(loss, growth.predictions, growth.gradients)
     scale = histogram.fill_cells(growth.gradients, weights, work.cells)
     # A plain mean is at hand in the sums. Any other leaf value is worked out from the leaf's rows.
@@ -67,7 +72,7 @@ def grow_tree(
         index, depth, weight, total, start, stop = waiting[level]
         rows = growth.rows[start:stop]
         split = _search(layout, weights, rules, work, growth, scale, level)
-        record = growth.nodes[index]
+        record = nodes[index]
         record.feature, record.value = split.feature, total / weight * scale.unit * rules.learning_rate
         if split.gain == NO_GAIN:
             if leaves_need_rows:

@@ -6,7 +6,7 @@ Mersenne Twister (MT19937) is continued here from the same state, in loops that 
 
 import numpy as np
 
-from tuner.exact.compiling import Array, kernel, step
+from tuner.exact.compiling import Array, step
 from tuner.exact.simd import WIDTH
 
 WORDS = 624
@@ -47,7 +47,7 @@ def _fill(state: Array, words: Array) -> None:
         words = words[count:]
 
 
-@kernel
+@step
 def draw_bag(state: Array, n_in_bag: int, n_rows: int, bag: Array, words: Array, tickets: Array) -> int:
     """Set the subsample's bits in `bag`, unless it is all rows, and return the tree's seed.
 

@@ -65,7 +65,9 @@ class _Stages:
             self._x, columns = np.ascontiguousarray(X), Columns(X)
             loss = make_loss(model.loss, model.alpha, np.ascontiguousarray(y), weights)
             seeded = np.random.RandomState(model.random_state)
-            self._trees = boost(columns, loss, outputs[0, 0], self._ours.rules(columns), seeded)
+            self._trees = boost(
+                columns, loss, outputs[0, 0], self._ours.rules(columns), seeded, model.n_estimators
+            )
         if self._trees is None:
             return self._original(stage, X, y, outputs, weights, bag, generator, **more)
 
