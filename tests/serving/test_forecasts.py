@@ -137,7 +137,7 @@ def test_quantiles_are_the_studys_and_never_cross(study, export):
     with Ledger(store) as ledger:
         stored = ledger.intervals(study.summary.study.id, study.summary.reported["tuned"])["intervals"]
     now = table_conditions(table.frame, table.series, study.model.card.first_member.recipe)
-    expected = Intervals(**stored).quantiles(backtest(store, study, table).to_numpy(), now, levels)
+    expected = Intervals(**stored).quantiles(backtest(store, study.summary, table).to_numpy(), now, levels)
     rows = found.loc[table.frame["time"]]
     is_model = (rows["status"] == "model").to_numpy()
     assert np.array_equal(rows[names][is_model], expected[is_model])

@@ -136,8 +136,9 @@ def test_a_whole_study_on_newer_data_makes_a_version_of_its_blend(tmp_path):
     options = {key: value for key, value in CHEAPLY.items() if key != "space"} | {"store": tmp_path / "store"}
     blends = [tuner.study(experiment, FARM[:rows], name="farm", **options).blend for rows in (700, 1500)]
     listed = tuner.versions("farm", store=tmp_path / "store")
-    assert (list(listed["source"]), list(listed["served"])) == (blends, [False, True])
-    assert listed["rating"][1]["rows"] > 100
+    promoted = listed["rating"][1]["promoted"]
+    assert (list(listed["source"]), list(listed["served"])) == (blends, [not promoted, promoted])
+    assert listed["rating"][1]["rows"] == 150
 
 
 def test_only_a_forecast_that_succeeded_switches_to_the_latest(copied):

@@ -39,6 +39,7 @@ MIN_CORRELATION = 0.5  # with the target, for a column to count as one
 RUNNING_SHARE = 0.05  # of the top output, where the curve's slope begins
 LEAST_HOURS = 5  # for less long, ice or a weather model's miss looks like another unit
 CHANCE = 6  # times its scatter, a wind speed may be off for an hour; the longer, the less
+CHANCE_OF_MISSED_WIND = 13  # a weather model may foresee a calm where the wind blows
 LEAST_FACTOR = 1.6  # between two units of speed. From m/s to knots it is 1.94
 LEAST_SHIFT = 0.1  # that counts as drift
 
@@ -147,7 +148,7 @@ class Profile(BaseModel):
         if len(ratios) < FEW_ROWS or hours < LEAST_HOURS:
             return None
         off = float(ratios.median())
-        if abs(off) < max(math.log(LEAST_FACTOR), CHANCE * self.scatter[name] / hours**0.25):
+        if abs(off) < max(math.log(LEAST_FACTOR), self._chance(name, off, hours)):
             return None
         if has_anemometer:  # which no outage affects
             return math.exp(off)
@@ -160,6 +161,11 @@ class Profile(BaseModel):
         outages = (share * as_given, np.minimum(as_given, target.quantile(0.9)))
         best_outage = min(((each - target) ** 2).mean() for each in outages)
         return math.exp(off) if ((converted - target) ** 2).mean() < 0.8 * best_outage else None
+
+    def _chance(self, name: str, off: float, hours: float) -> float:
+        """How far the logarithm of a wind speed may be off for so long, in the direction of `off`."""
+        times_scatter = CHANCE_OF_MISSED_WIND if name != "wind_speed" and off < 0 else CHANCE
+        return float(times_scatter * self.scatter[name] / hours**0.25)
 
     def _expected(self, speeds: pd.Series, name: str) -> Vector:
         """The power curve that matches each percentile of a wind speed with the same one of the target."""
@@ -227,7 +233,7 @@ class Profile(BaseModel):
             if name in self.scatter:
                 ratios = self._speed_ratios(values.abs(), rows["target"])
                 hours = max(_hours(len(ratios), recipe), 1)
-                if abs(ratios.median()) > max(LEAST_SHIFT, CHANCE / 2 * self.scatter[name] / hours**0.25):
+                if abs(ratios.median()) > max(LEAST_SHIFT, self._chance(name, ratios.median(), hours) / 2):
                     shift = 100 * (math.exp(ratios.median()) - 1)
                     yield f"At a like output, '{header}' reads {shift:+.0f} % against training."
             middle = values.median() if name == "target" else values.abs().median()
