@@ -1,7 +1,6 @@
 """A schedule from its study to its forecasts and its backtest."""
 
 import json
-import shutil
 
 import numpy as np
 import pandas as pd
@@ -144,11 +143,14 @@ def test_the_trials_equal_their_refits(portfolio):
     assert winner.scores["val_npinball"] == pytest.approx(100 * recorded)
 
 
-def test_a_report_without_a_backtest_gets_the_one_without_retraining(portfolio, tmp_path):
+def test_a_report_without_a_backtest_gets_the_one_without_retraining(portfolio):
     expected = portfolio.backtest().scores["sites"]
-    with Ledger(shutil.copytree(portfolio.store, tmp_path / "store")) as ledger:
-        ledger.connection.execute("DELETE FROM backtests")
-        found = latest_backtest(ledger, SavedModel.of_blend(ledger, ledger.blends()[-1]))
+    with Ledger(portfolio.store) as ledger:
+        saved = SavedModel.of_blend(ledger, ledger.blends()[-1])
+        assert latest_backtest(ledger, saved).record.periods
+        saved.card.schedule.calibration.oldest_run *= 2  # so it is no longer the model that was backtested
+        found = latest_backtest(ledger, saved)
+    assert not found.record.periods
     assert found.record.scores["sites"]["pinball"] == pytest.approx(expected["pinball"])
     assert found.forecasts["default"].notna().all()
 

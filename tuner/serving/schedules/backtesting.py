@@ -45,11 +45,11 @@ def backtest(
     tuned = ScheduledForecasts(saved)
     periods = list(_periods(rows[rows["split"] == "test"], schedule, retrain))
     libraries = [get_family(member.model).version for member in card.members.values()]
-    model = digest(card.id, card.schedule and card.schedule.model_dump(mode="json"), libraries)
+    model = _model_key(saved)
     keys, forecasts, trained = [], [], 0
     for number, period in enumerate(periods):
         start, end = period["issue_time"].iloc[[0, -1]]
-        key = digest(model, start.isoformat(), end.isoformat())
+        key = model + digest(libraries, start.isoformat(), end.isoformat())
         found = backtests.period(key)
         if found is None:
             observer.stage(f"Period {number + 1} of {len(periods)}, from {start:%Y-%m-%d}")
@@ -96,7 +96,8 @@ def latest_backtest(ledger: Ledger, saved: SavedModel) -> Backtest:
             blended += weight * trained.forecasts
         return card.schedule.calibration.forecasts(rows[is_test], blended[is_test], schedule)
 
-    if recorded := [each for each in backtests.all() if each.model == card.id]:
+    model = _model_key(saved)
+    if recorded := [each for each in backtests.all() if each.periods[0].startswith(model)]:
         record = recorded[-1]
         forecasts = pd.concat(map(backtests.period, record.periods), ignore_index=True)
     else:
@@ -105,6 +106,12 @@ def latest_backtest(ledger: Ledger, saved: SavedModel) -> Backtest:
         record = BacktestRecord(card.id, card.name, list(card.members), None, [], scores, time.time())
     default = forecasts_of("default")[[*KEYS, "forecast"]].rename(columns={"forecast": "default"})
     return Backtest(record, forecasts.merge(default, "left", KEYS))
+
+
+def _model_key(saved: SavedModel) -> str:
+    """A study keeps its id when a larger budget finds another winner, but not its quantiles."""
+    assert saved.card.schedule
+    return digest(saved.card.id, saved.card.schedule.calibration.model_dump(mode="json"))
 
 
 def _table_rows(ledger: Ledger, saved: SavedModel) -> pd.DataFrame:
