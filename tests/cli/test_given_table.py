@@ -9,6 +9,8 @@ from lightgbm import LGBMRegressor
 
 import tuner
 from tests.farms import make_farm
+from tuner.data.experiment import load_experiment
+from tuner.data.given import table_for
 from tuner.data.options import DataOptions
 from tuner.data.table import load_table
 
@@ -49,6 +51,23 @@ def test_a_table_is_neither_shifted_nor_cleaned(tmp_path):
     assert found.scores.loc["tuned", "test_nrmse"] == pytest.approx(np.sqrt(np.mean(missed**2)))
 
 
+@pytest.mark.parametrize("has_split", [False, True])
+def test_no_fold_trains_on_a_time_that_it_scores_or_a_later_one(tmp_path, has_split):
+    times = pd.date_range("2024-01-01", periods=200, freq="h")
+    one_farm_after_another = plain(600).assign(time=np.tile(times, 3))
+    if has_split:
+        one_farm_after_another["split"] = np.tile(["train"] * 175 + ["test"] * 25, 3)
+    one_farm_after_another.to_parquet(file := tmp_path / "table.parquet")
+    (experiment := tmp_path / "mine.yaml").write_text("split: {train: 0.6, validation: 0.2}")
+    options = DataOptions(table=(file,), experiment=experiment, folds=4)
+    table = table_for(options, load_experiment(options))
+    time = table.frame["time"]
+    assert len(table.folds) == 4
+    for train_stop, start, stop in table.folds:
+        assert time[:train_stop].max() < time[start:stop].min()
+        assert train_stop > start - 3
+
+
 def test_a_whole_study_takes_a_table_without_times_or_ranges(project):
     plain().to_parquet(project.folder / "table.parquet")
     spaces = {"lightgbm": SPACE, "xgboost": {"n_estimators": [20]}}
@@ -74,6 +93,7 @@ def test_a_whole_study_takes_a_table_without_times_or_ranges(project):
         (lambda table: table[:40], {}, "validation range has 4 rows"),
         (lambda table: table[["target"]], {}, "no inputs"),
         (lambda table: table, {"horizon": "1h"}, "--horizon has no meaning"),
+        (lambda table: table, {"capacity": {"a": 5, "b": 8}}, "Give a plain number"),
     ],
 )
 def test_a_wrong_table_is_refused_with_its_cause(tmp_path, change, options, message):

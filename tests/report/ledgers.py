@@ -31,7 +31,17 @@ def read_table(path, **options):
     return load_table(DataOptions(data=(path,), **options))
 
 
-def add_search(ledger, table, model="gbdt", rows=ALONE, space=SPACE, hosts=("here",), name=None, **changes):
+def add_search(
+    ledger,
+    table,
+    model="gbdt",
+    rows=ALONE,
+    space=SPACE,
+    hosts=("here",),
+    name=None,
+    pooling="alone",
+    **changes,
+):
     """A grid whose best point has the second rate, the first depth and the most trees.
 
     `rows` gives each role the share of naive's error that it removes on (validation, test), and its time.
@@ -62,7 +72,9 @@ def add_search(ledger, table, model="gbdt", rows=ALONE, space=SPACE, hosts=("her
         design.table,
         StoredTable(table.description, table.recipe.model_dump(mode="json"), table.frame, table.series),
     )
-    study = ledger.add_study(design, name, provenance() | {"caveat": None, "folds": table.folds})
+    study = ledger.add_study(
+        design, name, provenance() | {"caveat": None, "folds": table.folds, "pooling": pooling}
+    )
     ledger.begin_search(study, Budget(), is_repeatable=True)
     generator = np.random.default_rng(int(digest(model, table.input_set), 16))
     winner = {count: space[count][-1]} | {key: space[key][key == others[0]] for key in others}

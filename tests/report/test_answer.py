@@ -191,6 +191,12 @@ def test_the_linear_search_of_an_earlier_study_stays_in_the_default_report(ledge
     assert choose(ledger, []) == (studies, None)
 
 
+def test_the_default_report_keeps_a_model_both_alone_and_pooled(ledger, table):
+    studies = [add_search(ledger, table, space=SMALL, name=how, pooling=how) for how in ("alone", "pooled")]
+    ledger.add_comparison(ComparisonRecord(None, tuple(each.id for each in studies)))
+    assert choose(ledger, []) == (studies, None)
+
+
 def test_no_table_is_read_to_choose_a_study_that_replaces_all_earlier_ones(ledger, table, farm, monkeypatch):
     add_search(ledger, table, rows=COMPARED, space=SMALL, model_version="superseded")
     studies = [add_search(ledger, each, space=SMALL) for each in (table, read_table(farm, input_set="2"))]

@@ -36,7 +36,7 @@ def result(study: str | None = None, *, store: Location = DEFAULT_STORE) -> Resu
         found = ledger.study(study)
         summary, report = summarise(ledger, found), ledger.facts(found.id).get("report")
     if not (rows := summary.reported):
-        raise InputError(f"Study {found.name or found.id} has no result yet. Finish it by tuning it again.")
+        raise InputError(f"Study {found.name_or_id} has no result yet. Finish it by tuning it again.")
     scores = {role: row.scores | {"train_seconds": row.train_seconds} for role, row in rows.items()}
     scores["tuned"] |= summary.interval_scores
     folder = ledger.store / report["folder"] if report else None

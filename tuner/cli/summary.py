@@ -30,7 +30,7 @@ def print_summary(summary: Summary, table: AnyTable) -> None:
     study = summary.study
     design, winner = study.design, summary.reported["tuned"]
     results.print(
-        f"\n{_model(summary)}, set {design.input_set}, study {study.name or study.id}\n{_task(summary)}\n"
+        f"\n{_model(summary)}, set {design.input_set}, study {study.name_or_id}\n{_task(summary)}\n"
     )
     _print_grid(_scores(summary))
     normaliser = "each site's capacity" if summary.schedule else f"{design.normaliser:,.6g}"
@@ -161,7 +161,7 @@ def _say_if_behind(subject: str, scores: Mapping[str, float], summary: Summary) 
 
 def _model(summary: Summary) -> str:
     model = summary.study.design.model
-    return f"{model} pooled" if summary.study.provenance.get("pooling") == "pooled" else model
+    return f"{model} pooled" if summary.study.is_pooled else model
 
 
 def _task(summary: Summary) -> str:

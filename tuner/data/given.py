@@ -16,7 +16,7 @@ from tuner.data.table import Table, build_table
 from tuner.errors import InputError, suggestion
 
 BASELINE = "baseline"
-TIMES = ("time", "issue_time")  # they order the rows, and are no inputs
+TIMES = ("time", "issue_time")  # these are no inputs
 # All other options say how to turn an export into a table.
 TAKES = ("table", "target", "capacity", "metric", "folds", "experiment", "decimal", "encoding")
 
@@ -89,9 +89,8 @@ def _read_given(experiment: Experiment) -> GivenTable:
     )
     if "validation" not in set(frame["split"]):
         log.say("No row is marked validation, so the last tenth of the training rows is.")
-        trained = frame.index[frame["split"] == "train"]
-        frame.loc[trained[len(trained) * 9 // 10 :], "split"] = "validation"
-    frame = pd.concat([frame[frame["split"] == each] for each in RANGES], ignore_index=True)
+        frame.loc[_last_tenth(frame[frame["split"] == "train"]), "split"] = "validation"
+    frame = _by_range(frame)
     _refuse_short_ranges(frame["split"], name)
 
     training = frame[frame["split"] == "train"]
@@ -103,7 +102,7 @@ def _read_given(experiment: Experiment) -> GivenTable:
         frame["naive"] = training["target"].mean()
     normaliser = _normaliser(training["target"], experiment, log)
     frame = frame[[*frame.columns.intersection(["time"]), "split", "target", "naive", *inputs]]
-    folds = rolling_folds(frame["split"], np.arange(len(frame)), 1, experiment.split.folds)
+    folds = rolling_folds(frame["split"], _slots(frame), 1, experiment.split.folds)
     description = {
         "source": name,
         "columns": {"target": target},
@@ -176,6 +175,28 @@ def _ranges(frame: pd.DataFrame, experiment: Experiment, log: Log) -> np.ndarray
     return np.array(RANGES)[np.digitize(places, starts)]
 
 
+def _last_tenth(rows: pd.DataFrame) -> pd.Index:
+    """In time, if the rows have one. Rows of one time stay together."""
+    places = rows["time"].rank(method="min") - 1 if "time" in rows else np.arange(len(rows))
+    return rows.index[places >= len(rows) * 9 // 10]
+
+
+def _by_range(frame: pd.DataFrame) -> pd.DataFrame:
+    """Folds are blocks of the validation rows, so those are put in order of time. Others keep theirs."""
+    ranges = {each: frame[frame["split"] == each] for each in RANGES}
+    if "time" in frame:
+        ranges["validation"] = ranges["validation"].sort_values("time", kind="stable")
+    return pd.concat(ranges, ignore_index=True)
+
+
+def _slots(frame: pd.DataFrame) -> np.ndarray:
+    """For `rolling_folds`. All training rows come first, and validation rows of one time share a slot."""
+    seen = frame[frame["split"] != "test"]
+    if "time" not in seen:
+        return np.arange(len(seen))
+    return seen["time"].where(seen["split"] == "validation").rank(method="dense").fillna(0).to_numpy()
+
+
 def _refuse_short_ranges(ranges: pd.Series, name: str) -> None:
     for each in RANGES:
         if (rows := ranges.eq(each).sum()) < MIN_RANGE_ROWS:
@@ -183,8 +204,10 @@ def _refuse_short_ranges(ranges: pd.Series, name: str) -> None:
 
 
 def _normaliser(target: pd.Series, experiment: Experiment, log: Log) -> float:
-    if isinstance(experiment.capacity, str):
-        raise InputError("--capacity: a table states no unit. Give a plain number, in the target's own.")
+    if isinstance(experiment.capacity, str | dict):
+        raise InputError(
+            "--capacity: a table has no units or sites. Give a plain number, in the target's unit."
+        )
     if experiment.capacity:
         return experiment.capacity
     largest = float(target.abs().max()) or 1

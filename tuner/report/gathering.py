@@ -128,7 +128,7 @@ def _names(studies: Sequence[Study]) -> list[str]:
     if several_sets:
         names = [f"{study.design.model} set {study.design.input_set}" for study in studies]
     return [
-        f"{name} ({study.name or study.id})" if names.count(name) > 1 else name
+        f"{name} ({study.name_or_id})" if names.count(name) > 1 else name
         for name, study in zip(names, studies, strict=True)
     ]
 
@@ -136,7 +136,7 @@ def _names(studies: Sequence[Study]) -> list[str]:
 def _search(ledger: Ledger, study: Study, name: str) -> FinishedSearch:
     rows = ledger.reported(study.id)
     if not rows:
-        raise InputError(f"Study {study.name or study.id} has not finished. Run its command again first.")
+        raise InputError(f"Study {study.name_or_id} has not finished. Run its command again first.")
     design, facts, steps = study.design, ledger.facts(study.id), ledger.steps(study.id)
     workers = facts.get("workers", {}).get("count") or study.provenance["hardware"]["cores"]
     # Every row has the winner's formulation, so even the default took the search for that.
@@ -209,6 +209,6 @@ def mismatches(ledger: Ledger, one: Study, others: Sequence[Study]) -> Iterator[
 
 def incomparable(one: Study, other: Study, what: str) -> InputError:
     return InputError(
-        f"Studies {one.name or one.id} and {other.name or other.id} cannot be ranked together: they differ "
+        f"Studies {one.name_or_id} and {other.name_or_id} cannot be ranked together: they differ "
         f"in {what}. Report them one at a time."
     )

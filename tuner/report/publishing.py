@@ -110,7 +110,7 @@ def _named_blend(ledger: Ledger, names: Sequence[str]) -> Blend | None:
 
 
 def _with_earlier(ledger: Ledger, page: list[Study], earlier: list[Study]) -> list[Study]:
-    """With the latest search of each other model and input set that was run as these were."""
+    """With the latest search of each other model, input set and pooling that was run as these were."""
     last = page[-1]
 
     def is_alike(design: Design) -> bool:
@@ -118,8 +118,8 @@ def _with_earlier(ledger: Ledger, page: list[Study], earlier: list[Study]) -> li
         strategy_fits = design.strategy == last.design.strategy or design.model == "linear"
         return strategy_fits and (design.task, design.seed) == (last.design.task, last.design.seed)
 
-    def place(study: Study) -> tuple[str, str]:
-        return study.design.model, study.design.input_set
+    def place(study: Study) -> tuple[str, str, bool]:
+        return study.design.model, study.design.input_set, study.is_pooled
 
     own = {place(study): study for study in page}
     alike = [study for study in earlier if is_alike(study.design) and place(study) not in own]

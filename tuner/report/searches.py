@@ -75,7 +75,7 @@ class FinishedSearch:
     @property
     def called(self) -> str:
         """In commands."""
-        return self.study.name or self.study.id
+        return self.study.name_or_id
 
     @property
     def parameter_names(self) -> list[str]:

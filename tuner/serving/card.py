@@ -66,7 +66,7 @@ class MemberCard(BaseModel):
             baseline=posed.baseline,
             recipe=recipe,
             other_sets=description.get("other_sets", ()),
-            is_pooled=study.provenance.get("pooling") == "pooled",
+            is_pooled=study.is_pooled,
         )
 
 

@@ -111,7 +111,7 @@ def _nothing() -> None:
 def _choice(ledger: Ledger) -> str:
     """Blends, then studies, each with the latest first."""
     blends = dict.fromkeys(f"{each.name or each.id} (a blend)" for each in reversed(ledger.blends()))
-    choice = [*blends, *(each.name or each.id for each in reversed(ledger.studies()))]
+    choice = [*blends, *(each.name_or_id for each in reversed(ledger.studies()))]
     return ", ".join(choice[:OFFERED]) + (f" or {len(choice) - OFFERED:,} more" if choice[OFFERED:] else "")
 
 

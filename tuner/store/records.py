@@ -84,6 +84,15 @@ class Study:
         return self.search_seconds + self.refit_seconds
 
     @property
+    def name_or_id(self) -> str:
+        return self.name or self.id
+
+    @property
+    def is_pooled(self) -> bool:
+        """Whether all the sites of its schedule share their models."""
+        return self.provenance.get("pooling") == "pooled"
+
+    @property
     def title(self) -> str:
         return (
             self.name or f"{self.design.model} set {self.design.input_set} {self.design.strategy} {self.id}"

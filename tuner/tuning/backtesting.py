@@ -72,7 +72,7 @@ def _latest_name(ledger: Ledger) -> str:
     """That of the study used last, or of the blend that it belongs to."""
     study = ledger.study()
     blends = [blend for blend in ledger.blends() if study.id in blend.studies]
-    return (blends[-1].name or blends[-1].id) if blends else study.name or study.id
+    return (blends[-1].name or blends[-1].id) if blends else study.name_or_id
 
 
 def _tuned_model(ledger: Ledger, name: str, observer: Observer) -> SavedModel:

@@ -61,7 +61,7 @@ def _reproduce(
         for change in changed:
             results.print(f"{change.what.capitalize()}: {change.how}", soft_wrap=True)
         if not differences:
-            results.print(f"Study {study.name or study.id} is reproduced.")
+            results.print(f"Study {study.name_or_id} is reproduced.")
     listed = {"checks": [asdict(each) for each in checks], "changes": [asdict(each) for each in changed]}
     fault = f"Study {study.id} differs from its record in: {', '.join(sorted(differences))}."
     return {"study": study.id, "reproduced": not differences, **listed}, fault if differences else None
