@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -137,9 +138,26 @@ def _is_value(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell) or re.match(DATE, cell))
 
 
+class _Rank(NamedTuple):
+    """How much a row looks like the header. Earlier fields count first."""
+
+    fits_the_data: bool
+    names: int
+    names_a_time: bool
+    roles: int
+
+
+def _rank(row: Sequence[str], names: set[str], width: int) -> _Rank:
+    roles = {role for role in ROLE_WORDS if any(suggests(name, role) for name in names)}
+    is_comment = row[0].startswith("#")
+    return _Rank(
+        abs(len(row) - width) <= 1, min(len(names), width), "time" in roles and not is_comment, len(roles)
+    )
+
+
 def _header_position(rows: Sequence[Sequence[str]], width: int, name: str) -> int:
     """The first of the fullest rows of words: titles above it are shorter, and units come after it."""
-    ranks: dict[int, tuple[bool, int, bool, int]] = {}
+    ranks: dict[int, _Rank] = {}
     data_rows, has_dates_above, has_values_above = 0, False, False
     for position, row in enumerate(rows):
         filled = _filled(row)
@@ -150,17 +168,17 @@ def _header_position(rows: Sequence[Sequence[str]], width: int, name: str) -> in
         if data_rows > SETTLED_AFTER:
             break
         if names and len(row) > 1 and not is_dated and TOA5 not in names:
-            roles = {role for role in ROLE_WORDS if any(suggests(cell, role) for cell in names)}
-            fits = abs(len(row) - width) <= 1
-            is_plain_header = "time" in roles and not row[0].startswith("#")
+            rank = _rank(row, names, width)
+            # Words over values without dates describe the site, as in Open-Meteo's files.
+            follows_site_block = has_values_above and not has_dates_above
             is_repeated = any(rows[earlier] == row for earlier in ranks)
-            if fits and is_plain_header and has_values_above and not has_dates_above and not is_repeated:
-                ranks.clear()  # those rows head a block that describes the site
-            if 2 * len(names) > len(filled) or roles:
-                ranks[position] = (fits, min(len(names), width), is_plain_header, len(roles))
-                has_values_above = False
-        has_values_above |= is_data and bool(ranks)
-        has_dates_above |= is_dated and bool(ranks)
+            if follows_site_block and rank.fits_the_data and rank.names_a_time and not is_repeated:
+                ranks.clear()
+            if 2 * len(names) > len(filled) or rank.roles:
+                ranks[position], has_values_above = rank, False
+        if ranks:
+            has_values_above |= is_data
+            has_dates_above |= is_dated
     if not ranks:
         raise InputError(f"{name}: found no header. Add a first line that names the columns.")
     return max(ranks, key=lambda position: ranks[position])
