@@ -153,13 +153,13 @@ def test_a_loggers_stamps_end_their_interval_and_its_codes_are_blanked(load, far
     assert load(TOA5 + body(farm), "stamps: start", resample="20min").recipe.stamps == "start"
 
 
-def test_a_code_after_a_like_value_is_a_value(load, farm):
+def test_a_code_after_a_like_value_is_a_value_once_the_series_has_passed_it(load, farm):
     farm[POWER] = 5 * farm[POWER].round() + 2000
-    like = farm.index[farm[POWER].between(9000, 11000)][0] + 1
+    too_soon, like = farm.index[farm[POWER].between(8000, 9900)][[0, -1]] + 1
     low = farm.index[farm[POWER] < 3000][0] + 1
-    farm.loc[[like, like + 1, low], POWER] = 9999
+    farm.loc[[too_soon, like, like + 1, low], POWER] = 9999
     series = load(farm[::-1]).series["target"]
-    assert series.iloc[[like, like + 1, low]].notna().tolist() == [True, False, False]
+    assert series.iloc[[too_soon, like, like + 1, low]].notna().tolist() == [False, True, False, False]
 
 
 @pytest.fixture

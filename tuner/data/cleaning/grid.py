@@ -58,7 +58,7 @@ def build_grid(readings: Readings, settings: Preparation, log: Log) -> Grid:
     row_at = np.full((len(times) + 1) * len(turbines), -1)  # slot -1 is the empty one at the end
     row_at[place] = np.arange(len(place))
     before = row_at[place - len(turbines)]
-    checked = blank_bad_readings(values, readings.sensors, settings.cleaning, log, before)
+    checked = blank_bad_readings(values, readings.sensors, settings.cleaning, log, slot, before)
     advice = "with a row per turbine, give --turbine-column, and with a row per farm, --site"
     checked = without_conflicts(checked, place, log, advice)
     speed = readings.sensors.get("wind_speed")

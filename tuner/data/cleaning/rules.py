@@ -20,17 +20,20 @@ def blank_bad_readings(
     sensors: Mapping[str, Sensor],
     rules: Cleaning,
     log: Log,
+    slots: np.ndarray | None = None,
     before: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """The rules that need no scale. They run before turbines are combined, which would hide a code.
 
-    `before` is the position of the reading that precedes each, or -1. By default it is the row above.
+    `slots` are the readings' steps in time, and `before` the position of the reading that precedes each, or
+    -1. By default each row follows the one above.
     """
+    slots = np.arange(len(values)) if slots is None else slots
     before = np.arange(len(values)) - 1 if before is None else before
     checked = {}
     for name, sensor in sensors.items():
         column = values[name]
-        is_code = _are_codes(column.to_numpy(), before, rules.missing_codes)
+        is_code = _are_codes(column.to_numpy(), slots, before, rules.missing_codes)
         if sensor.kind == "other" and name != "target":
             is_code |= column.between(*ABSOLUTE_ZERO).to_numpy()
         column = _blanked(column, is_code, "missing_codes", f"'{sensor.header}'", log)
@@ -38,13 +41,20 @@ def blank_bad_readings(
     return pd.DataFrame(checked)
 
 
-def _are_codes(values: np.ndarray, before: np.ndarray, codes: tuple[float, ...]) -> np.ndarray:
-    """A large code that follows a like value is a value: a country's wind power does pass 9,999 MW."""
+def _are_codes(
+    values: np.ndarray, slots: np.ndarray, before: np.ndarray, codes: tuple[float, ...]
+) -> np.ndarray:
+    """A large code is a value if it follows a like one and the series has been beyond it.
+
+    A country's wind power does pass 9,999 MW, but a farm at its full 8,200 kW does not.
+    """
     # Rounded, for files in single precision.
     is_code = np.isin(values.round(3), [*codes, *LOGGER_CODES] if codes else [])
     large = np.flatnonzero(is_code & (np.abs(values) >= 999) & (before >= 0))
     is_like = np.abs(values[before[large]] / values[large] - 1) < 1 / 3
-    is_code[large[is_like & ~is_code[before[large]]]] = False
+    if len(doubtful := large[is_like & ~is_code[before[large]]]):
+        peaks = pd.Series(np.where(is_code, 0, np.abs(values))).groupby(slots).max().fillna(0).cummax()
+        is_code[doubtful] = peaks[slots[doubtful]].to_numpy() < np.abs(values[doubtful])
     return is_code
 
 
