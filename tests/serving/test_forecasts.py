@@ -21,8 +21,8 @@ from tests.serving.exports import (
     make_weather,
     tune,
 )
-from tuner.core import blocks
 from tuner.core.metrics import errors
+from tuner.serving import blocks
 from tuner.serving.csv_text import csv_text
 from tuner.serving.intervals.quantiles import Intervals, table_conditions
 from tuner.store.ledger import Ledger

@@ -152,7 +152,10 @@ class Profile(BaseModel):
             return None
         if has_anemometer:  # which no outage affects
             return math.exp(off)
-        if _scatter(ratios) > 1.5 * self.scatter[name] + 0.01:  # ice, unlike a unit, also blurs the curve
+        # Ice, unlike a unit, keeps the output low and blurs the curve.
+        if rows["target"].max() < recipe.normaliser / 3 or _scatter(ratios) > 1.5 * self.scatter[name] + 0.01:
+            return None
+        if off < 0 and hours < 4 * LEAST_HOURS:  # for a night, the wind may pass above a mast
             return None
         speeds, target = speeds.align(rows["target"].dropna(), join="inner")
         converted, as_given = (self._expected(each, name) for each in (speeds / math.exp(off), speeds))
