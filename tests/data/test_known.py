@@ -162,3 +162,11 @@ def test_hours_after_the_issue_time_can_stand_for_the_time(load, farm, weather):
     hours = (weather["valid_time"] - weather["issue_time"]) / pd.Timedelta("1h")
     counted = weather.drop(columns="valid_time").assign(lead_time=hours)
     pd.testing.assert_frame_equal(load(farm, known=counted).frame, load(farm, known=weather).frame)
+
+
+def test_text_among_compass_points_is_reported(load, farm, weather):
+    weather["dir"] = np.resize(["N", "sse", "W"], len(weather))
+    weather.loc[100, "dir"] = "VRB"
+    table = load(farm, known=weather)
+    assert table.description["cleaning"]["broken_cells"] == 1
+    assert table.frame["known_dir_sin(T)"].min() == pytest.approx(-1)

@@ -146,7 +146,8 @@ def _numbers(sheet: Sheet, known: Known, log: Log) -> tuple[pd.DataFrame, str | 
     cells = sheet.cells[find_known(known.columns, sheet)].set_axis(known.columns, axis="columns")
     for header in known.directions or ():
         if holds_compass_points(cells[header]):
-            cells[header] = as_text(cells[header]).str.upper().map(COMPASS).astype(float)
+            degrees = as_text(cells[header]).str.upper().map(COMPASS).astype(object)
+            cells[header] = degrees.where(degrees.notna(), cells[header])  # other text is reported as broken
     return parse_numbers(cells, known.decimal, log, sheet.separator)
 
 
