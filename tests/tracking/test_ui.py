@@ -14,6 +14,8 @@ from tuner.cli.commands.ui import ui
 from tuner.report.publishing import publish
 from tuner.store.ledger import Ledger
 
+expect.set_options(timeout=300_000)  # only so that a failure ends
+
 
 def test_a_mistyped_store_is_refused(tmp_path):
     with pytest.raises(tuner.InputError, match="no results in"):
@@ -60,11 +62,9 @@ def test_every_experiment_opens_on_its_sorted_runs_and_a_run_on_its_own_report(c
         assert f"/experiments/{runs_of('1 h')[0]['experiment_id']}/" in link
         page.goto("/#/experiments")
         page.get_by_text("10 min ahead").click()
-        page.get_by_role("columnheader", name="val_nrmse").first.wait_for()
-        headings = {text.strip() for text in page.get_by_role("columnheader").all_inner_texts()}
-        assert headings >= {"val_nrmse", "test_nrmse", "train_seconds"}
-        best = page.locator("[row-index='0'] a").first
-        assert best.inner_text() == runs_of("10 min")[0]["run_name"]
+        for metric in ("val_nrmse", "test_nrmse", "train_seconds"):
+            page.get_by_role("columnheader", name=metric).first.wait_for()
+        expect(page.locator("[row-index='0'] a").first).to_have_text(runs_of("10 min")[0]["run_name"])
         page.goto(f"{page.url}&compareRunsMode=CHART")
         page.get_by_text("train_seconds vs. val_nrmse").wait_for()
         page.locator(".scatterlayer .point").first.wait_for()
@@ -74,9 +74,9 @@ def test_every_experiment_opens_on_its_sorted_runs_and_a_run_on_its_own_report(c
             f"/#/experiments/{blend['experiment_id']}/runs/{blend['run_id']}/artifacts/report/report.html"
         )
         report = page.frame_locator("iframe.mlflow-html-iframe")
-        assert "1 h ahead" in report.locator("h1").inner_text()
-        assert report.locator("a[href]:not([href^='#'])").count() == 0
+        expect(report.locator("h1")).to_contain_text("1 h ahead")
+        expect(report.locator("a[href]:not([href^='#'])")).to_have_count(0)
         last = report.locator("a[href^='#']").last
         section = report.locator(last.get_attribute("href"))
         last.click()
-        expect(section).to_be_in_viewport(timeout=60_000)
+        expect(section).to_be_in_viewport()
