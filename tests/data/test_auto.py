@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from tuner.data.formulations import GROUPS, LINEAR, Formulation, groups_of, pose
+from tuner.data.formulations import GROUPS, LINEAR, Formulation, groups_of, view_for
 from tuner.data.options import DataOptions
 from tuner.data.recipe import Recipe, apply_recipe
 from tuner.data.table import load_table
@@ -107,11 +107,11 @@ def test_a_model_needs_only_the_columns_and_the_history_of_its_own_inputs(load, 
     wide = farm.assign(**{f"T{n} power": farm[POWER] / 2 + n for n in (1, 2)})
     table = load(wide, target=POWER, input_set="auto")
     recipe = Recipe.model_validate(table.recipe)
-    posed = pose(table.inputs, table.candidates, {"formulation": "last+lags6+differences"})
-    recipe = recipe.model_copy(update={"auto": recipe.auto.only_for(posed)}).trimmed()
+    view = view_for(table.inputs, table.candidates, {"formulation": "last+lags6+differences"})
+    recipe = recipe.model_copy(update={"auto": recipe.auto.only_for(view)}).trimmed()
     assert recipe.history == 7
-    inputs = apply_recipe(recipe, [farm[-8:-1]]).inputs[list(posed.inputs)]
-    assert inputs.iloc[-1].tolist() == table.frame[list(posed.inputs)].iloc[-1].tolist()
+    inputs = apply_recipe(recipe, [farm[-8:-1]]).inputs[list(view.inputs)]
+    assert inputs.iloc[-1].tolist() == table.frame[list(view.inputs)].iloc[-1].tolist()
 
 
 def test_every_neighbour_has_a_name_that_reads_back(load, farm):

@@ -12,7 +12,7 @@ from tuner.data.learning import Learned
 from tuner.data.log import Log
 from tuner.data.schedule import Schedule
 from tuner.data.settings import Experiment
-from tuner.data.split import RANGES, Fold
+from tuner.data.split import RANGES, FoldEdges
 from tuner.data.weather.runs import oldest_runs
 
 
@@ -21,7 +21,7 @@ def describe(
     learned: Learned,
     frame: pd.DataFrame,
     inputs: Sequence[str],
-    folds: Sequence[Fold],
+    folds: Sequence[FoldEdges],
     candidates: Candidates,
     log: Log,
 ) -> dict[str, Any]:

@@ -128,6 +128,6 @@ def view_of(columns: Sequence[str], candidates: Candidates, name: str) -> View:
     return View(formulation.inputs(candidates), baseline)
 
 
-def pose(columns: Sequence[str], candidates: Candidates | None, params: Mapping[str, Any]) -> View:
+def view_for(columns: Sequence[str], candidates: Candidates | None, params: Mapping[str, Any]) -> View:
     """What a model with these parameters gets of a table. Without candidates, that is every column."""
     return view_of(columns, candidates, params[FORMULATION]) if candidates else View(tuple(columns))

@@ -11,7 +11,7 @@ from tuner.data.options import DataOptions
 from tuner.data.reading.cells import as_text, read_sheets
 from tuner.data.reading.numbers import holds_numbers, parse_numbers
 from tuner.data.settings import Experiment
-from tuner.data.split import MIN_RANGE_ROWS, RANGES, SHUFFLE_SEED, rolling_folds
+from tuner.data.split import MIN_RANGE_ROWS, RANGES, SHUFFLE_SEED, FoldEdges, rolling_folds
 from tuner.data.table import Table, build_table
 from tuner.errors import InputError, suggestion
 
@@ -31,7 +31,7 @@ class GivenTable:
     source: str
     description: dict[str, Any]
     notices: tuple[str, ...]
-    folds: tuple[tuple[int, int, int], ...]
+    folds: tuple[FoldEdges, ...]
     experiment: Experiment
 
     input_set = "given"

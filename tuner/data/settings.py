@@ -52,7 +52,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
-class Columns(Settings):
+class Roles(Settings):
     """The header for each role. One left out is recognised; the word 'none' does without it."""
 
     time: TimeColumns | None = None
@@ -262,7 +262,7 @@ class Preparation(Settings):
 
     sheet: str | None = None
     encoding: Encoding | None = later_key()
-    columns: Columns = Columns()
+    columns: Roles = Roles()
     site: str | None = later_key()  # the header that names each row's farm
     kinds: dict[str, Kind] = {}
     units: dict[str, str] = {}

@@ -20,7 +20,7 @@ WEEK = timedelta(weeks=1)
 SHUFFLE_SEED = 0  # fixed, so that every study of the data has the same rows
 
 # Rows of a table, as (train_stop, validation_start, validation_stop).
-Fold = tuple[int, int, int]
+FoldEdges = tuple[int, int, int]
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ def _check_months(measured: pd.DatetimeIndex, ranges: InOrder) -> None:
             raise InputError(f"split.held_out_months: they cover the whole {name} range. Name fewer.")
 
 
-def rolling_folds(split: pd.Series, slots: np.ndarray, steps_back: int, count: int) -> tuple[Fold, ...]:
+def rolling_folds(split: pd.Series, slots: np.ndarray, steps_back: int, count: int) -> tuple[FoldEdges, ...]:
     """Equal blocks of validation rows. Each trains on the targets known when its first forecast is issued."""
     first, last = int((split == "train").sum()), int((split != "test").sum())
     if last - first < count * MIN_RANGE_ROWS:

@@ -17,7 +17,7 @@ from tuner.data.formulations import (
     Candidates,
     Formulation,
     groups_of,
-    pose,
+    view_for,
 )
 from tuner.data.inputs.auto import linear_baseline
 from tuner.data.inputs.candidates import linear_forecast
@@ -28,7 +28,7 @@ from tuner.data.options import DataOptions
 from tuner.data.recipe import Recipe, joined_sites
 from tuner.data.rows import scheduled_rows, usable_rows
 from tuner.data.settings import Experiment
-from tuner.data.split import RANGES, SCHEDULE_FOLDS, Fold, rolling_folds
+from tuner.data.split import RANGES, SCHEDULE_FOLDS, FoldEdges, rolling_folds
 from tuner.data.weather.runs import WeatherRuns
 from tuner.errors import InputError
 
@@ -49,7 +49,7 @@ class Table:
     series: pd.DataFrame
     # Each fold trains on the rows of `frame` before its train_stop. The first trains on the training range,
     # and together they tile the validation range. A schedule has `week_folds` instead.
-    folds: tuple[Fold, ...]
+    folds: tuple[FoldEdges, ...]
     experiment: Experiment
     weather: list[WeatherRuns]
 
@@ -88,13 +88,13 @@ class Table:
         """As the models see it. The set `auto` itself has every candidate, beside its first baseline."""
         if self.recipe.schedule:
             keys = [name for name in ("site", "issue_time", "time", "split", "target") if name in self.frame]
-            posed = pose(self.inputs, self.candidates, {FORMULATION: self.first_formulation})
-            return self.frame[[*keys, *posed.inputs]]
+            view = view_for(self.inputs, self.candidates, {FORMULATION: self.first_formulation})
+            return self.frame[[*keys, *view.inputs]]
         frame = self.frame.drop(columns="naive")
         if self.candidates:
-            posed = pose(self.inputs, self.candidates, {FORMULATION: self.first_formulation})
-            frame.insert(3, "baseline", frame[posed.baseline].astype(float) if posed.baseline else 0.0)
-            return frame if self.input_set == AUTO else frame[[*frame.columns[:4], *posed.inputs]]
+            view = view_for(self.inputs, self.candidates, {FORMULATION: self.first_formulation})
+            frame.insert(3, "baseline", frame[view.baseline].astype(float) if view.baseline else 0.0)
+            return frame if self.input_set == AUTO else frame[[*frame.columns[:4], *view.inputs]]
         return frame
 
 
@@ -121,7 +121,7 @@ def build_table(experiment: Experiment, *, to_tune: bool = True) -> Table:
         frame, candidates = scheduled_rows(learned, count, log)
         _check_groups(recipe.input_set, candidates)
         inputs, series = tuple(candidates), joined_sites(learned.series)
-        folds: tuple[Fold, ...] = ()
+        folds: tuple[FoldEdges, ...] = ()
     else:
         frame, candidates = usable_rows(learned, log)
         recipe, frame = _with_fitted_inputs(recipe, frame, candidates)
@@ -151,7 +151,7 @@ def _with_fitted_inputs(
 
 def _with_folds(
     frame: pd.DataFrame, slots: pd.DatetimeIndex, recipe: Recipe, log: Log
-) -> tuple[pd.DataFrame, tuple[Fold, ...]]:
+) -> tuple[pd.DataFrame, tuple[FoldEdges, ...]]:
     if not recipe.split.shuffle:
         places = slots.searchsorted(frame["time"])
         return frame, rolling_folds(frame["split"], places, recipe.steps_back, recipe.split.folds)

@@ -173,5 +173,5 @@ def _row(row: Reported) -> dict[str, Any]:
         return row.scores
     training = {"train_seconds": row.train_seconds, "cpu_seconds": row.cpu_seconds, "engine": row.engine}
     params = dict(row.params)
-    posed = {FORMULATION: params.pop(FORMULATION)} if FORMULATION in params else {}
-    return {**row.scores, **posed, "params": params, **training}
+    formulation = {FORMULATION: params.pop(FORMULATION)} if FORMULATION in params else {}
+    return {**row.scores, **formulation, "params": params, **training}

@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import AwareDatetime, BaseModel, Field
 
 from tuner.core.fits import Params
-from tuner.data.formulations import pose
+from tuner.data.formulations import view_for
 from tuner.data.recipe import Recipe
 from tuner.data.settings import InputSet
 from tuner.families import get_family
@@ -44,10 +44,10 @@ class MemberCard(BaseModel):
     @classmethod
     def recorded(cls, ledger: Ledger, study: Study, params: Params) -> Self:
         description, document = ledger.preparation(study.design.table)
-        posed = pose(description["inputs"], description.get("candidates"), params)
+        view = view_for(description["inputs"], description.get("candidates"), params)
         recipe, ranges = Recipe.model_validate(document), description["ranges"]
         if recipe.auto:
-            recipe = recipe.model_copy(update={"auto": recipe.auto.only_for(posed)}).trimmed()
+            recipe = recipe.model_copy(update={"auto": recipe.auto.only_for(view)}).trimmed()
         seen = [
             datetime.fromisoformat(ranges[name][end])
             for name in {"train", "validation"} & ranges.keys()
@@ -62,8 +62,8 @@ class MemberCard(BaseModel):
             versions=study.provenance["versions"],
             seen_from=min(seen),
             seen_until=max(seen) + recipe.table_step if recipe.split.shuffle else ranges["test"]["start"],
-            inputs=posed.inputs,
-            baseline=posed.baseline,
+            inputs=view.inputs,
+            baseline=view.baseline,
             recipe=recipe,
             other_sets=description.get("other_sets", ()),
             is_pooled=study.is_pooled,

@@ -10,8 +10,8 @@ import pandas as pd
 
 from tuner.data.reading.turbines import TOTAL_SITE
 from tuner.errors import InputError
-from tuner.serving.forecaster import part_of
-from tuner.serving.part import Request
+from tuner.serving.forecaster import predictor_of
+from tuner.serving.predictor import Request
 from tuner.serving.saved import SavedModel
 from tuner.serving.versions import saved_model, served_of, versions_of
 from tuner.store.ledger import Ledger
@@ -54,7 +54,7 @@ def rate(challenger: SavedModel, served: SavedModel, request: Request) -> Rating
 
 def _errors(saved: SavedModel, request: Request) -> pd.Series:
     """Of the model's own forecasts, which no status hides."""
-    rows = part_of(saved).predict(replace(request, note=_unheard, warn=_unheard), ())
+    rows = predictor_of(saved).predict(replace(request, note=_unheard, warn=_unheard), ())
     if "site" in rows:
         rows = rows[rows["site"] != TOTAL_SITE]
     rows = rows[~rows["status"].isin(["stopped", "outage"])]

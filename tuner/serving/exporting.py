@@ -8,8 +8,8 @@ from tuner.errors import InputError
 from tuner.serving.card import Card
 from tuner.serving.finding import find_version
 from tuner.serving.folders import add_version, check_free
-from tuner.serving.forecaster import part_of, refuse_future_values
-from tuner.serving.part import Notice
+from tuner.serving.forecaster import predictor_of, refuse_future_values
+from tuner.serving.predictor import Notice
 from tuner.serving.retraining import stored_rows
 from tuner.serving.versions import saved_model
 from tuner.store.ledger import Ledger
@@ -25,8 +25,8 @@ def export_model(
         with _blaming(out):
             check_free(out, saved.card.name or saved.card.id)
         if refit:
-            part = part_of(saved)
-            saved = part.retrained(stored_rows(ledger, version, part))
+            predictor = predictor_of(saved)
+            saved = predictor.retrained(stored_rows(ledger, version, predictor))
     with _blaming(out):
         add_version(out, saved)
     return saved.card

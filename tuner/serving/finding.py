@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from tuner.errors import InputError, suggestion
-from tuner.serving.part import Notice
+from tuner.serving.predictor import Notice
 from tuner.serving.saved import CARD, SavedModel
 from tuner.serving.versions import saved_model, served_of, versions_of
 from tuner.store import database

@@ -16,8 +16,8 @@ from tuner.errors import InputError
 from tuner.serving.card import Card
 from tuner.serving.horizons import FixedHorizons
 from tuner.serving.intervals.quantiles import DEFAULT_QUANTILES, quantile_name
-from tuner.serving.part import Notice, Part, Request
 from tuner.serving.planned import with_outages
+from tuner.serving.predictor import Notice, Predictor, Request
 from tuner.serving.saved import SavedModel
 from tuner.serving.schedules.forecasts import ScheduledForecasts
 from tuner.serving.scoring import Score
@@ -44,7 +44,7 @@ class Forecaster:
     ) -> None:
         refuse_future_values(saved.card)
         self.card, self.members, self._note, self._warn = saved.card, saved.card.members, note, warn
-        self._part, self._after_first_forecast = part_of(saved), after_first_forecast
+        self._predictor, self._after_first_forecast = predictor_of(saved), after_first_forecast
         recipe = self.card.first_member.recipe
         if any(member.recipe.is_estimate for member in self.members.values()):
             warn("This model estimates from readings of the same moment. It does not forecast.")
@@ -74,7 +74,7 @@ class Forecaster:
         recipe = self.card.first_member.recipe
         local = clock_named(timezone or recipe.timezone or "UTC")
         request = replace(request_for(data, known, outages, self._note, self._warn), at=_moment(at, local))
-        forecasts = request.asked_for(self._part.predict(request, levels))
+        forecasts = request.asked_for(self._predictor.predict(request, levels))
         if forecasts.empty:
             raise InputError(
                 f"--at {at}: the data begins too late for a forecast then. Export an earlier period."
@@ -89,12 +89,12 @@ class Forecaster:
         self, data: Exports, known: Exports = (), *, outages: Exports = (), include_seen: bool = False
     ) -> Score:
         """Errors beside naive's. The period that trained or chose the model serves only as history."""
-        return self._part.score(request_for(data, known, outages, self._note, self._warn), include_seen)
+        return self._predictor.score(request_for(data, known, outages, self._note, self._warn), include_seen)
 
     def _levels(self, quantiles: Iterable[float | str] | None) -> Sequence[float]:
         if quantiles is None:
-            return DEFAULT_QUANTILES if self._part.has_quantiles else ()
-        if (levels := checked_levels(quantiles)) and not self._part.has_quantiles:
+            return DEFAULT_QUANTILES if self._predictor.has_quantiles else ()
+        if (levels := checked_levels(quantiles)) and not self._predictor.has_quantiles:
             raise InputError(
                 f"The {self.card.title} was stored without intervals, so it has no quantiles. Repeat its "
                 "tuner tune command, which adds them to a new version without training, and take that "
@@ -103,7 +103,7 @@ class Forecaster:
         return levels
 
 
-def part_of(saved: SavedModel) -> Part:
+def predictor_of(saved: SavedModel) -> Predictor:
     return ScheduledForecasts(saved) if saved.card.schedule else FixedHorizons(saved)
 
 

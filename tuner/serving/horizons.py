@@ -15,7 +15,7 @@ from tuner.serving.card import HorizonCard, MemberCard
 from tuner.serving.intervals.quantiles import DEFAULT_QUANTILES, Conditions, Grid, quantile_name, within_range
 from tuner.serving.likeness import Mask, Profile, measurements
 from tuner.serving.members import LoadedMember, Output, is_normal, new_rows, trained_again, training_frame
-from tuner.serving.part import Request, TrainingRows
+from tuner.serving.predictor import Request, TrainingRows
 from tuner.serving.preparing import prepare
 from tuner.serving.saved import SavedModel
 from tuner.serving.scoring import OWN, Drift, Score, combined, error_drift, score, status_drift
@@ -26,7 +26,7 @@ LATE_RUN_HOURS = 1  # beyond the oldest run of training
 
 
 class FixedHorizons:
-    """The `Part` that forecasts every step from the latest measurements, at one or more horizons."""
+    """The `Predictor` that forecasts every step from the latest measurements, at one or more horizons."""
 
     def __init__(self, saved: SavedModel) -> None:
         card = self._card = saved.card

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from tuner.errors import InputError
 from tuner.serving.finding import Wanted, find_name, folder_named
 from tuner.serving.folders import FolderVersion, folder_versions, serve_in_folder
-from tuner.serving.part import Notice
+from tuner.serving.predictor import Notice
 from tuner.serving.saved import SavedModel
 from tuner.serving.versions import saved_model, versions_of
 from tuner.store.ledger import Ledger

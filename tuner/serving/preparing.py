@@ -13,7 +13,7 @@ from tuner.data.log import listed
 from tuner.data.reading.headers import MissingColumn
 from tuner.data.recipe import Prepared, Recipe, apply_recipe, inputs_of
 from tuner.errors import InputError
-from tuner.serving.part import Request
+from tuner.serving.predictor import Request
 
 _ONLY_FOR_INPUTS = {"horizon", "input_set", "inputs", "auto", "weather_inputs", "scalers", "naive_curve"}
 _TUNING_OPTION = re.compile(r" --(?!known[ .,])[a-z]")

@@ -12,8 +12,8 @@ from tuner.errors import InputError
 from tuner.serving.challenge import Rating, rate, verdict
 from tuner.serving.finding import Wanted, find_name, folder_named
 from tuner.serving.folders import add_version, folder_versions
-from tuner.serving.forecaster import part_of, refuse_future_values
-from tuner.serving.part import Part, Request, TrainingRows
+from tuner.serving.forecaster import predictor_of, refuse_future_values
+from tuner.serving.predictor import Predictor, Request, TrainingRows
 from tuner.serving.saved import SavedModel
 from tuner.serving.versions import saved_model, served_of, versions_of
 from tuner.store.ledger import Ledger
@@ -46,13 +46,13 @@ def retrain(wanted: Wanted, store: Path, request: Request) -> Retrained:
     return Retrained(name, version.number, version.served, version.rating)
 
 
-def stored_rows(ledger: Ledger, version: Version, part: Part) -> TrainingRows:
+def stored_rows(ledger: Ledger, version: Version, predictor: Predictor) -> TrainingRows:
     """Those of its study, and those that each retraining up to it added."""
     versions, added = Versions(ledger), []
     while version.parent:
         added.append(versions.rows(version))
         version = versions.of(version.name)[version.parent - 1]
-    return _joined(part.stored_rows(ledger), *reversed(added))
+    return _joined(predictor.stored_rows(ledger), *reversed(added))
 
 
 def _next_version(ledger: Ledger, name: str, request: Request) -> Version:
@@ -61,8 +61,8 @@ def _next_version(ledger: Ledger, name: str, request: Request) -> Version:
     served = served_of(versions)
     saved = saved_model(ledger, served)
     refuse_future_values(saved.card)
-    part = part_of(saved)
-    given = part.training_rows(request)
+    predictor = predictor_of(saved)
+    given = predictor.training_rows(request)
     until = max(_last_time(given), pd.Timestamp(served.data_until))
     if served.parent and until == served.data_until:
         request.note("The data has no newer rows, so nothing was trained.")
@@ -76,7 +76,7 @@ def _next_version(ledger: Ledger, name: str, request: Request) -> Version:
         return same[0]
     earlier = {
         each: request.without_outages(rows, saved.card.first_member.recipe)
-        for each, rows in stored_rows(ledger, served, part).items()
+        for each, rows in stored_rows(ledger, served, predictor).items()
     }
     challenger, rating = _challenge(saved, _joined(earlier, new), pd.Timestamp(served.data_until), request)
     with ledger.lock("versions"):
@@ -94,7 +94,7 @@ def _retrain_folder(folder: Path, request: Request) -> Retrained:
     served = next(each.number for each in versions if each.served)
     saved = replace(saved, card=saved.card.model_copy(update={"version": served}))
     seen_until = pd.Timestamp(saved.card.first_member.seen_until)
-    challenger, rating = _challenge(saved, part_of(saved).training_rows(request), seen_until, request)
+    challenger, rating = _challenge(saved, predictor_of(saved).training_rows(request), seen_until, request)
     number = versions[-1].number + 1
     challenger = replace(challenger, card=challenger.card.model_copy(update={"version": number}))
     try:
@@ -116,7 +116,9 @@ def _challenge(
             f"{new_after:%Y-%m-%d %H:%M} UTC, where the model's data ends. Give a later export."
         )
     cut = max(times.quantile(1 - HELD_BACK_SHARE, interpolation="lower"), times.max() - HELD_BACK_AT_MOST)
-    challenger = part_of(served).retrained({key: each[each["time"] <= cut] for key, each in rows.items()})
+    challenger = predictor_of(served).retrained(
+        {key: each[each["time"] <= cut] for key, each in rows.items()}
+    )
     return challenger, rate(challenger, served, request)
 
 

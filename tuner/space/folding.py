@@ -35,7 +35,7 @@ class Candidate:
 
 
 @dataclass
-class _Group:
+class _Equivalents:
     """Settings of the coupled parameters that train the same model."""
 
     is_prefix: bool
@@ -70,13 +70,13 @@ class Space:
             coupled = {name: _ends(self.axes[name]) for name in coupled}
 
         self._any_free = {name: each[0] for name, each in self._free.items()}
-        self._groups: dict[str, _Group] = {}
+        self._groups: dict[str, _Equivalents] = {}
         notes: dict[str, None] = {}
         for setting in _product(coupled):
             point = self._any_free | setting
             notes |= {f"{each.name} {each.reason}": None for each in family.inert(point)}
             params = family.effective(point)
-            self._groups.setdefault(identity(params), _Group(family.is_prefix(params))).settings.append(
+            self._groups.setdefault(identity(params), _Equivalents(family.is_prefix(params))).settings.append(
                 setting
             )
         # What tells one fit from another: the axes, and the tree count where a longer run cannot answer it.

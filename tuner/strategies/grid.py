@@ -9,7 +9,7 @@ from tuner.strategies.random import Random
 MAX_FITS = 1_000_000
 
 
-class Grid(Random):
+class WholeGrid(Random):
     exhaustive = True
 
     def __init__(self, space: Space, seed: int, metric: Metric = "rmse") -> None:
@@ -26,4 +26,4 @@ class Grid(Random):
         super().__init__(space, seed, metric)
 
 
-PLUGIN = Grid
+PLUGIN = WholeGrid

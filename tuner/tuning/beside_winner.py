@@ -9,7 +9,7 @@ from tuner.core.fits import Params, own_params
 from tuner.core.options import MAX_SEED
 from tuner.store.records import Reported
 from tuner.tuning.plan import Plan
-from tuner.tuning.refitting import Refitter, posed_as
+from tuner.tuning.refitting import Refitter, formulation_of
 
 # The library that an engine of ours stands in for takes minutes per model, so only its first trees are timed.
 REFERENCE_TREES = 3
@@ -19,9 +19,11 @@ DEFAULT_COUNTS = (10, 20, 30, 50, 100, 200, 400)
 
 def rows_beside(winner: Reported, plan: Plan, refitter: Refitter) -> list[Reported]:
     design, space = refitter.study.design, plan.space
-    posed = posed_as(winner.params)
-    default = posed | plan.defaults
-    wanted = {name: (posed | params, design.seed) for name, params in (plan.named_settings or {}).items()}
+    formulation = formulation_of(winner.params)
+    default = formulation | plan.defaults
+    wanted = {
+        name: (formulation | params, design.seed) for name, params in (plan.named_settings or {}).items()
+    }
     for offset in range(1, plan.table.experiment.seeds):
         seed = (design.seed + offset) % (MAX_SEED + 1)
         wanted |= {f"default_seed_{seed}": (default, seed), f"tuned_seed_{seed}": (winner.params, seed)}

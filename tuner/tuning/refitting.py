@@ -34,7 +34,7 @@ class Refitter:
 
         def with_default(params: Params) -> list[Reported]:
             return self.rows(
-                {"default": (posed_as(params) | defaults, design.seed), "tuned": (params, design.seed)}
+                {"default": (formulation_of(params) | defaults, design.seed), "tuned": (params, design.seed)}
             )
 
         default, tuned = with_default(leaders[0].best_params(design))
@@ -82,7 +82,7 @@ class Refitter:
             self.ledger.add_refit(self.study.id, key, result, waited)
 
 
-def posed_as(winner: Params) -> Params:
+def formulation_of(winner: Params) -> Params:
     """The winner's formulation, if it has one: what stands beside it gets the same."""
     return {name: value for name, value in winner.items() if name == VIEW}
 

@@ -13,7 +13,7 @@ from tuner.report.summary import BudgetUse, Summary, served_fact, summarise
 from tuner.search.engine import ScoreViews, holding, search, up_to_date
 from tuner.search.progress import Observer
 from tuner.serving.challenge import offer_winner
-from tuner.serving.part import Request
+from tuner.serving.predictor import Request
 from tuner.serving.replaying import can_replay, served_scores
 from tuner.serving.saved import SavedModel
 from tuner.serving.versions import can_forecast

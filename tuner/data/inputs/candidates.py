@@ -54,11 +54,11 @@ class AutoInputs(Settings):
         series = (name for fleet in self.fleets for name in fleet)
         return [name.removeprefix(FURTHER) for name in series if name.startswith(FURTHER)]
 
-    def only_for(self, posed: View) -> Self:
+    def only_for(self, view: View) -> Self:
         """Without the turbines and the history that one model has no use for."""
-        if posed.baseline == LINEAR:
+        if view.baseline == LINEAR:
             return self
-        names = " ".join(posed.inputs)
+        names = " ".join(view.inputs)
         windows = tuple(each for each in self.windows if re.search(rf"_(mean|std){each}\(", names))
         fleets = self.fleets if "_above_fleet(" in names else ()
         return self.model_copy(update={"windows": windows, "fleets": fleets, "linear": None})

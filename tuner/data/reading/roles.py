@@ -4,7 +4,7 @@ from tuner.data.log import listed
 from tuner.data.reading.headers import ROLE_WORDS, find_header, suggests
 from tuner.data.reading.layout import Sheet
 from tuner.data.reading.stamps import JOIN, time_candidates, time_headers
-from tuner.data.settings import Columns
+from tuner.data.settings import Roles
 from tuner.errors import InputError
 
 REQUIRED = ("time", "target")
@@ -17,7 +17,7 @@ OPTIONS = {
 }
 
 
-def choose_columns(sheet: Sheet, declared: Columns) -> dict[str, str]:
+def choose_columns(sheet: Sheet, declared: Roles) -> dict[str, str]:
     """The header for each role that the file has: as declared, or else the one that fits."""
     wanted = declared.model_dump(exclude_none=True)
     chosen = {
@@ -50,9 +50,9 @@ def choose_columns(sheet: Sheet, declared: Columns) -> dict[str, str]:
     return {role: chosen[role] for role in ROLE_WORDS if role in chosen}
 
 
-def settled(columns: dict[str, str]) -> Columns:
-    """Columns that leave nothing to be recognised."""
-    return Columns(**{role: columns.get(role, "none") for role in Columns.model_fields})
+def settled(columns: dict[str, str]) -> Roles:
+    """Roles that leave nothing to be recognised."""
+    return Roles(**{role: columns.get(role, "none") for role in Roles.model_fields})
 
 
 def _fitting(sheet: Sheet, free: list[str], role: str) -> list[str]:

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from tuner.core.metrics import Vector
-from tuner.data.formulations import pose
+from tuner.data.formulations import view_for
 from tuner.report import canvas
 from tuner.report.canvas import GREY, INK, Panel
 from tuner.report.diagnostics.scores import ratio
@@ -131,7 +131,7 @@ def _rises(evidence: Evidence, name: str, records: list[dict[str, Any]], color: 
 def collinearity(evidence: Evidence) -> Section:
     search = evidence.by_winner[0]
     about = search.description
-    inputs = pose(about["inputs"], about.get("candidates"), search.models["tuned"].row.params).inputs
+    inputs = view_for(about["inputs"], about.get("candidates"), search.models["tuned"].row.params).inputs
     factors = inflation(_training_inputs(search, [*inputs]))
     records = [
         {"input": inputs[place], "vif": factors[place], "remark": _remark(factors[place])}

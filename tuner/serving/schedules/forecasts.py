@@ -1,4 +1,4 @@
-"""The part of a saved model that forecasts a schedule, and its training on newer rows."""
+"""Forecast a schedule with a saved model, and train that on newer rows."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -17,7 +17,7 @@ from tuner.data.split import SCHEDULE_FOLDS, fold_numbers
 from tuner.errors import InputError
 from tuner.families import get_family
 from tuner.serving.likeness import refuse_other_schedule_units
-from tuner.serving.part import Request, TrainingRows
+from tuner.serving.predictor import Request, TrainingRows
 from tuner.serving.preparing import applied
 from tuner.serving.saved import SavedModel
 from tuner.serving.schedules.calibration import Calibration, in_units
@@ -39,7 +39,7 @@ WHY_NOT_THE_MODEL = {
 
 
 class ScheduledForecasts:
-    """The `Part` that forecasts a span of steps for each site, at set times of day."""
+    """The `Predictor` that forecasts a span of steps for each site, at set times of day."""
 
     has_quantiles = True
 

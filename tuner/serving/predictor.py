@@ -1,4 +1,4 @@
-"""What a `Forecaster` asks of the part of a saved model that makes the forecasts."""
+"""What a `Forecaster` asks of a saved model, whether that forecasts fixed horizons or a schedule."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -16,7 +16,8 @@ from tuner.serving.scoring import Score
 from tuner.store.ledger import Ledger
 
 Notice = Callable[[str], None]
-TrainingRows = dict[str, pd.DataFrame]  # under keys of the part's choice. Each row has a `time` and a target
+# Under keys that the predictor chooses. Each row has a `time` and a target.
+TrainingRows = dict[str, pd.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Request:
                 tell(re.sub(r"; --.*", ".", notice))
 
 
-class Part(Protocol):
+class Predictor(Protocol):
     @property
     def has_quantiles(self) -> bool: ...
 
