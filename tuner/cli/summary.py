@@ -95,8 +95,7 @@ def print_comparison(compared: ComparisonSummary) -> None:
             _print_intervals(mixture.scores, summaries[0])
             _print_served("the blend", mixture.served)
             _say_if_behind("The blend", mixture.scores, summaries[0])
-    if (blend := compared.blend) and summaries[0].study.design.input_set != GIVEN:
-        name = compared.serves_as or blend.id
+    if (name := compared.blend_name) and summaries[0].study.design.input_set != GIVEN:
         files = "--data FILE --known FILE --at now" if summaries[0].schedule else "--data FILE"
         results.print(f"\nForecast with the blend: tuner predict {shlex.quote(name)} {files}", soft_wrap=True)
         if summaries[0].schedule:

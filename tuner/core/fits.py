@@ -4,10 +4,10 @@ import hashlib
 import json
 import math
 import pickle
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -198,6 +198,13 @@ class Trained:
     cpu_seconds: float
     engine: str
     host: str
+
+    @classmethod
+    def of_folds(cls, folds: Sequence[Self], forecasts: Vector, model: bytes) -> Self:
+        """With the time that all of them took."""
+        seconds = sum(each.seconds for each in folds)
+        cpu_seconds = sum(each.cpu_seconds for each in folds)
+        return cls(forecasts, model, seconds, cpu_seconds, folds[-1].engine, folds[-1].host)
 
 
 def at_counts(curve: Curve, counts: tuple[int, ...]) -> Curve:

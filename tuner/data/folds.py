@@ -1,24 +1,23 @@
 """From a table to the problem that a search gets."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tuner.core.fits import Matrix
+from tuner.core.metrics import Metric
 from tuner.core.problem import Fold, Objective, Problem
 from tuner.data.formulations import Candidates, view_of
-from tuner.data.table import Table
+from tuner.data.given import AnyTable
+from tuner.data.split import FoldEdges
 
 
 def matrix(frame: pd.DataFrame, inputs: Sequence[str]) -> Matrix:
     return np.ascontiguousarray(frame[list(inputs)], np.float32)
-
-
-def rolling(folds: Sequence[Sequence[int]]) -> tuple[Fold, ...]:
-    """From each fold's end of training, and the start and end of its validation rows."""
-    return tuple(Fold(slice(end), slice(start, stop)) for end, start, stop in folds)
 
 
 def frame_problem(
@@ -34,8 +33,17 @@ def frame_problem(
     return Problem(x, y, folds, names, objective=objective or Objective(), views=views)
 
 
-def problem_of(table: Table) -> Problem:
-    """All that a search may see, which leaves out the test range."""
-    seen = table.frame[table.frame["split"] != "test"]
-    objective = Objective(table.experiment.metric.removeprefix("n"))
-    return frame_problem(seen, table.inputs, rolling(table.folds), table.candidates, objective)
+def rolling_problem(
+    frame: pd.DataFrame, description: Mapping[str, Any], edges: Sequence[FoldEdges], metric: Metric
+) -> Problem:
+    """All that a search may see of a table, which leaves out the test range."""
+    seen = frame[frame["split"] != "test"]
+    folds = tuple(Fold(slice(train_stop), slice(start, stop)) for train_stop, start, stop in edges)
+    baseline = description.get("baseline")  # only a table that the user made names one
+    columns = [*description["inputs"], baseline] if baseline else description["inputs"]
+    problem = frame_problem(seen, columns, folds, description.get("candidates"), Objective(metric))
+    return replace(problem, baseline=baseline)
+
+
+def problem_of(table: AnyTable) -> Problem:
+    return rolling_problem(table.frame, table.description, table.folds, table.experiment.curve_metric)

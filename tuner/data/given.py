@@ -38,6 +38,11 @@ class GivenTable:
     candidates = None
     uses_future_values = False
 
+    @property
+    def stored_recipe(self) -> dict[str, Any]:
+        """All that was settled beyond its rows."""
+        return {"normaliser": self.normaliser, "baseline": self.description["baseline"]}
+
     def refuse_empty_inputs(self, model: str) -> None:
         if gaps := [name for name in self.inputs if self.frame[name].isna().any()]:
             raise InputError(

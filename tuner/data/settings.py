@@ -335,6 +335,11 @@ class Experiment(Preparation):
         return self.set or next(iter(self.sets), AUTO)
 
     @property
+    def curve_metric(self) -> str:
+        """The column of a fit's curve that a search minimises. Curves are not normalised."""
+        return self.metric.removeprefix("n")
+
+    @property
     def is_formulated(self) -> bool:
         """Whether the set is `auto` or one of its formulations."""
         return self.input_set not in self.sets

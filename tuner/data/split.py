@@ -140,6 +140,11 @@ def rolling_folds(split: pd.Series, slots: np.ndarray, steps_back: int, count: i
     )
 
 
+def schedule_folds(split: Split) -> int:
+    """How many a schedule has. It needs several, since it validates on its training range."""
+    return split.folds if split.folds > 1 else SCHEDULE_FOLDS
+
+
 def fold_numbers(issue_times: pd.Series, first_test_issue: datetime, count: int) -> np.ndarray:
     """Whole weeks are dealt to the folds in turn, so that each has every season. A short history has less."""
     block = min(WEEK, (first_test_issue - issue_times.min()) / count)

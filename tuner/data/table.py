@@ -11,13 +11,12 @@ from tuner.data.durations import MONTH
 from tuner.data.experiment import load_experiment, located
 from tuner.data.formulations import (
     AUTO,
-    FORMULATION,
     LINEAR,
     WEATHER,
     Candidates,
     Formulation,
     groups_of,
-    view_for,
+    view_of,
 )
 from tuner.data.inputs.auto import linear_baseline
 from tuner.data.inputs.candidates import linear_forecast
@@ -28,7 +27,7 @@ from tuner.data.options import DataOptions
 from tuner.data.recipe import Recipe, joined_sites
 from tuner.data.rows import scheduled_rows, usable_rows
 from tuner.data.settings import Experiment
-from tuner.data.split import RANGES, SCHEDULE_FOLDS, FoldEdges, rolling_folds
+from tuner.data.split import RANGES, FoldEdges, rolling_folds, schedule_folds
 from tuner.data.weather.runs import WeatherRuns
 from tuner.errors import InputError
 
@@ -62,6 +61,10 @@ class Table:
         return self.recipe.normaliser
 
     @property
+    def stored_recipe(self) -> dict[str, Any]:
+        return self.recipe.model_dump(mode="json")
+
+    @property
     def source(self) -> str:
         return str(self.description["source"])
 
@@ -86,16 +89,16 @@ class Table:
 
     def exported(self) -> pd.DataFrame:
         """As the models see it. The set `auto` itself has every candidate, beside its first baseline."""
+        if not self.candidates:
+            return self.frame.drop(columns="naive")
+        view = view_of(self.inputs, self.candidates, self.first_formulation)
         if self.recipe.schedule:
-            keys = [name for name in ("site", "issue_time", "time", "split", "target") if name in self.frame]
-            view = view_for(self.inputs, self.candidates, {FORMULATION: self.first_formulation})
-            return self.frame[[*keys, *view.inputs]]
+            return self.frame.filter(["site", "issue_time", "time", "split", "target", *view.inputs])
         frame = self.frame.drop(columns="naive")
-        if self.candidates:
-            view = view_for(self.inputs, self.candidates, {FORMULATION: self.first_formulation})
-            frame.insert(3, "baseline", frame[view.baseline].astype(float) if view.baseline else 0.0)
-            return frame if self.input_set == AUTO else frame[[*frame.columns[:4], *view.inputs]]
-        return frame
+        frame.insert(3, "baseline", frame[view.baseline].astype(float) if view.baseline else 0.0)
+        return (
+            frame if self.input_set == AUTO else frame[["time", "split", "target", "baseline", *view.inputs]]
+        )
 
 
 def load_table(options: DataOptions, *, to_tune: bool = True) -> Table:
@@ -117,8 +120,7 @@ def build_table(experiment: Experiment, *, to_tune: bool = True) -> Table:
             raise InputError(log.notices[-1])
     recipe = learned.recipe
     if recipe.schedule:
-        count = recipe.split.folds if recipe.split.folds > 1 else SCHEDULE_FOLDS
-        frame, candidates = scheduled_rows(learned, count, log)
+        frame, candidates = scheduled_rows(learned, schedule_folds(recipe.split), log)
         _check_groups(recipe.input_set, candidates)
         inputs, series = tuple(candidates), joined_sites(learned.series)
         folds: tuple[FoldEdges, ...] = ()

@@ -33,7 +33,7 @@ def gather_searches(ledger: Ledger, studies: Sequence[Study], blend: Blend | Non
     if not (blend and mixture):
         return found
     blended = _blended(ledger, mixture, searches)
-    return replace(found, blend=blended, mixture=mixture, blend_name=_blend_name(ledger, blend))
+    return replace(found, blend=blended, mixture=mixture, blend_name=ledger.blend_name(blend))
 
 
 def gather(ledger: Ledger, studies: Sequence[Study], blend: Blend | None = None) -> Evidence:
@@ -80,12 +80,6 @@ def _searches(ledger: Ledger, studies: Sequence[Study]) -> list[FinishedSearch]:
     return [_search(ledger, study, name) for study, name in zip(studies, _names(studies), strict=True)]
 
 
-def _blend_name(ledger: Ledger, blend: Blend) -> str:
-    """A study of the same name would come first."""
-    is_taken = any(blend.name in (study.id, study.name) for study in ledger.studies())
-    return blend.name if blend.name and not is_taken else blend.id
-
-
 def _store_option(store: Path) -> str:
     if store == DEFAULT_STORE.resolve():
         return ""
@@ -106,7 +100,7 @@ def _references(table: StoredTable, design: Design) -> dict[str, ScoredModel]:
 def _blended(ledger: Ledger, mixture: Mixture, searches: list[FinishedSearch]) -> ScoredModel:
     members, design = mixture.members, searches[0].design
     reused = sum(each.models["tuned"].reused_seconds for each in searches if each.study.id in mixture.studies)
-    parts = [each.weight * trained.forecasts for each in members if (trained := ledger.refit(each.row.refit))]
+    parts = [each.weight * ledger.refit(each.row.refit).forecasts for each in members]
     row = Reported(
         "blend",
         {},
@@ -149,16 +143,23 @@ def _search(ledger: Ledger, study: Study, name: str) -> FinishedSearch:
         reused = _reused_seconds(steps, workers)
         models["tuned"] = ScoredModel(name, row, best.best_error, np.empty(0), study.search_seconds, reused)
     for role, row in rows.items():
-        if trained := ledger.refit(row.refit):
-            error = row.scores[f"val_n{design.metric}"]
-            if role == "tuned":
-                costs = study.search_seconds, _reused_seconds(steps, workers)
-            else:
-                seconds = max((step.search_seconds for step in formulating), default=0)
-                costs = seconds, _reused_seconds(formulating, workers)
-            intervals = ledger.intervals(study.id, row) if role == "tuned" else None
-            served = facts.get(served_fact(row)) if role == "tuned" else None
-            models[role] = ScoredModel(name, row, error, trained.forecasts, *costs, intervals, served)
+        if not row.refit:
+            continue
+        model = ScoredModel(name, row, row.scores[f"val_n{design.metric}"], ledger.refit(row.refit).forecasts)
+        if role == "tuned":
+            models[role] = replace(
+                model,
+                search_seconds=study.search_seconds,
+                reused_seconds=_reused_seconds(steps, workers),
+                intervals=ledger.intervals(study.id, row),
+                served=facts.get(served_fact(row)),
+            )
+        else:
+            models[role] = replace(
+                model,
+                search_seconds=max((step.search_seconds for step in formulating), default=0),
+                reused_seconds=_reused_seconds(formulating, workers),
+            )
     whole = max((fit.curve for _, fit in ledger.fits(best.key)), key=len)
     curve = whole[whole["trees"] <= best.trees]
     description = ledger.preparation(design.table)[0] if design.table else {}

@@ -109,7 +109,7 @@ class ComparisonSummary:
     studies: dict[str, Summary]  # by id
     for_blend: set[str]  # the linear models that were added to those asked for
     blend: "Blend | None"
-    serves_as: str | None  # the blend's name, unless a study has it too
+    blend_name: str | None  # in commands
     report: Path | None
 
     def document(self) -> dict[str, Any]:

@@ -6,10 +6,11 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from tuner.core.budget import Budget
-from tuner.core.fits import Curve, Params, Refit, Trained
+from tuner.core.fits import Curve, Matrix, Params, Refit, Trained
 from tuner.core.options import DEFAULT_PARALLEL
 from tuner.core.problem import Problem
 from tuner.errors import InputError, TunerError
@@ -26,6 +27,7 @@ from tuner.workers import WorkerLost, Workers
 # The error of one quick setting of the model on each of the named views, or infinity where it has none.
 ScoreViews = Callable[[Sequence[str]], list[float]]
 ChooseView = Callable[[ScoreViews], str]
+Settings = Sequence[tuple[Params, int]]  # each with its seed
 
 
 def design_of(problem: Problem, strategy: Strategy, parallel: int = DEFAULT_PARALLEL, **about: Any) -> Design:
@@ -92,11 +94,30 @@ def search(
 
 def refit(problem: Problem, params: Params, seed: int, workers: Workers) -> list[Trained]:
     """For each fold, the estimator trained on its own, and its forecasts of the rows that the fold scores."""
-    tasks = [Refit(params, seed, fold) for fold in range(len(problem.folds))]
-    return [trained for trained, _ in refit_all(tasks, workers)]
+    folds, _ = next(refit_folds(problem, [(params, seed)], workers))
+    return folds
 
 
-def refit_all(tasks: Sequence[Refit], workers: Workers) -> Iterator[tuple[Trained, float]]:
+def refit_folds(
+    problem: Problem, settings: Settings, workers: Workers, x_of_last: Matrix | None = None
+) -> Iterator[tuple[list[Trained], float]]:
+    """For each setting, what `refit` gives and the seconds that it was waited for.
+
+    The last fold's model forecasts `x_of_last` in place of the rows that it scores.
+    """
+    count = len(problem.folds)
+    tasks = [
+        Refit(params, seed, fold, x_of_last if fold == count - 1 else None)
+        for params, seed in settings
+        for fold in range(count)
+    ]
+    results = _refit_all(tasks, workers)
+    for _ in settings:
+        folds, waits = zip(*islice(results, count), strict=True)
+        yield list(folds), sum(waits)
+
+
+def _refit_all(tasks: Sequence[Refit], workers: Workers) -> Iterator[tuple[Trained, float]]:
     """All at once. The results come in the tasks' order, each with the seconds that it was waited for."""
     for task, future in [(task, workers.submit(task)) for task in tasks]:
         began = time.perf_counter()

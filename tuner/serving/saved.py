@@ -41,7 +41,6 @@ class SavedModel:
         rated = ledger.intervals(study.id, row) or {}
         members = {study.id: MemberCard.recorded(ledger, study, row.params)}
         trained = ledger.refit(row.refit)
-        assert trained is not None
         if members[study.id].recipe.schedule:
             scores = row.scores | rated["scores"]
             schedule = ScheduleCard(
@@ -66,7 +65,6 @@ class SavedModel:
             for each in mixture.members:
                 members[each.study] = MemberCard.recorded(ledger, ledger.study(each.study), each.row.params)
                 trained = ledger.refit(each.row.refit)
-                assert trained is not None
                 estimators[each.study] = trained.model
                 shares.append(each.weight * trained.forecasts)
             weights = {each.study: each.weight for each in mixture.members}

@@ -94,6 +94,10 @@ def error_drift(normal: pd.Series, study_scores: Mapping[str, float]) -> list[st
     return found
 
 
+def status_shares(forecasts: pd.DataFrame) -> pd.Series:
+    return 100 * forecasts["status"].value_counts(normalize=True).reindex(STATUSES, fill_value=0)
+
+
 def status_drift(shares: pd.Series) -> list[str]:
     meanings = {
         "out_of_range": "lie outside the model's training range",
@@ -132,7 +136,7 @@ def score(forecasts: pd.DataFrame, card: MemberCard, levels: Sequence[float], in
         end=rows["time"].iloc[-1],
         slots=len(rows),
         slots_seen=int(seen.sum()),
-        shares=100 * rows["status"].value_counts(normalize=True).reindex(STATUSES, fill_value=0),
+        shares=status_shares(rows),
         errors=pd.DataFrame(list(rated.values()), pd.Index(rated), rated["measured"]),
     )
 

@@ -265,6 +265,11 @@ class Ledger(Trainings):
 
         return [Blend.model_validate_json(record) for (record,) in rows]
 
+    def blend_name(self, blend: "Blend") -> str:
+        """What commands find it by. A study of the same name would come first."""
+        is_taken = any(blend.name in (study.id, study.name) for study in self.studies())
+        return blend.name if blend.name and not is_taken else blend.id
+
     def served_blend(self, name: str) -> str | None:
         """The blend that a name has settled on. Up to format 2, `blends` itself said that."""
         row = self._db.execute(

@@ -129,15 +129,15 @@ class Trainings(Database):
         row = self._db.execute(query, [key]).fetchone()
         return bool(row) and checksum(row[0]) == row["sha256"]
 
-    def refit(self, key: str | None) -> Trained | None:
-        row = self._db.execute("SELECT * FROM refits WHERE key = ?", [key]).fetchone()
-        if row is None:
-            return None
-        if not self.has_refit(row["key"]):
+    def refit(self, key: str | None) -> Trained:
+        """`key` is that of a reported row. A reference has none, and must not be asked for."""
+        assert key
+        if not self.has_refit(key):
             raise InputError(
                 f"A trained model has changed in {self.path}, so its checksum fails. Repeat its study's "
                 "command, which trains it again."
             )
+        row = self._db.execute("SELECT * FROM refits WHERE key = ?", [key]).fetchone()
         forecasts = np.frombuffer(row["forecasts"], "<f8")
         return Trained(
             forecasts, row["model"], row["seconds"], row["cpu_seconds"], row["engine"], row["host"]

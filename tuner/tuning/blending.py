@@ -18,7 +18,7 @@ LEAST_WEIGHT = 0.01  # a lighter member would cost its time and change nothing
 def mix(ledger: Ledger, studies: Sequence[Study], table: AnyTable) -> Mixture:
     validation = validation_of(table)
     rows = [ledger.reported(study.id)["tuned"] for study in studies]
-    forecasts = np.column_stack([trained.forecasts for row in rows if (trained := ledger.refit(row.refit))])
+    forecasts = np.column_stack([ledger.refit(row.refit).forecasts for row in rows])
     errors = validation.validation_errors(forecasts)
     weights = simplex_weights(errors)
     kept = np.flatnonzero(weights >= min(LEAST_WEIGHT, weights.max()))

@@ -49,15 +49,14 @@ def compare(plans: list[Plan], options: SearchOptions, observer: Observer) -> Co
         if blend or report:
             with mirroring(studies[-1], options, observer):
                 observer.stage("Writing to MLflow")
-        # A study's name comes before a blend's.
-        is_taken = any(record.name in (each.id, each.name or each.id) for each in ledger.studies())
+        blend_name = ledger.blend_name(blend) if blend else None
     return ComparisonSummary(
         record,
         {summary.study.id: summary for summary in summaries},
         {plan.study_id for plan in plans if plan.is_for_blend},
         blend,
-        serves_as=None if is_taken else record.name,
-        report=report,
+        blend_name,
+        report,
     )
 
 

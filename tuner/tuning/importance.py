@@ -26,9 +26,7 @@ def record_importance(ledger: Ledger, study: Study, table: Table, problem: Probl
     """Sets the fact `importance`, unless it is already of this refit."""
     if ledger.facts(study.id).get("importance", {}).get("refit") == row.refit:
         return
-    trained = ledger.refit(row.refit)
-    assert trained is not None
-    predict = get_family(study.design.model).load(trained.model)
+    predict = get_family(study.design.model).load(ledger.refit(row.refit).model)
     columns, view = table.inputs, problem.view(row.params)
     auto = table.recipe.auto
     linear = auto.linear if auto and view.baseline == LINEAR else None

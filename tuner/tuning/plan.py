@@ -81,7 +81,7 @@ class Plan:
     def stored_table(self) -> StoredTable:
         table = self.table
         series = pd.DataFrame() if isinstance(table, GivenTable) else table.series
-        return StoredTable(table.description, _recipe_document(table), table.frame, series)
+        return StoredTable(table.description, table.stored_recipe, table.frame, series)
 
     def provenance(self) -> dict[str, Any]:
         """What `tuner reproduce` needs, beside the design."""
@@ -115,10 +115,4 @@ def default_budget(table: AnyTable) -> Budget:
 
 def table_digest(table: AnyTable) -> str:
     content = pd.util.hash_pandas_object(table.frame, index=False).to_numpy()
-    return digest(content, table.inputs, _recipe_document(table))
-
-
-def _recipe_document(table: AnyTable) -> dict[str, Any]:
-    if isinstance(table, GivenTable):
-        return {"normaliser": table.normaliser, "baseline": table.description["baseline"]}
-    return table.recipe.model_dump(mode="json")
+    return digest(content, table.inputs, table.stored_recipe)

@@ -66,12 +66,12 @@ class Refitter:
         rows = []
         for role, key in keys.items():
             trained = self.ledger.refit(key)
-            assert trained is not None
             rows.append(Reported(role, wanted[role][0], self.validation.scores(trained.forecasts), key))
         return rows
 
     def add_intervals(self, row: Reported) -> None:
-        if self.ledger.intervals(self.study.id, row) is None and (trained := self.ledger.refit(row.refit)):
+        if self.ledger.intervals(self.study.id, row) is None:
+            trained = self.ledger.refit(row.refit)
             self.ledger.add_intervals(self.study.id, row, *self.validation.intervals(trained.forecasts))
 
     def _train(self, settings: Mapping[str, tuple[Params, int]]) -> None:

@@ -1,19 +1,18 @@
 """How the models of a table are trained and scored: on rolling folds, or for a schedule on folds of weeks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tuner.core.fits import Matrix, Params, Refit, Trained
+from tuner.core.fits import Params, Trained
 from tuner.core.metrics import Vector, errors, percent, scores
-from tuner.core.problem import Objective, Problem
-from tuner.data.folds import frame_problem, matrix, problem_of, rolling
+from tuner.core.problem import Problem
+from tuner.data.folds import matrix, problem_of, rolling_problem
 from tuner.data.formulations import Candidates
 from tuner.data.given import AnyTable, GivenTable
 from tuner.data.reading.turbines import TOTAL_SITE
@@ -21,17 +20,16 @@ from tuner.data.references import references
 from tuner.data.schedule import Schedule
 from tuner.data.table import Table
 from tuner.families import Family
-from tuner.search.engine import refit_all
+from tuner.search.engine import Settings, refit_folds
 from tuner.serving.intervals.fitting import rated_intervals
 from tuner.serving.schedules.calibration import Calibration
 from tuner.serving.schedules.members import FoldModels, SiteFolds, normal_pinball, site_folds
 from tuner.serving.schedules.rows import in_shares
 from tuner.serving.schedules.scores import measures, rated
 from tuner.store.ledger import Ledger, StoredTable
-from tuner.store.records import GIVEN, Study
+from tuner.store.records import Study
 from tuner.workers import Workers
 
-Settings = Sequence[tuple[Params, int]]  # each with its seed
 WEEKLY_PREFIXES = {"train": "val", "test": "test"}  # of the scores in each of a schedule's ranges
 
 
@@ -61,40 +59,30 @@ class Validation(Protocol):
 
 
 def validation_of(table: AnyTable) -> Validation:
-    if isinstance(table, GivenTable):
-        objective = Objective(table.experiment.metric.removeprefix("n"))
-        return RollingValidation(table, _given_problem(table, table.folds, objective), table.normaliser)
-    if not table.recipe.schedule:
+    if isinstance(table, GivenTable) or not table.recipe.schedule:
         return RollingValidation(table, problem_of(table), table.normaliser)
-    experiment = table.experiment
-    metric, is_pooled = experiment.metric.removeprefix("n"), experiment.pooling == "pooled"
-    assert table.candidates
     return WeeklyValidation(
-        in_shares(table.frame), table.candidates, table.recipe.schedule, metric, is_pooled
+        in_shares(table.frame),
+        table.description["candidates"],
+        table.recipe.schedule,
+        table.experiment.curve_metric,
+        is_pooled=table.experiment.pooling == "pooled",
     )
 
 
 def stored_validation(ledger: Ledger, study: Study) -> Validation:
     """As the study had it, from the table that the ledger holds."""
     table, design = ledger.table(study.design.table), study.design
-    inputs, candidates = table.description["inputs"], table.description.get("candidates")
-    if "schedule" in table.description:
-        schedule = Schedule.model_validate(table.recipe["schedule"])
-        rows, is_pooled = in_shares(table.frame), study.provenance["pooling"] == "pooled"
-        return WeeklyValidation(rows, table.description["candidates"], schedule, design.metric, is_pooled)
-    folds = study.provenance["folds"]
-    if design.input_set == GIVEN:
-        return RollingValidation(table, _given_problem(table, folds, Objective()), design.normaliser)
-    problem = frame_problem(table.frame, inputs, rolling(folds), candidates)
-    return RollingValidation(table, problem, design.normaliser)
-
-
-def _given_problem(
-    table: GivenTable | StoredTable, folds: Sequence[Sequence[int]], objective: Objective
-) -> Problem:
-    inputs, baseline = table.description["inputs"], table.description["baseline"]
-    seen, columns = table.frame[table.frame["split"] != "test"], [*inputs, baseline] if baseline else inputs
-    return replace(frame_problem(seen, columns, rolling(folds), objective=objective), baseline=baseline)
+    if "schedule" not in table.description:
+        problem = rolling_problem(table.frame, table.description, study.provenance["folds"], design.metric)
+        return RollingValidation(table, problem, design.normaliser)
+    return WeeklyValidation(
+        in_shares(table.frame),
+        table.description["candidates"],
+        Schedule.model_validate(table.recipe["schedule"]),
+        design.metric,
+        study.is_pooled,
+    )
 
 
 @dataclass(frozen=True)
@@ -106,7 +94,15 @@ class RollingValidation:
     normaliser: float
 
     def train(self, family: Family, settings: Settings, workers: Workers) -> Iterator[tuple[Trained, float]]:
-        return train_alone(self.problem, settings, matrix(self.table.frame, self.problem.inputs), workers)
+        """The last fold's model forecasts the whole table, except the rows that earlier folds score."""
+        problem = self.problem
+        whole_table = matrix(self.table.frame, problem.inputs)
+        for folds, waited in refit_folds(problem, settings, workers, x_of_last=whole_table):
+            *earlier, last = folds
+            forecasts = last.forecasts.copy()
+            for fold, trained in zip(problem.folds, earlier, strict=False):
+                forecasts[: len(problem.y)][fold.scored] = trained.forecasts
+            yield Trained.of_folds(folds, forecasts, last.model), waited
 
     def references(self) -> dict[str, tuple[Params, Vector]]:
         return references(self.table.frame)
@@ -200,26 +196,3 @@ class WeeklyValidation:
             own = measures(rated(made[made["site"] != TOTAL_SITE]))
             found |= {f"{prefix}_{name}": own[name] for name in ("pinball", "coverage", "width")}
         return calibration.model_dump(mode="json"), found
-
-
-def train_alone(
-    problem: Problem, settings: Settings, x: Matrix, workers: Workers
-) -> Iterator[tuple[Trained, float]]:
-    """For each setting and its seed, the last fold's model and the seconds that it was waited for.
-
-    That model forecasts `x`, the whole table, except that every fold forecasts the rows that it scores.
-    """
-    earlier = problem.folds[:-1]
-    tasks = [
-        Refit(params, seed, fold, x if fold == len(earlier) else None)
-        for params, seed in settings
-        for fold in range(len(problem.folds))
-    ]
-    results = refit_all(tasks, workers)
-    for _ in settings:
-        folds, waits = zip(*islice(results, len(problem.folds)), strict=True)
-        forecasts = folds[-1].forecasts.copy()
-        for fold, trained in zip(earlier, folds, strict=False):
-            forecasts[: len(problem.y)][fold.scored] = trained.forecasts
-        seconds, cpu = sum(each.seconds for each in folds), sum(each.cpu_seconds for each in folds)
-        yield replace(folds[-1], forecasts=forecasts, seconds=seconds, cpu_seconds=cpu), sum(waits)

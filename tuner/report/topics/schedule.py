@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from tuner.core.metrics import errors, skill
+from tuner.core.metrics import skill
 from tuner.report import canvas, statistics
 from tuner.report.canvas import BLUE, GREY, INK, ORANGE, Panel, key, panel_of_rows
 from tuner.report.evidence import ScheduleEvidence
@@ -18,7 +18,7 @@ from tuner.report.sections import SCHEDULE_COLUMNS, Finding, Record, ReportTable
 from tuner.report.statistics import Difference, Losses
 from tuner.report.text import counted, period, relative
 from tuner.report.topics.significance import draw_gains
-from tuner.serving.schedules.scores import measures
+from tuner.serving.schedules.scores import errors_of, measures
 from tuner.store.records import Reported
 
 # By the column of the forecasts.
@@ -96,9 +96,9 @@ def _scores(name: str, title: str, rows: pd.DataFrame, against: dict[str, Differ
     for column in ("forecast", *_others(rows)):
         own = rows.dropna(subset=column)
         record: Record = {"model": NAMES[column], "rows": len(own)}
-        record |= {f"test_{name}": value for name, value in _errors(own, column).items()}
+        record |= {f"test_{name}": value for name, value in errors_of(own, column).items()}
         if column != "forecast":
-            record["tuned_gain"] = skill(_errors(own, "forecast")["nrmse"], record["test_nrmse"])
+            record["tuned_gain"] = skill(errors_of(own, "forecast")["nrmse"], record["test_nrmse"])
         if found := against.get(column):
             record |= {"gain_low": found.low, "gain_high": found.high, "p_holm": found.p}
             record["tuned_is"] = found.verdict
@@ -107,10 +107,6 @@ def _scores(name: str, title: str, rows: pd.DataFrame, against: dict[str, Differ
     return ReportTable(
         name, title, note, records, SCHEDULE_COLUMNS, leading=["model", "test_nrmse", "tuned_gain"]
     )
-
-
-def _errors(rows: pd.DataFrame, column: str) -> dict[str, float]:
-    return errors(rows["measured"].to_numpy(), rows[column].to_numpy()).normalised(1)
 
 
 def _errors_panel(scores: ReportTable) -> Panel:

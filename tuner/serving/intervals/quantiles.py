@@ -132,12 +132,16 @@ def rate_quantiles(
     actual: Vector, quantiles: Grid, levels: Sequence[float], normaliser: float
 ) -> dict[str, float]:
     """In percent: the mean pinball loss, and the coverage and mean width of the outermost pair."""
-    above, wanted = actual[:, None] - quantiles, np.asarray(levels)
     return {
-        "pinball": percent(np.maximum(wanted * above, (wanted - 1) * above).mean(), normaliser),
+        "pinball": percent(pinball_losses(actual, quantiles, levels).mean(), normaliser),
         "coverage": 100 * float(is_covered(actual, quantiles).mean()),
         "width": percent((quantiles[:, -1] - quantiles[:, 0]).mean(), normaliser),
     }
+
+
+def pinball_losses(actual: Vector, quantiles: Grid, levels: Sequence[float]) -> Grid:
+    above, wanted = actual[:, None] - quantiles, np.asarray(levels)
+    return np.maximum(wanted * above, (wanted - 1) * above)
 
 
 def is_covered(actual: Vector, quantiles: Grid) -> NDArray[np.bool_]:

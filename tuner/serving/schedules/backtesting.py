@@ -92,7 +92,6 @@ def latest_backtest(ledger: Ledger, saved: SavedModel) -> Backtest:
         blended = np.zeros(len(rows))
         for study, weight in card.schedule.weights.items():
             trained = ledger.refit(ledger.reported(study)[role].refit)
-            assert trained
             blended += weight * trained.forecasts
         return card.schedule.calibration.forecasts(rows[is_test], blended[is_test], schedule)
 

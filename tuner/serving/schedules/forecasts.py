@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from tuner.core.metrics import errors, skill
+from tuner.core.metrics import skill
 from tuner.core.options import SearchOptions
 from tuner.core.problem import View
 from tuner.data.log import listed
 from tuner.data.reading.turbines import TOTAL_SITE
 from tuner.data.schedule import sometimes_unmeasured
-from tuner.data.split import SCHEDULE_FOLDS, fold_numbers
+from tuner.data.split import fold_numbers, schedule_folds
 from tuner.errors import InputError
 from tuner.families import get_family
 from tuner.serving.likeness import refuse_other_schedule_units
@@ -23,8 +23,8 @@ from tuner.serving.saved import SavedModel
 from tuner.serving.schedules.calibration import Calibration, in_units
 from tuner.serving.schedules.members import FoldModels, site_folds
 from tuner.serving.schedules.rows import in_shares
-from tuner.serving.schedules.scores import measures, rated
-from tuner.serving.scoring import STATUSES, Drift, Score, error_drift
+from tuner.serving.schedules.scores import errors_of, measures, rated
+from tuner.serving.scoring import Drift, Score, error_drift, status_shares
 from tuner.store.ledger import Ledger
 from tuner.store.provenance import provenance
 from tuner.workers import Job
@@ -84,7 +84,7 @@ class ScheduledForecasts:
             end=rows["time"].max(),
             slots=len(rows),
             slots_seen=int(seen.sum()),
-            shares=100 * rows["status"].value_counts(normalize=True).reindex(STATUSES, fill_value=0),
+            shares=status_shares(rows),
             errors=pd.DataFrame(list(found.values()), pd.Index(found), found["measured"]),
             drift=Drift(errors=error_drift(pd.Series(found["normal"]), self._card.study_scores)),
         )
@@ -103,7 +103,7 @@ class ScheduledForecasts:
     def trained_on(self, rows: pd.DataFrame, options: SearchOptions) -> SavedModel:
         """With the same settings and weights, from rows in shares that each have a target."""
         assert self._schedule.first_test_issue
-        count = self._recipe.split.folds if self._recipe.split.folds > 1 else SCHEDULE_FOLDS
+        count = schedule_folds(self._recipe.split)
         rows = rows.sort_values(["issue_time", "site", "time"], ignore_index=True)
         rows = sometimes_unmeasured(rows, np.ones(len(rows), bool))
         rows["fold"] = fold_numbers(rows["issue_time"], self._schedule.first_test_issue, count)
@@ -145,6 +145,6 @@ def _errors(rows: pd.DataFrame) -> dict[str, float | None]:
     if rows.empty:
         return {"rows": 0}
     ours = measures(rows)
-    naive = errors(rows["measured"].to_numpy(), rows["naive"].to_numpy()).normalised(1)
+    naive = errors_of(rows, "naive")
     beside = {f"naive_{name}": value for name, value in naive.items()}
     return {"rows": len(rows), **ours, **beside, "skill": skill(ours["nrmse"], naive["nrmse"])}

@@ -9,23 +9,21 @@ import json
 import math
 import zipfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
-from functools import partial
-from itertools import islice
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tuner.core.fits import Params, Refit, Trained
+from tuner.core.fits import Trained
 from tuner.core.metrics import Vector
 from tuner.core.problem import Fold, Objective, Problem, View
-from tuner.data.folds import matrix
-from tuner.data.formulations import Candidates, view_of
+from tuner.data.folds import frame_problem, matrix
+from tuner.data.formulations import Candidates
 from tuner.data.split import week_folds
 from tuner.families import Family
-from tuner.search.engine import refit_all
+from tuner.search.engine import Settings, refit_folds
 from tuner.workers import Workers
 
 ARCHIVE = "model.zip"
@@ -62,29 +60,17 @@ class SiteFolds:
     problem: Problem
     sites: list[list[str]]
 
-    def train(
-        self, settings: Sequence[tuple[Params, int]], workers: Workers
-    ) -> Iterator[tuple[Trained, float]]:
-        """For each setting and its seed, all the folds' models and the seconds that they were waited for.
+    def train(self, settings: Settings, workers: Workers) -> Iterator[tuple[Trained, float]]:
+        """For each setting, all the folds' models and the seconds that they were waited for.
 
         The forecasts are those of each row from the fold that scores it.
         """
-        folds = self.problem.folds
-        tasks = [Refit(params, seed, fold) for params, seed in settings for fold in range(len(folds))]
-        results = refit_all(tasks, workers)
-        for _ in settings:
-            each_fold, waits = zip(*islice(results, len(folds)), strict=True)
+        for folds, waited in refit_folds(self.problem, settings, workers):
             forecasts = np.full(len(self.problem.y), np.nan)
-            for fold, trained in zip(folds, each_fold, strict=True):
+            for fold, trained in zip(self.problem.folds, folds, strict=True):
                 forecasts[fold.scored] = trained.forecasts
-            whole = replace(
-                each_fold[-1],
-                forecasts=forecasts,
-                model=self._archive([each.model for each in each_fold]),
-                seconds=sum(each.seconds for each in each_fold),
-                cpu_seconds=sum(each.cpu_seconds for each in each_fold),
-            )
-            yield whole, sum(waits)
+            archive = self._archive([each.model for each in folds])
+            yield Trained.of_folds(folds, forecasts, archive), waited
 
     def _archive(self, models: Sequence[bytes]) -> bytes:
         files = {SITES: json.dumps(self.sites).encode()} | {str(n): model for n, model in enumerate(models)}
@@ -119,14 +105,8 @@ def site_folds(
     served += [(Fold(train, scored[~is_alone[codes[scored]]]), names[~is_alone]) for train, scored in weeks]
     served = [(fold, sites) for fold, sites in served if len(codes[fold.scored])]
 
-    columns = tuple(inputs)
-    problem = Problem(
-        matrix(rows, columns),
-        rows["target"].to_numpy(),
-        tuple(fold for fold, _ in served),
-        columns,
-        objective=objective_for(metric),
-        views=partial(view_of, columns, candidates) if candidates else None,
+    problem = frame_problem(
+        rows, inputs, tuple(fold for fold, _ in served), candidates, objective_for(metric)
     )
     return SiteFolds(problem, [list(sites) for _, sites in served])
 

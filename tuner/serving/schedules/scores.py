@@ -9,7 +9,7 @@ import pandas as pd
 from tuner.core.metrics import Vector, errors, percent, skill
 from tuner.data.reading.turbines import TOTAL_SITE
 from tuner.serving.blocks import map_blocks
-from tuner.serving.intervals.quantiles import DEFAULT_QUANTILES, is_covered
+from tuner.serving.intervals.quantiles import DEFAULT_QUANTILES, is_covered, pinball_losses
 from tuner.serving.schedules.spread import LEARNED, at_levels
 
 PERCENTILES = tuple(each / 100 for each in range(1, 100))
@@ -26,11 +26,10 @@ def rated(forecasts: pd.DataFrame) -> pd.DataFrame:
     """
     rows = forecasts.dropna(subset=["forecast", "measured"])
     measured, learned = rows["measured"].to_numpy(), rows[LEARNED].to_numpy()
-    wanted = np.array(PERCENTILES)
 
     def pinball(block: slice) -> Vector:
-        above = measured[block, None] - at_levels(learned[block], PERCENTILES)
-        return np.maximum(wanted * above, (wanted - 1) * above).mean(axis=1)
+        percentiles = at_levels(learned[block], PERCENTILES)
+        return pinball_losses(measured[block], percentiles, PERCENTILES).mean(axis=1)
 
     quantiles = at_levels(learned, DEFAULT_QUANTILES)
     return rows.drop(columns=LEARNED).assign(
@@ -43,7 +42,7 @@ def rated(forecasts: pd.DataFrame) -> pd.DataFrame:
 def measures(rows: pd.DataFrame) -> dict[str, float]:
     """Of `rated` rows, in percent."""
     of_quantiles = {name: percent(rows[name].mean(), 1) for name in ("pinball", "coverage", "width")}
-    return _errors(rows, "forecast") | of_quantiles
+    return errors_of(rows, "forecast") | of_quantiles
 
 
 def scores_of(forecasts: pd.DataFrame, clock: tzinfo | None) -> dict[str, Any]:
@@ -65,7 +64,7 @@ def _beside_references(rows: pd.DataFrame) -> dict[str, Any]:
     references = {}
     for column, name in REFERENCES.items():
         if len(both := rows.dropna(subset=column)):
-            ours, theirs = _errors(both, "forecast"), _errors(both, column)
+            ours, theirs = errors_of(both, "forecast"), errors_of(both, column)
             references[name] = theirs | {"skill": skill(ours["nrmse"], theirs["nrmse"])}
     thirds = rows["coverage"].groupby(np.digitize(rows["forecast"], THIRDS)).mean()
     return {
@@ -77,5 +76,6 @@ def _beside_references(rows: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _errors(rows: pd.DataFrame, column: str) -> dict[str, float]:
+def errors_of(rows: pd.DataFrame, column: str) -> dict[str, float]:
+    """Of the forecasts in this column, in percent of the capacity."""
     return errors(rows["measured"].to_numpy(), rows[column].to_numpy()).normalised(1)
