@@ -111,14 +111,14 @@ def test_without_measurements_the_weather_gives_the_whole_schedule(portfolio):
     assert unmeasured["forecast"].to_numpy() == pytest.approx(measured["forecast"].to_numpy(), abs=4)
 
 
-def test_a_missing_run_gives_a_stale_forecast_and_no_run_gives_none(portfolio):
+def test_a_missing_run_gives_a_stale_forecast_and_no_run_a_fallback(portfolio):
     runs = portfolio.runs
     is_missing = (runs["farm"] == "coast") & (runs["run"] == "2024-04-20")
     is_missing |= (runs["farm"] == "hill") & (runs["run"] > "2024-04-15")
     forecasts = portfolio.predict(runs=runs[~is_missing], at="2024-04-20T10:00")
     statuses = forecasts.groupby("site")["status"].agg(set).to_dict()
-    assert statuses == {"coast": {"stale"}, "hill": {"none"}, "plain": {"model"}, "total": {"none"}}
-    assert forecasts[VALUES].isna().all(axis="columns").equals(forecasts["status"] == "none")
+    assert statuses == {"coast": {"stale"}, "hill": {"fallback"}, "plain": {"model"}, "total": {"fallback"}}
+    assert forecasts[VALUES].notna().all(axis=None)
 
 
 def test_an_exported_folder_forecasts_alike_and_is_scored_on_new_rows_only(portfolio, tmp_path):
