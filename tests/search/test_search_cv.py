@@ -3,6 +3,7 @@
 import pickle
 import warnings
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -282,9 +283,12 @@ def test_the_best_estimator_is_scikit_learns_own_with_all_its_attributes(loss, m
     np.testing.assert_allclose(list(ours.staged_predict(X)), list(theirs.staged_predict(X)))
 
 
-def test_threads_and_processes_give_the_same_and_take_a_notebooks_functions():
+def test_threads_and_processes_give_the_same_and_take_a_notebooks_functions(tmp_path):
     assert_same(XGBRegressor(max_depth=3, subsample=0.7), TREES, n_jobs=2)
-    assert_same(Ridge(), {"alpha": [1, 10]}, n_jobs=2, scoring=lambda model, x, y: model.coef_[0])
+    with joblib.parallel_config(max_nbytes=1, temp_folder=tmp_path):  # as if the arrays were large
+        assert_same(Ridge(), {"alpha": [1, 10]}, n_jobs=2, scoring=lambda model, x, y: model.coef_[0])
+        assert_same(catboost(), TREES, FRAME.drop(columns="kind"), SERIES, n_jobs=2)
+        assert not list(tmp_path.glob("*/*"))
     with pytest.raises(ValueError, match="'alpha' parameter"):
         SearchCV(Ridge(), {"alpha": [1, -1]}, n_jobs=2, error_score="raise").fit(X, Y)
 

@@ -1,5 +1,6 @@
 """What a worker does for `SearchCV`: score a fit on each fold, by a shared run or by the estimator itself."""
 
+import json
 import math
 import socket
 import time
@@ -18,7 +19,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import _check_method_params
 
-from tuner.core.fits import Curve, Deadline, Fit, Outcome, Params, Rows, at_counts, curve_type, identity
+from tuner.core.fits import Curve, Deadline, Fit, Outcome, Params, Rows, at_counts, curve_type
 from tuner.core.metrics import Vector
 from tuner.core.problem import Objective
 from tuner.families import Booster
@@ -34,6 +35,8 @@ FIRST_FOLD = "_first_fold_loss"
 SCORING_SECONDS = "_scoring_seconds"
 # What scikit-learn's `_fit_and_score` returns: the scores and times of one combination on one fold.
 Result = dict[str, Any]
+# From the parameters of a pipeline's earlier steps, as JSON, and a fold's number.
+RowsOf = Callable[[str, int], Rows]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,9 +115,10 @@ class Failure(Outcome):
 
 
 class CrossValidator(Trainer):
-    def __init__(self, job: CrossValidation) -> None:
+    def __init__(self, job: CrossValidation, rows: RowsOf | None = None) -> None:
         self._job = job
-        self._folds_after = lru_cache(MAX_PREPARED)(lambda booster, preprocessing: _SharedFolds(job, booster))
+        self.rows: RowsOf = rows or lru_cache(MAX_PREPARED * len(job.problem.folds))(partial(_rows_of, job))
+        self._folds_after = lru_cache(MAX_PREPARED)(partial(_SharedFolds, job, self.rows))
 
     def fit(self, fit: Fit, interrupt: Interrupt | None = None) -> Outcome:
         return pooled(fit, self.folds(fit, range(len(self._job.problem.folds)), interrupt))
@@ -129,7 +133,7 @@ class CrossValidator(Trainer):
             return []
         family = self._job.family
         if shared := family.shared_along(fit.params, fit.counts):
-            folds = self._folds_after(shared.booster, identity(shared.preprocessing))
+            folds = self._folds_after(shared.booster, json.dumps(shared.preprocessing, sort_keys=True))
             try:
                 return _led_by_the_first(fit, numbers, partial(folds.train, shared), interrupt)
             except Exception as error:  # the estimator itself then fits, fails or warns as in GridSearchCV
@@ -194,16 +198,14 @@ def _led_by_the_first(
 class _SharedFolds:
     """The folds as one booster gets them after one setting of a pipeline's earlier steps, with their bins."""
 
-    def __init__(self, job: CrossValidation, booster: Booster) -> None:
+    def __init__(self, job: CrossValidation, rows: RowsOf, booster: Booster, preprocessing: str) -> None:
         by_position = replace(job.problem, y=np.asarray(job.problem.y))
         self._job, self._trainer = job, Trainer(Job(booster, by_position))
-        self._rows: dict[int, Rows] = {}
+        self._rows = partial(rows, preprocessing)
 
     def train(self, shared: Shared, fit: Fit, number: int, interrupt: Interrupt | None) -> FoldResult:
         job = self._job
-        if number not in self._rows:
-            self._rows[number] = _rows_of(job, shared.preprocessing, number)
-        rows, scorer = self._rows[number], _FoldScorer(job, number)
+        rows, scorer = self._rows(number), _FoldScorer(job, number)
         # A fit that has its own tree count, or the estimator's, is listed under a nominal one.
         run = replace(fit, counts=(shared.trees,), stop=None) if job.family.has_own_count(fit.params) else fit
         scoring = Scoring(run, [rows], Objective(LOSS, scorer, scorer.names), interrupt)
@@ -213,12 +215,12 @@ class _SharedFolds:
         return FoldResult(listed, engine=shared.booster.engine(shared.params))
 
 
-def _rows_of(job: CrossValidation, preprocessing: Params, number: int) -> Rows:
+def _rows_of(job: CrossValidation, preprocessing: str, number: int) -> Rows:
     """To score the training rows too, they follow the others, with no weight in the curve's own errors."""
     problem, (train, test) = job.problem, job.fold(number)
     scored = np.concatenate([test, train]) if job.scores_training else test
     x_train, x_scored = _safe_indexing(problem.x, train), _safe_indexing(problem.x, scored)
-    estimator = job.family.estimator(preprocessing)
+    estimator = job.family.estimator(json.loads(preprocessing))
     if type(estimator) is Pipeline and len(estimator) > 1:
         earlier = estimator[:-1]
         x_train = earlier.fit_transform(x_train, _safe_indexing(problem.y, train))

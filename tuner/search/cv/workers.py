@@ -4,6 +4,7 @@ scikit-learn keeps those processes running from one search to the next, and they
 classes of a notebook. Our own would start anew for every search.
 """
 
+import copy
 import threading
 import time
 import uuid
@@ -14,12 +15,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
-from joblib import Parallel, parallel_config
+from joblib import Parallel
+from joblib.parallel import BatchedCalls, LokyBackend, ThreadingBackend
 from sklearn import get_config
 from sklearn.utils.parallel import delayed
 
 from tuner.core.fits import Fit, Outcome, Refit, identity
-from tuner.search.cv.training import CrossValidation, CrossValidator, Failure, FoldResult, pooled
+from tuner.search.cv.training import CrossValidation, CrossValidator, Failure, FoldResult, RowsOf, pooled
 
 # Folds that take less are not worth a task each.
 QUICK_SECONDS = 0.02
@@ -52,6 +54,7 @@ class JoblibWorkers:
         self._backend = self._parallel.__enter__()._backend
         self.size: int = self._parallel._effective_n_jobs()
         self.backlog = 2 * self.size
+        self._backend.start_call()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -59,6 +62,7 @@ class JoblibWorkers:
             self._waiting.clear()
         if self._running:
             self._backend.abort_everything(ensure_ready=False)
+        self._backend.stop_call()
         self._parallel.__exit__(None, None, None)
 
     def submit(self, task: Fit | Refit) -> Future[Any]:
@@ -84,9 +88,15 @@ class JoblibWorkers:
             submitted, numbers = self._waiting.popleft()
             if numbers[0] > 0 or submitted.future.set_running_or_notify_cancel():
                 self._running += 1
-                nested = self._backend.get_nested_backend()
-                call = partial(self._run, self._job, self._token, submitted.fit, numbers, nested)
+                rows = self._here.rows if isinstance(self._backend, ThreadingBackend) else None
+                task: Any = self._run, (self._job, self._token, submitted.fit, numbers, rows), {}
+                call = BatchedCalls([task], self._backend.get_nested_backend(), self._before_pickling)
                 self._backend.submit(call, callback=partial(self._collect, submitted, numbers))
+
+    def _before_pickling(self) -> None:
+        """As Parallel does: its processes get large arrays through files in a folder of this search."""
+        if isinstance(self._backend, LokyBackend):
+            self._backend._workers._temp_folder_manager.set_current_context(self._parallel._id)
 
     def _collect(self, submitted: _Submitted, numbers: range, reply: Any) -> None:
         """On one of joblib's threads."""
@@ -95,7 +105,7 @@ class JoblibWorkers:
             if submitted.future.done():
                 return
             try:
-                folds, self._fold_seconds = self._backend.retrieve_result_callback(reply)
+                ((folds, self._fold_seconds),) = self._backend.retrieve_result_callback(reply)
                 self._dispatch()
                 submitted.folds |= dict(zip(numbers, folds, strict=False))
                 if numbers == self._folds or len(submitted.folds) == len(self._folds):
@@ -111,12 +121,18 @@ class JoblibWorkers:
 
 
 def _run(
-    job: CrossValidation, token: str, fit: Fit, numbers: range, nested: tuple[Any, int | None]
+    job: CrossValidation, token: str, fit: Fit, numbers: range, rows: RowsOf | None
 ) -> tuple[list[FoldResult], float]:
-    """With the seconds per fold. The worker keeps its binned data until another search comes."""
-    if getattr(_worker, "token", None) != token:
-        _worker.token, _worker.validator = token, CrossValidator(job)
+    """With the seconds per fold. Threads are given the `rows` that they share."""
     began = time.perf_counter()
-    with parallel_config(backend=nested[0], n_jobs=nested[1]):
-        folds = _worker.validator.folds(fit, numbers)
-    return folds, (time.perf_counter() - began) / len(numbers)
+    if not (job.family.may_share and job.family.boosters):
+        validator = CrossValidator(job)
+    else:
+        # The worker keeps its binned data until the next search. A process may not keep joblib's files.
+        if getattr(_worker, "token", None) != token:
+            _worker.token, _worker.validator = (
+                token,
+                CrossValidator(job if rows else copy.deepcopy(job), rows),
+            )
+        validator = _worker.validator
+    return validator.folds(fit, numbers), (time.perf_counter() - began) / len(numbers)
