@@ -10,7 +10,11 @@ from tuner.data.table import Table
 from tuner.space import Space
 
 RATES = [0.02, 0.03, 0.05, 0.1]
-GRID = {"num_leaves": [8, 12, 16, 31], "min_child_samples": [20, 120], "reg_lambda": [0, 1]}
+GRID: dict[str, list[float]] = {
+    "num_leaves": [8, 12, 16, 31],
+    "min_child_samples": [20, 120],
+    "reg_lambda": [0, 1],
+}
 
 
 def run_grid(table: Table, space: Space, workers: int) -> Searched:

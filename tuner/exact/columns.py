@@ -15,7 +15,7 @@ TIE = np.float32(1e-7)
 _FEWEST_BINS, _MOST_BINS = 32, 2048
 
 
-class Layout(NamedTuple):
+class BinLayout(NamedTuple):
     """The arrays of `Columns`, in a form that compiled code accepts."""
 
     values: Array  # [feature, row], padded to a multiple of simd.WIDTH rows
@@ -48,11 +48,11 @@ class Columns:
             edges[feature, : used + 1] = cuts
             divisible[feature, :used] = rising[cuts[1:] - 1] > rising[cuts[:-1]] + TIE
             offsets[feature, order[feature]] = 2 * np.repeat(np.arange(used), np.diff(cuts))
-        self._layout = Layout(values, order, edges, divisible, offsets)
+        self._layout = BinLayout(values, order, edges, divisible, offsets)
 
     @property
-    def layout(self) -> Layout:
-        return Layout(*map(read_only, self._layout))
+    def layout(self) -> BinLayout:
+        return BinLayout(*map(read_only, self._layout))
 
     @property
     def matrix(self) -> Array:

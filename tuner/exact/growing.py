@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tuner.exact import histogram
-from tuner.exact.columns import TIE, Layout
+from tuner.exact.columns import TIE, BinLayout
 from tuner.exact.compiling import Array, step
-from tuner.exact.histogram import NOT_HELD, SUM, Histograms, Scale, Weights, weight_of
+from tuner.exact.histogram import NOT_HELD, SUM, Histograms, GradientScale, Weights, weight_of
 from tuner.exact.losses import SQUARED_ERROR, Loss, fill_gradients, leaf_value
 from tuner.exact.members import Members, divide, fill_root, list_sampled, settle
 from tuner.exact.sampling import draw_feature
-from tuner.exact.splitting import NO_GAIN, SORTED_DIRECTLY, Node, Split, Workspace, best_split, no_split
+from tuner.exact.splitting import NO_GAIN, SORTED_DIRECTLY, Node, NodeSplit, Workspace, best_split, no_split
 
 # scikit-learn leaves a node alone when its variance is at most this, whatever the target's scale.
 _PURE = float(np.finfo(np.float64).eps)
@@ -48,7 +48,7 @@ class Growth(NamedTuple):
 
 @step
 def grow_tree(
-    layout: Layout,
+    layout: BinLayout,
     loss: Loss,
     weights: Weights | None,
     rules: Rules,
@@ -103,14 +103,14 @@ def grow_tree(
 
 @step
 def _search(
-    layout: Layout,
+    layout: BinLayout,
     weights: Weights | None,
     rules: Rules,
     work: Workspace,
     growth: Growth,
-    scale: Scale,
+    scale: GradientScale,
     level: int,
-) -> Split:
+) -> NodeSplit:
     """The best split of the node that waits on `level`, with a gain of NO_GAIN if it is to be a leaf."""
     _, depth, weight, total, start, stop = growth.waiting[level]
     rows, histograms = growth.rows[start:stop], growth.histograms

@@ -44,7 +44,7 @@ class Weights(NamedTuple):
     lightest: float  # the lowest weight but zero
 
 
-class Scale(NamedTuple):
+class GradientScale(NamedTuple):
     """How to read one tree's cells."""
 
     unit: float  # the gradient that a sum of 1 stands for, at a weight of 1
@@ -74,7 +74,7 @@ def _magnitudes(gradients: Array, weights: Weights | None) -> tuple[float, float
 
 
 @step
-def fill_cells(gradients: Array, weights: Weights | None, cells: Array) -> Scale:
+def fill_cells(gradients: Array, weights: Weights | None, cells: Array) -> GradientScale:
     """Write each row's cell, on a scale at which no sum over rows can overflow."""
     total, largest = _magnitudes(gradients, weights)
     per_unit = math.ldexp(1.0, min(_SUM_BITS - math.frexp(total)[1], 1000))
@@ -88,7 +88,7 @@ def fill_cells(gradients: Array, weights: Weights | None, cells: Array) -> Scale
         square = np.int64(gradient * gradient / max(weight, 1) * per_square_unit) + 2
         cells[2 * row + SUM] = np.int64(gradient)
         cells[2 * row + TALLY] = (square << count_bits) + 1
-    return Scale(1 / per_unit, 1 / per_square_unit, count_bits)
+    return GradientScale(1 / per_unit, 1 / per_square_unit, count_bits)
 
 
 @step

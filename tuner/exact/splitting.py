@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tuner.exact.columns import TIE, Layout
+from tuner.exact.columns import TIE, BinLayout
 from tuner.exact.compiling import Array, bits, from_bits, step
-from tuner.exact.histogram import SUM, TALLY, WEIGHT, Scale, Weights, accumulate, weight_of
+from tuner.exact.histogram import SUM, TALLY, WEIGHT, GradientScale, Weights, accumulate, weight_of
 from tuner.exact.members import is_sampled
 from tuner.exact.simd import WIDTH, above, count_ones
 
@@ -39,7 +39,7 @@ class Side(NamedTuple):
     gradient: int
 
 
-class Split(NamedTuple):
+class NodeSplit(NamedTuple):
     gain: float
     feature: int
     threshold: float
@@ -62,15 +62,20 @@ class Workspace(NamedTuple):
 
 
 @step
-def no_split(gain: float) -> Split:
+def no_split(gain: float) -> NodeSplit:
     """What a search starts from: only a higher gain replaces it."""
-    return Split(gain, 0, 0.0, Side(0, 0, 0))
+    return NodeSplit(gain, 0, 0.0, Side(0, 0, 0))
 
 
 @step
 def best_split(
-    layout: Layout, work: Workspace, weights: Weights | None, scale: Scale, node: Node, features: Array
-) -> Split:
+    layout: BinLayout,
+    work: Workspace,
+    weights: Weights | None,
+    scale: GradientScale,
+    node: Node,
+    features: Array,
+) -> NodeSplit:
     """The best split on any of `features`. Its gain is NO_GAIN if none is allowed."""
     best = no_split(NO_GAIN)
     if len(node.rows) <= SORTED_DIRECTLY:
@@ -113,7 +118,7 @@ def best_split(
     if best.gain > floor or floor == NO_GAIN:
         return best
     threshold = _threshold_at_edge(layout, work, node, count_mask, edge_feature, edge)
-    return Split(
+    return NodeSplit(
         floor, edge_feature, threshold, _left_of(work.below[edge_feature], weights, count_mask, edge)
     )
 
@@ -139,7 +144,7 @@ def _first_edge_with(tallies: Array, count_mask: int, count: int) -> int:
 def _bound(
     node: Node,
     weights: Weights | None,
-    scale: Scale,
+    scale: GradientScale,
     below: Array,
     start: int,
     divisible: Array,
@@ -189,7 +194,7 @@ def _bound(
 
 
 @step
-def _gather(layout: Layout, work: Workspace, node: Node, feature: int, b: int, rows: Array) -> None:
+def _gather(layout: BinLayout, work: Workspace, node: Node, feature: int, b: int, rows: Array) -> None:
     """Fill `rows` with the node's rows in one bin, sorted, from the bin or the node, whichever is quicker."""
     presorted = layout.order[feature, layout.edges[feature, b] : layout.edges[feature, b + 1]]
     gathered, found = work.gathered, np.uint64(0)
@@ -232,8 +237,8 @@ def _scan(
     feature: int,
     rows: Array,
     before: Side,
-    best: Split,
-) -> Split:
+    best: NodeSplit,
+) -> NodeSplit:
     """Try every split between sorted `rows`, which have the rows of `before` on their left."""
     count, weight, total = before
     for i in range(min(len(rows) - 1, len(node.rows) - node.min_leaf - count)):
@@ -245,13 +250,13 @@ def _scan(
         if gain > best.gain and count >= node.min_leaf:
             low, high = values[feature, rows[i]], values[feature, rows[i + 1]]
             if high > low + TIE:
-                best = Split(gain, feature, _midpoint(low, high), Side(count, weight, total))
+                best = NodeSplit(gain, feature, _midpoint(low, high), Side(count, weight, total))
     return best
 
 
 @step
 def _threshold_at_edge(
-    layout: Layout, work: Workspace, node: Node, count_mask: int, feature: int, edge: int
+    layout: BinLayout, work: Workspace, node: Node, count_mask: int, feature: int, edge: int
 ) -> float:
     """Place the threshold between the node's own values on each side of a bin's edge."""
     tallies, values = work.below[feature, TALLY], layout.values[feature]

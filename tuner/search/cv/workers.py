@@ -4,7 +4,6 @@ scikit-learn keeps those processes running from one search to the next, and they
 classes of a notebook. Our own would start anew for every search.
 """
 
-import copy
 import threading
 import time
 import uuid
@@ -15,6 +14,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
+import cloudpickle
 from joblib import Parallel
 from joblib.parallel import BatchedCalls, LokyBackend, ThreadingBackend
 from sklearn import get_config
@@ -132,7 +132,7 @@ def _run(
         if getattr(_worker, "token", None) != token:
             _worker.token, _worker.validator = (
                 token,
-                CrossValidator(job if rows else copy.deepcopy(job), rows),
+                CrossValidator(job if rows else cloudpickle.loads(cloudpickle.dumps(job)), rows),
             )
         validator = _worker.validator
     return validator.folds(fit, numbers), (time.perf_counter() - began) / len(numbers)
