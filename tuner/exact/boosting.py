@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tuner.exact.columns import Columns, BinLayout
+from tuner.exact.columns import BinLayout, Columns
 from tuner.exact.compiling import Array, kernel
 from tuner.exact.growing import WAITING_FIELDS, Growth, Rules, grow_tree
 from tuner.exact.histogram import Histograms, Weights, fixed_point

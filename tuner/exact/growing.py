@@ -7,7 +7,7 @@ import numpy as np
 from tuner.exact import histogram
 from tuner.exact.columns import TIE, BinLayout
 from tuner.exact.compiling import Array, step
-from tuner.exact.histogram import NOT_HELD, SUM, Histograms, GradientScale, Weights, weight_of
+from tuner.exact.histogram import NOT_HELD, SUM, GradientScale, Histograms, Weights, weight_of
 from tuner.exact.losses import SQUARED_ERROR, Loss, fill_gradients, leaf_value
 from tuner.exact.members import Members, divide, fill_root, list_sampled, settle
 from tuner.exact.sampling import draw_feature
