@@ -1,4 +1,4 @@
-"""Tune gradient-boosted trees for wind-farm forecasts. docs/data.md shows the calls."""
+"""Tune gradient-boosted trees for wind-farm forecasts. docs/python.md shows the calls."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

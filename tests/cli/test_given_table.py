@@ -99,3 +99,13 @@ def test_a_whole_study_takes_a_table_without_times_or_ranges(project):
 def test_a_wrong_table_is_refused_with_its_cause(tmp_path, change, options, message):
     with pytest.raises(tuner.InputError, match=message):
         tune(tmp_path, table=change(plain()), **options)
+
+
+def test_without_a_baseline_the_terminal_shows_only_the_mean_and_two_fits_settle_nothing(project):
+    plain().to_parquet(project.folder / "table.parquet")
+    quick = ["--fits", "2", "--workers", "0", "--no-mlflow", "--no-report"]
+    shown, _ = project.run("tune", "--model", "lightgbm", "--table", "table.parquet", *quick)
+    assert "Skill is against the training mean." in shown
+    assert "validation  mean" in shown
+    assert "naive" not in shown
+    assert "More fits may well help." in shown

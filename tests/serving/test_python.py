@@ -58,7 +58,7 @@ def as_in_a_notebook(call):
 
 
 def test_the_example_in_the_docs_runs_as_a_plain_script(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "data.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text()
     monkeypatch.chdir(tmp_path)
     farm = make_farm(1200)
     farm[:1000].to_csv("export.csv", index=False)

@@ -91,7 +91,9 @@ _data, _search = functools.partial(_option, "Data"), functools.partial(_option, 
 _DATA = {
     "data": _data("--data", "FILE", "Your export; repeatable. Default: the bundled farm."),
     "target": _data("--target", "COLUMN", "The series to forecast."),
-    "input_set": _data("--set", "NAME", "The inputs: 1 (default), 2, auto or weather."),
+    "input_set": _data(
+        "--set", "NAME", "The inputs: 1 (default) or 2, auto to search them, or weather alone."
+    ),
     "horizon": _data(
         "--horizon",
         "TIME",
@@ -102,15 +104,15 @@ _DATA = {
     "speed": _data("--speed", "COLUMN", "The wind speed."),
     "direction": _data("--direction", "COLUMN", "The wind direction."),
     "turbine": _data("--turbine", "NAME", "One turbine, not the farm's total."),
-    "timezone": _data("--timezone", "ZONE", "Of stamps without an offset."),
-    "date_format": _data("--date-format", "FORMAT", "As '%d/%m/%Y %H:%M'."),
+    "timezone": _data("--timezone", "ZONE", "The zone of stamps without an offset, and of --issue."),
+    "date_format": _data("--date-format", "FORMAT", "How stamps are written, as '%d/%m/%Y %H:%M'."),
     "capacity": _data("--capacity", "NUMBER", "In the target's unit, or as 8MW; by site, as a=8MW,b=5MW."),
-    "turbine_column": _data("--turbine-column", "COLUMN", "The turbines' names."),
+    "turbine_column": _data("--turbine-column", "COLUMN", "The column of the turbines' names."),
     "decimal": _data("--decimal", "MARK", "A point or a comma."),
-    "encoding": _data("--encoding", "NAME", "Of text files, such as cp1252."),
+    "encoding": _data("--encoding", "NAME", "The encoding of text files, such as cp1252."),
     "resample": _data("--resample", "TIME", "A longer step, such as 1h."),
     "delay": _data("--delay", "TIME", "How late the data arrives."),
-    "folds": _data("--folds", "N", "Validation folds."),
+    "folds": _data("--folds", "N", "Validate on this many parts of the data."),
     "site": _data("--site", "COLUMN", "Each of its values is a farm to forecast."),
     "issue": _data("--issue", "TIMES", "When a schedule's forecasts are made, as 00:00,12:00."),
     "test_from": _data("--test-from", "DATE", "Where the test range begins."),
@@ -120,7 +122,7 @@ _DATA = {
     "known": _data("--known", "FILE", "Inputs known in advance, such as a weather model's."),
     "known_lead": _data("--known-lead", "TIME", "How far ahead they are known, without issue times."),
     "known_delay": _data("--known-delay", "TIME", "How long after its issue time a run arrives."),
-    "known_timezone": _data("--known-timezone", "ZONE", "Of their stamps."),
+    "known_timezone": _data("--known-timezone", "ZONE", "The zone of their stamps."),
 }
 _TABLE = _data("--table", "FILE", "A table of your own inputs and a target, in place of an export.")
 _SEARCH = {
@@ -129,9 +131,9 @@ _SEARCH = {
         "--strategy", "NAME", f"{', '.join(plugin_names('tuner.strategies'))}. Default: auto."
     ),
     "budget": _search("--budget", "TIME", "A search's total time, such as 90s."),
-    "fits": _search("--fits", "N", "A search's total number of fits.", min=1),
+    "fits": _search("--fits", "N", "A search's total number of training runs.", min=1),
     "workers": _search(
-        "--workers", "N", "Default: one per core. 0 trains in this process.", min=0, max=MAX_WORKERS
+        "--workers", "N", "Processes; by default one per core. 0 uses this one.", min=0, max=MAX_WORKERS
     ),
     "parallel": _search("--parallel", "N", "Fits that auto and tpe propose ahead of their results.", min=1),
     "name": _search("--name", "NAME", "A name to find the study by."),

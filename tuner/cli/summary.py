@@ -118,8 +118,9 @@ def _ranking(summaries: list[Summary], names: Mapping[str, str], mixture: "Mixtu
         reference = first.reported[first.reference].scores["test_nrmse"]
         return [_skill(scores["test_nrmse"], reference), f"{training:.2f} s", duration(search)]
 
-    for role in REFERENCES:
-        grid.add_row(role, *errors(first.reported[role].scores, {}))
+    for role, row in first.distinct.items():
+        if role in REFERENCES:
+            grid.add_row(role, *errors(row.scores, {}))
     for summary in summaries:
         default, tuned = summary.reported["default"], summary.reported["tuned"]
         costs = gain(tuned.scores, tuned.train_seconds, summary.study.search_seconds)
@@ -213,10 +214,10 @@ def _scores(summary: Summary) -> TextTable:
     grid = _grid(["Range", "Model"], ["nRMSE", "nMAE", "nMBE", "Skill", "Training"])
     reference = summary.reported[summary.reference].scores
     for title, prefix in [("validation", "val"), ("test", "test")]:
-        for row in summary.reported.values():
+        for place, row in enumerate(summary.distinct.values()):
             is_reference = row.train_seconds is None
             grid.add_row(
-                title if row.role == "naive" else "",
+                "" if place else title,
                 row.role,
                 *(f"{row.scores[f'{prefix}_{name}']:.4f}" for name in ("nrmse", "nmae", "nmbe")),
                 "" if is_reference else _skill(row.scores[f"{prefix}_nrmse"], reference[f"{prefix}_nrmse"]),

@@ -1,4 +1,4 @@
-"""Gradient boosting with scikit-learn's exact splits at histogram speed. See docs/spaces.md."""
+"""Gradient boosting with scikit-learn's exact splits at histogram speed. See docs/engine.md."""
 
 from tuner.exact.columns import Columns
 from tuner.exact.estimator import ExactGradientBoostingRegressor, warm_up

@@ -10,13 +10,14 @@ from tuner.data.formulations import FORMULATION
 from tuner.data.references import REFERENCES, strongest
 from tuner.store.comparisons import ComparisonRecord
 from tuner.store.ledger import Ledger
-from tuner.store.records import Reported, Step, Study, Tally
+from tuner.store.records import GIVEN, Reported, Step, Study, Tally
 
 if TYPE_CHECKING:
     from tuner.store.blends import Blend
 
 HEADLINE_ROLES = (*REFERENCES, "default", "tuned")
 NEAR_BEST = 0.1  # percent of the error: about what another seed would change
+FITS_TO_JUDGE = 10  # a shorter search cannot show that it has levelled off
 
 
 def fits_to_reach(steps: list[Step], margin: float) -> int:
@@ -30,12 +31,13 @@ def fits_to_reach(steps: list[Step], margin: float) -> int:
 @dataclass(frozen=True)
 class BudgetUse:
     fits_needed: int  # to come near the best error
-    more_may_help: bool  # as that took over half of the search, and the space has more
+    more_may_help: bool  # as the search had not levelled off, and the space has more
 
     @classmethod
     def of(cls, study: Study, steps: list[Step]) -> Self:
         needed = fits_to_reach(steps, NEAR_BEST)
-        return cls(needed, needed > len(steps) / 2 and len(steps) < (study.design.fits or math.inf))
+        levelled_off = len(steps) >= FITS_TO_JUDGE and needed <= len(steps) / 2
+        return cls(needed, not levelled_off and len(steps) < (study.design.fits or math.inf))
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Summary(Tally):
     served: dict[str, Any] | None  # its `served_scores`
     ranges: dict[str, Any] | None  # as its table describes them
     schedule: str | None  # in words
+    has_naive: bool  # a table of the user's without a baseline has only the mean
     # Only in the command that has just run it: how many fits that trained, its report, and what it needed.
     fits_run: int | None = None
     report: Path | None = None
@@ -61,8 +64,16 @@ class Summary(Tally):
         return default < tuned
 
     @property
+    def distinct(self) -> dict[str, Reported]:
+        """The reported rows, without references that only repeat the mean."""
+        repeats = () if self.has_naive else ("naive", "mix")
+        return {role: row for role, row in self.reported.items() if role not in repeats}
+
+    @property
     def reference(self) -> str:
         """The role that skill is measured against."""
+        if not self.has_naive:
+            return "mean"
         return strongest({role: row.scores for role, row in self.reported.items()}, self.study.design.metric)
 
     def document(self) -> dict[str, Any]:
@@ -140,6 +151,7 @@ def summarise(ledger: Ledger, study: Study) -> Summary:
         served=ledger.facts(study.id).get(served_fact(rows["tuned"])) if rows else None,
         ranges=description.get("ranges"),
         schedule=description.get("schedule"),
+        has_naive=study.design.input_set != GIVEN or bool(description.get("baseline")),
     )
 
 

@@ -86,7 +86,7 @@ def search(
             choose_view(lambda views: _score_views(views, setting, strategy, accounts, workers))
         )
         if accounts.is_spent():
-            observer.notice("Formulations took the whole budget. More would tune the model.")
+            observer.notice("Choosing the inputs took the whole budget. Give more to tune the model too.")
     observer.stage("Searching")
     _loop_for(strategy)(strategy, window, accounts, workers).run()
     return accounts.close()

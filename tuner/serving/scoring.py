@@ -104,7 +104,7 @@ def status_drift(shares: pd.Series) -> list[str]:
         "drifted": "follow a time in which the model did far worse than naive",
     }
     return [
-        f"{shares[status]:.1f} % of the slots {meaning}."
+        f"{shares[status]:.1f} % of the steps {meaning}."
         for status, meaning in meanings.items()
         if shares[status] > UNUSUAL_SHARE
     ]
@@ -125,7 +125,7 @@ def score(forecasts: pd.DataFrame, card: MemberCard, levels: Sequence[float], in
             f"{card.seen_until:%Y-%m-%d %H:%M} UTC. Give later data, or --include-seen."
         )
     if measured.empty:
-        raise InputError("There is nothing to score: no slot has both a measurement and a forecast.")
+        raise InputError("There is nothing to score: no step has both a measurement and a forecast.")
     normal = measured[measured["normal"] & measured["model_forecast"].notna()]
     rated = {
         "normal": _errors(normal, OWN, levels, card.recipe.normaliser),

@@ -47,7 +47,7 @@ def predict(
     latest: Latest = False,
     store: Store = DEFAULT_STORE,
 ) -> None:
-    """Write a CSV row for each slot of an export and for the period after it, with forecast and quantiles."""
+    """Forecast each step of an export and the period after it, and write CSV with quantiles."""
     with working("Loading the model") as activity:
         from tuner.serving.csv_text import csv_text
         from tuner.serving.finding import find_model

@@ -65,7 +65,7 @@ def score(
     card, member = saved.card, saved.card.first_member
     by_horizon = found.horizons or {"": found}
     if seen := max(each.slots_seen for each in by_horizon.values()):
-        notify(f"{seen:,} slots are not scored, as they trained or chose the model.")
+        notify(f"{seen:,} steps are not scored, as they trained or chose the model.")
     if as_json and card.blend:
         horizons = [{"horizon": name, **_document(each)} for name, each in by_horizon.items()]
         print_json(
@@ -106,7 +106,7 @@ def _print_score(found: "Score") -> None:
     for name, column in found.errors.astype(float).filter(MEASURES).items():
         label, spec = MEASURES[str(name)]
         _print_row(label, *("-" if math.isnan(value) else format(value, spec) for value in column))
-    results.print(f"\nForecast: {found.share_forecast:.2f} % of {found.slots:,} slots")
+    results.print(f"\nForecast: {found.share_forecast:.2f} % of {found.slots:,} steps")
     for status, share in found.shares.items():
         _print_row(f"Status {status} (%)", f"{share:.2f}")
     results.print()

@@ -13,7 +13,7 @@ from tuner.data.options import DataOptions
 from tuner.errors import InputError
 
 ExperimentFile = Annotated[
-    Path | None, typer.Argument(metavar="EXPERIMENT.yaml", help="Default: the Sotavento study's design.")
+    Path | None, typer.Argument(metavar="EXPERIMENT.yaml", help="Default: four boosters on sets 1 and 2.")
 ]
 
 
@@ -26,7 +26,7 @@ def study(
     model: Model = None,
     as_json: Json = False,
 ) -> None:
-    """Tune every model on every input set of an experiment; report default against tuned, and a blend."""
+    """Tune several models, compare each with its default settings, and blend the winners."""
     from tuner.tracking.background import start_early
 
     if file and data.experiment:

@@ -9,7 +9,7 @@ from tuner.data.options import DataOptions
 @with_search_options
 @with_data_or_table_options
 def tune(data: DataOptions, search: SearchOptions, model: Model = None, as_json: Json = False) -> None:
-    """Search a model's space, and compare the winner with its defaults and the naive forecast."""
+    """Tune one model, and compare the winner with its default settings and with persistence."""
     from tuner.tracking.background import start_early
 
     start_early()
