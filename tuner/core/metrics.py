@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Vector = NDArray[np.floating]
+Array = NDArray[np.floating]  # of two dimensions
 Metric = str  # the column of a curve that a search minimises: rmse, mae or one that its objective adds
 SCORE_PREFIXES = {"train": "train", "validation": "val", "test": "test"}
 

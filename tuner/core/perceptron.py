@@ -5,11 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tuner.core.metrics import Vector
-
-Array = NDArray[np.floating]
+from tuner.core.metrics import Array, Vector
 
 WARM_UP = 0.05  # the share of the steps over which the learning rate rises; then it falls to nothing
 MOMENTUM, SQUARES_MOMENTUM = 0.9, 0.99  # Adam's

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from tuner.core.metrics import Vector
+from tuner.core.metrics import Array, Vector
 from tuner.data.cleaning.outages import Outages
 from tuner.data.durations import spell
 from tuner.data.log import listed
 from tuner.data.recipe import Prepared, Recipe
 from tuner.serving.card import HorizonCard, MemberCard
-from tuner.serving.intervals.quantiles import DEFAULT_QUANTILES, Conditions, Grid, quantile_name, within_range
+from tuner.serving.intervals.quantiles import DEFAULT_QUANTILES, Conditions, quantile_name, within_range
 from tuner.serving.likeness import Mask, Profile, measurements
 from tuner.serving.members import LoadedMember, Output, is_normal, new_rows, trained_again, training_frame
 from tuner.serving.predictor import Request, TrainingRows
@@ -221,7 +221,7 @@ class Horizon:
 
     def _quantiles(
         self, forecasts: Vector, output: Output, levels: Sequence[float], is_beyond: Mask | bool = False
-    ) -> Grid:
+    ) -> Array:
         """A column for each level."""
         if not (levels and self.intervals):
             return np.empty((len(forecasts), 0))

@@ -13,13 +13,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
-from tuner.core.metrics import Vector
+from tuner.core.metrics import Array, Vector
 from tuner.data.cleaning.stuck import IDLE_SHARE
 from tuner.data.reading.sensors import FURTHER
 from tuner.data.recipe import Prepared, Recipe
 from tuner.data.settings import safe_code
 from tuner.errors import InputError
-from tuner.serving.intervals.quantiles import PERCENTILES, Grid
+from tuner.serving.intervals.quantiles import PERCENTILES
 
 Mask = NDArray[np.bool_]
 
@@ -246,7 +246,7 @@ class Profile(BaseModel):
 
     # Freshness
 
-    def faded(self, last: pd.Series, steps: pd.Series, levels: Sequence[float]) -> tuple[Vector, Grid]:
+    def faded(self, last: pd.Series, steps: pd.Series, levels: Sequence[float]) -> tuple[Vector, Array]:
         """A forecast and its quantiles from one measurement alone, which tells less the older it is."""
         usual = np.array(self.percentiles["target"])
         kept = np.interp(steps, list(self.memory), list(self.memory.values())).clip(0, 1)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from tuner.core.metrics import Array
 from tuner.report import canvas
 from tuner.report.canvas import BLUE, INK, Panel
 from tuner.report.evidence import Evidence
@@ -15,7 +16,6 @@ from tuner.report.sections import Finding, ReportTable, Section
 from tuner.report.topics.forecasts import Stretch
 from tuner.serving.intervals.quantiles import (
     DEFAULT_QUANTILES,
-    Grid,
     Intervals,
     rate_quantiles,
     table_conditions,
@@ -61,7 +61,7 @@ def _rated(evidence: Evidence) -> dict[ScoredModel, dict[str, float]]:
     return {model: model.intervals["scores"] for model in evidence.contenders if model.intervals}
 
 
-def _quantiles(evidence: Evidence, model: ScoredModel) -> Grid:
+def _quantiles(evidence: Evidence, model: ScoredModel) -> Array:
     """Of the test rows."""
     assert model.intervals
     table = evidence.table
@@ -70,7 +70,7 @@ def _quantiles(evidence: Evidence, model: ScoredModel) -> Grid:
     return intervals.quantiles(evidence.test_forecasts(model), now, DEFAULT_QUANTILES)
 
 
-def _by_level(evidence: Evidence, model: ScoredModel, quantiles: Grid) -> ReportTable:
+def _by_level(evidence: Evidence, model: ScoredModel, quantiles: Array) -> ReportTable:
     """By the model's own value. Bands of the actual one would collect the misses at both ends."""
     level, actual = evidence.level(evidence.test_forecasts(model)), evidence.test["target"].to_numpy()
     edges = canvas.round_edges(level, BANDS)
@@ -96,7 +96,7 @@ def _by_level(evidence: Evidence, model: ScoredModel, quantiles: Grid) -> Report
     )
 
 
-def fan(evidence: Evidence, model: ScoredModel, quantiles: Grid) -> Panel:
+def fan(evidence: Evidence, model: ScoredModel, quantiles: Array) -> Panel:
     stretch = Stretch.typical(evidence)
 
     def draw(axes: Axes) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tuner.core.metrics import SCORE_PREFIXES, Vector
+from tuner.core.metrics import SCORE_PREFIXES, Array, Vector
 from tuner.core.ridge import ridge
 from tuner.data.table import Table
 from tuner.serving.intervals.quantiles import (
@@ -13,7 +13,6 @@ from tuner.serving.intervals.quantiles import (
     PERCENTILES,
     PLATEAU_BAND,
     Conditions,
-    Grid,
     Intervals,
     is_covered,
     level_of,
@@ -78,7 +77,7 @@ def fit_intervals(frame: pd.DataFrame, now: Conditions, forecasts: Vector) -> In
 
     median = errors[:, [50]]
 
-    def stretched(factor: float) -> Grid:
+    def stretched(factor: float) -> Array:
         return median + factor * (errors - median)
 
     def miscoverage(factor: float) -> float:

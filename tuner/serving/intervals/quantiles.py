@@ -15,11 +15,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
-from tuner.core.metrics import Vector, percent
+from tuner.core.metrics import Array, Vector, percent
 from tuner.data.recipe import Recipe
 from tuner.serving.blocks import map_blocks
-
-Grid = NDArray[np.floating]
 
 DEFAULT_QUANTILES = (0.1, 0.5, 0.9)
 
@@ -41,7 +39,7 @@ class Conditions:
 
     recipe: Recipe
     naive: Vector
-    moves: Grid  # the mean absolute change in each window; NaN if it has no two readings in a row
+    moves: Array  # the mean absolute change in each window; NaN if it has no two readings in a row
     # Beyond the top of the training range, which therefore is no ceiling.
     is_beyond: NDArray[np.bool_] | bool = False
 
@@ -61,13 +59,13 @@ class Intervals(BaseModel):
     least_scale: float
     errors: list[list[float]] = Field(default=[], repr=False)  # for each band, at each percentile
 
-    def quantiles(self, forecasts: Vector, now: Conditions, levels: Sequence[float]) -> Grid:
+    def quantiles(self, forecasts: Vector, now: Conditions, levels: Sequence[float]) -> Array:
         """A column for each level. A higher level never gives a lower value."""
         centre, scale, band = self.centre_scale_band(forecasts, now)
         errors = np.array([np.interp(levels, PERCENTILES, each) for each in self.errors])[band]
         return self.clipped(centre[:, None] + scale[:, None] * errors, now)
 
-    def clipped(self, values: Grid, now: Conditions) -> Grid:
+    def clipped(self, values: Array, now: Conditions) -> Array:
         ceiling = np.where(now.is_beyond, BEYOND_HEADROOM * now.naive, now.naive)
         return within_range(values, now.naive[:, None], now.recipe, self.lowest, ceiling[:, None])
 
@@ -102,7 +100,7 @@ def level_of(now: Conditions, span: tuple[float, float]) -> Vector:
     return (now.naive - span[0]) / (span[1] - span[0] or 1)
 
 
-def scale_terms(level: Vector, moves: Grid, usual_move: float) -> Grid:
+def scale_terms(level: Vector, moves: Array, usual_move: float) -> Array:
     """A piecewise linear function of the level, alone and times each recent move."""
     hats = np.column_stack([np.interp(level, _KNOTS, peak) for peak in np.eye(len(_KNOTS))])
     moves = np.nan_to_num(moves, nan=usual_move)
@@ -129,7 +127,7 @@ def within_range(
 
 
 def rate_quantiles(
-    actual: Vector, quantiles: Grid, levels: Sequence[float], normaliser: float
+    actual: Vector, quantiles: Array, levels: Sequence[float], normaliser: float
 ) -> dict[str, float]:
     """In percent: the mean pinball loss, and the coverage and mean width of the outermost pair."""
     return {
@@ -139,10 +137,10 @@ def rate_quantiles(
     }
 
 
-def pinball_losses(actual: Vector, quantiles: Grid, levels: Sequence[float]) -> Grid:
+def pinball_losses(actual: Vector, quantiles: Array, levels: Sequence[float]) -> Array:
     above, wanted = actual[:, None] - quantiles, np.asarray(levels)
     return np.maximum(wanted * above, (wanted - 1) * above)
 
 
-def is_covered(actual: Vector, quantiles: Grid) -> NDArray[np.bool_]:
+def is_covered(actual: Vector, quantiles: Array) -> NDArray[np.bool_]:
     return (quantiles[:, 0] <= actual) & (actual <= quantiles[:, -1])

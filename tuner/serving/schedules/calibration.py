@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from tuner.core.metrics import Vector
-from tuner.core.perceptron import Array
+from tuner.core.metrics import Array, Vector
 from tuner.data.reading.turbines import TOTAL_SITE
 from tuner.data.schedule import Schedule
 from tuner.serving.intervals.quantiles import quantile_name

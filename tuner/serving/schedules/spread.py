@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field
 
-from tuner.core.metrics import Vector
-from tuner.core.perceptron import Array, Perceptron, Training
+from tuner.core.metrics import Array, Vector
+from tuner.core.perceptron import Perceptron, Training
 from tuner.serving.schedules.rows import total_of
 
 # The levels that are learned. Any other lies on the line between its neighbours.
