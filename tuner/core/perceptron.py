@@ -58,11 +58,8 @@ class Perceptron:
         weighing = np.ones(len(y)) if row_weights is None else row_weights / row_weights.mean()
         z, y, weighing, wanted = (np.asarray(each, np.float32) for each in (z, y, weighing / size, levels))
         noise = generator.normal(0, how.input_noise, (NOISE_ROWS + size, z.shape[1])).astype(np.float32)
-        gradient, mean, squares = (
-            Perceptron(self.sizes),
-            np.zeros_like(self.values),
-            np.zeros_like(self.values),
-        )
+        gradient = Perceptron(self.sizes)
+        mean, squares = np.zeros_like(self.values), np.zeros_like(self.values)
         batches = len(y) // size
         step, steps = 0, how.epochs * batches
         for _ in range(how.epochs):

@@ -145,7 +145,8 @@ def _read(experiment: Experiment, log: Log) -> Readings:
 
 def _farms(readings: Readings, experiment: Experiment, log: Log) -> dict[str, Farm]:
     by_site = readings.by_site(experiment.site, log)
-    for name in experiment.capacity if isinstance(experiment.capacity, dict) else ():
+    capacities = experiment.capacity if isinstance(experiment.capacity, dict) else {}
+    for name in capacities:
         if name not in by_site:
             advice = suggestion(name, by_site) if experiment.site else "Name the sites' column with --site."
             raise InputError(f"--capacity: there is no site '{name}'. {advice}")
@@ -206,7 +207,8 @@ def _calendar(experiment: Experiment, measured: pd.DatetimeIndex, step: timedelt
     table_step = experiment.resample or step
     if table_step > DAY:
         raise InputError(f"A schedule needs a step of a day at most, and the data's is {spell(table_step)}.")
-    for lead in () if isinstance(experiment.span, str) else experiment.span:
+    leads = () if isinstance(experiment.span, str) else experiment.span
+    for lead in leads:
         if lead % table_step:
             raise InputError(
                 f"--horizon {spell(lead)}: give a multiple of the data's step, {spell(table_step)}."

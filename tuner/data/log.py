@@ -69,24 +69,25 @@ def for_each_site(sites: Iterable[str], work: Callable[[str, Log], Result], log:
     """Errors and notices name their site, unless they hold for all. Of like notices only a few are told."""
     results, told = {}, defaultdict(list)
     for site in sites:
-        own = Log(log.counts) if site else log
+        if not site:  # the data has no sites
+            results[site] = work(site, log)
+            continue
+        own = Log(log.counts)
         try:
             results[site] = work(site, own)
         except InputError as error:
-            if not site:
-                raise
             raise InputError(f"Site '{site}': {error}") from error
-        for notice in own.notices if site else ():
+        for notice in own.notices:
             if notice in own.warnings:
                 log.warn(f"Site '{site}': {notice}")
             else:
                 told[notice.split()[0]].append((site, notice))
     for alike in told.values():
-        sites_by_notice = Counter(notice for _, notice in alike)
-        for notice, count in sites_by_notice.items():
-            if count == len(results) > 1:
-                log.say(notice)
-        particular = [(site, each) for site, each in alike if not sites_by_notice[each] == len(results) > 1]
+        counts = Counter(notice for _, notice in alike)
+        of_all_sites = [notice for notice, count in counts.items() if count > 1 and count == len(results)]
+        for notice in of_all_sites:
+            log.say(notice)
+        particular = [(site, notice) for site, notice in alike if notice not in of_all_sites]
         for site, notice in particular[:EXAMPLES]:
             log.say(f"Site '{site}': {notice}")
         if others := list(dict.fromkeys(site for site, _ in particular[EXAMPLES:])):

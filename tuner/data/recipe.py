@@ -394,8 +394,9 @@ def inputs_of(
     inputs = build_inputs(
         values, recipe.inputs, recipe.steps_back, recipe.directions, recipe.timezone, recipe.same_time
     )
-    for columns in column_inputs(weather, recipe.wanted(series.index)) if weather else ():
-        inputs = inputs.join(pd.DataFrame(columns, series.index))
+    if weather:
+        for columns in column_inputs(weather, recipe.wanted(series.index)):
+            inputs = inputs.join(pd.DataFrame(columns, series.index))
     candidates: dict[str, Membership] = {}
     if recipe.auto:
         built = _built_from_weather(recipe, weather, series.index)

@@ -85,7 +85,8 @@ def scheduled_rows(learned: Learned, folds: int, log: Log) -> tuple[pd.DataFrame
                 f"{folds * MIN_RANGE_ROWS}. Supply both for a longer period, or move --test-from."
             )
     numbers = fold_numbers(rows["issue_time"][kept], schedule.first_test_issue, folds)
-    place, rows = rows.columns.get_loc("target"), rows[kept].reset_index(drop=True)
+    rows = rows[kept].reset_index(drop=True)
+    place = rows.columns.get_loc("target")
     ranges = pd.DataFrame({"split": split[kept], "fold": numbers})
     rows = pd.concat([rows.iloc[:, :place], ranges, rows.iloc[:, place:]], axis="columns")
     return sometimes_unmeasured(rows, split[kept] != "test"), candidates
@@ -96,11 +97,12 @@ def _check_range(name: str, rows: int, sources: pd.DataFrame, learned: Learned, 
     counts, faults = sources.count(), []
     for source, count in counts.items():
         header = learned.sensors[source].header if source in learned.sensors else source
-        fix = "Leave it out of the inputs, or supply it for that period."
-        if source in OPTIONS:
-            fix = (
-                f"Name another column with {OPTIONS[source]}{'' if source == 'target' else ', or give none'}."
-            )
+        if source == "target":
+            fix = f"Name another column with {OPTIONS[source]}."
+        elif source in OPTIONS:
+            fix = f"Name another column with {OPTIONS[source]}, or give none."
+        else:
+            fix = "Leave it out of the inputs, or supply it for that period."
         if count == 0 or count < counts["target"] / 2:
             extent = "throughout" if count < MIN_RANGE_ROWS else "in most of"
             if source in learned.sensors:

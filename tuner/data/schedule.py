@@ -233,9 +233,8 @@ def _calendar(schedule: Schedule, wanted: Wanted) -> Iterator[Input]:
     if schedule.knows_seasons:
         cycles["season"] = Term(calendar="day_of_year")
     for group, term in cycles.items():
-        for name, column in build_inputs(
-            pd.DataFrame(index=wanted.times), (term,), 0, (), schedule.timezone
-        ).items():
+        inputs = build_inputs(pd.DataFrame(index=wanted.times), (term,), 0, (), schedule.timezone)
+        for name, column in inputs.items():
             yield Input(group, name, column.to_numpy())
 
 

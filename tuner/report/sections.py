@@ -151,7 +151,8 @@ class ReportTable:
     def csv(self, caveat: str) -> str:
         records = [record | {"caveat": caveat} for record in self.records] if caveat else self.records
         names = list(dict.fromkeys(name for record in records for name in record))
-        writer = csv.DictWriter(text := StringIO(), names, lineterminator="\n")
+        text = StringIO()
+        writer = csv.DictWriter(text, names, lineterminator="\n")
         writer.writeheader()
         for record in records:
             writer.writerow(

@@ -33,7 +33,7 @@ def find_model(
                 f"{store} holds several studies. Name the one to forecast with: {_choice(ledger)}. "
                 "tuner studies describes them."
             )
-        version = find_version(ledger, None if wanted is None else str(wanted), warn, latest=latest)
+        version = find_version(ledger, wanted, warn, latest=latest)
         saved, serving = saved_model(ledger, version), Versions(ledger).serving(version.name)
     if (
         wanted
@@ -50,8 +50,9 @@ def find_model(
     return saved, partial(_settle, ledger.store, version)
 
 
-def find_version(ledger: Ledger, wanted: str | None, warn: Notice, *, latest: bool) -> Version:
-    versions = versions_of(ledger, name := find_name(ledger, wanted, warn))
+def find_version(ledger: Ledger, wanted: Wanted, warn: Notice, *, latest: bool) -> Version:
+    name = find_name(ledger, wanted, warn)
+    versions = versions_of(ledger, name)
     newest, serving = versions[-1], Versions(ledger).serving(name)
     if latest:
         return newest
@@ -63,14 +64,13 @@ def find_version(ledger: Ledger, wanted: str | None, warn: Notice, *, latest: bo
     return served_of(versions)
 
 
-def find_name(ledger: Ledger, wanted: str | None, warn: Notice) -> str:
+def find_name(ledger: Ledger, wanted: Wanted, warn: Notice) -> str:
     """A study's name or id comes before a blend's. By default it is that of the study that was used last."""
     if wanted is None:
-        return ledger.study().name or ledger.study().id
-    blends, of_studies = (
-        [each for each in ledger.blends() if wanted in _names([each])],
-        _names(ledger.studies()),
-    )
+        return ledger.study().name_or_id
+    wanted = str(wanted)
+    blends = [each for each in ledger.blends() if wanted in (each.id, each.name)]
+    of_studies = _names(ledger.studies())
     if blends and wanted in of_studies:
         warn(f"'{wanted}' is taken for the study. For the blend of that name, write {blends[-1].id}.")
     if blends or wanted in of_studies:

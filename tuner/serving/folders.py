@@ -58,7 +58,8 @@ def folder_versions(folder: Path) -> list[FolderVersion]:
     SavedModel.read(folder)
     cards = sorted((folder / KEPT).glob("*.json"), key=lambda path: path.stat().st_mtime_ns)
     found = {_number(path.read_bytes()): path for path in cards}
-    found[served := _number((folder / CARD).read_bytes())] = folder / CARD
+    served = _number((folder / CARD).read_bytes())
+    found[served] = folder / CARD
     return [FolderVersion(number, found[number], number == served) for number in sorted(found)]
 
 

@@ -81,7 +81,9 @@ class Profile(BaseModel):
             percentiles={name: column.quantile(PERCENTILES).tolist() for name, column in sizes.items()},
             memory=_autocorrelations(target, recipe.table_step),
         )
-        for name in sizes.filter(regex="^(wind_speed$|known_)") if recipe.scale.wind_power else ():
+        if not recipe.scale.wind_power:
+            return profile
+        for name in sizes.filter(regex="^(wind_speed$|known_)"):
             if sizes[name].nunique() > 1 and sizes[name].corr(target) > MIN_CORRELATION:
                 profile.scatter[name] = _scatter(profile._speed_ratios(sizes[name], target))
         return profile
@@ -262,7 +264,8 @@ def refuse_other_schedule_units(prepared: Prepared, recipe: Recipe) -> None:
         Profile().refuse_other_units(
             pd.DataFrame({"target": series["unlimited_target"]}), recipe.of_site(str(site))
         )
-    for wind in recipe.weather_inputs.winds if recipe.weather_inputs else ():
+    assert recipe.weather_inputs
+    for wind in recipe.weather_inputs.winds:
         runs = prepared.weather[wind.model]
         speeds = pd.Series(wind.parts(runs.values)["speed"], runs.keys["time"]).dropna()
         if speeds.empty:

@@ -24,9 +24,10 @@ def list_versions(wanted: Wanted, store: Path, warn: Notice, *, serve: int | Non
             serve_in_folder(folder, _numbered(serve, folder_versions(folder), str(folder)))
         return [_in_folder(folder, each) for each in folder_versions(folder)]
     with Ledger(store) as ledger:
-        name = find_name(ledger, None if wanted is None else str(wanted), warn)
+        name = find_name(ledger, wanted, warn)
         if serve is not None:
-            saved_model(ledger, chosen := _numbered(serve, versions_of(ledger, name), name))  # is it whole?
+            chosen = _numbered(serve, versions_of(ledger, name), name)
+            saved_model(ledger, chosen)  # which refuses a damaged one
             Versions(ledger).serve(chosen)
         return [_in_store(each) for each in versions_of(ledger, name)]
 

@@ -39,7 +39,7 @@ def retrain(wanted: Wanted, store: Path, request: Request) -> Retrained:
     if folder := folder_named(wanted, store):
         return _retrain_folder(folder, request)
     with Ledger(store) as ledger:
-        name = find_name(ledger, None if wanted is None else str(wanted), request.warn)
+        name = find_name(ledger, wanted, request.warn)
         with ledger.lock(f"retrain-{digest(name)[:10]}"):
             version = _next_version(ledger, name, request)
     assert version.rating
@@ -116,9 +116,8 @@ def _challenge(
             f"{new_after:%Y-%m-%d %H:%M} UTC, where the model's data ends. Give a later export."
         )
     cut = max(times.quantile(1 - HELD_BACK_SHARE, interpolation="lower"), times.max() - HELD_BACK_AT_MOST)
-    challenger = predictor_of(served).retrained(
-        {key: each[each["time"] <= cut] for key, each in rows.items()}
-    )
+    before_cut = {key: each[each["time"] <= cut] for key, each in rows.items()}
+    challenger = predictor_of(served).retrained(before_cut)
     return challenger, rate(challenger, served, request)
 
 

@@ -90,9 +90,11 @@ class Client:
     def find(self, experiment: str, *conditions: str, deleted_too: bool = False) -> list[Any]:
         views = self._mlflow.entities.ViewType
         query = [experiment], " and ".join(conditions), views.ALL if deleted_too else views.ACTIVE_ONLY
-        runs = list(page := self.api.search_runs(*query))
+        page = self.api.search_runs(*query)
+        runs = list(page)
         while page.token:
-            runs += (page := self.api.search_runs(*query, page_token=page.token))
+            page = self.api.search_runs(*query, page_token=page.token)
+            runs += page
         return runs
 
     def only(self, twins: list[Any]) -> Any:

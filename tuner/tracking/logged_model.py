@@ -29,9 +29,10 @@ def log_model(api: Any, run_id: str, saved: SavedModel, path: str = "model") -> 
     wheel_name, wheel = own_wheel()
     with tempfile.TemporaryDirectory() as temporary, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*input example")  # one would put the user's rows in the model
-        saved.write(data := Path(temporary, "model"))
+        data, folder = Path(temporary, "model"), Path(temporary, "mlflow")
+        saved.write(data)
         mlflow.pyfunc.save_model(
-            folder := Path(temporary, "mlflow"),
+            folder,
             loader_module="tuner.serving.pyfunc",
             data_path=str(data),
             mlflow_model=mlflow.models.Model(artifact_path=path, run_id=run_id),
@@ -56,7 +57,8 @@ def own_wheel() -> tuple[str, bytes]:
     about = f"tuner-{installed.version}.dist-info"
     files |= {f"{about}/{name}": (installed.read_text(name) or "").encode() for name in ("METADATA", "WHEEL")}
     files[f"{about}/RECORD"] = "".join(f"{name},,\n" for name in (*files, f"{about}/RECORD")).encode()
-    with ZipFile(wheel := BytesIO(), "w", ZIP_DEFLATED) as archive:
+    wheel = BytesIO()
+    with ZipFile(wheel, "w", ZIP_DEFLATED) as archive:
         for name, content in files.items():
             archive.writestr(name, content)
     return f"tuner-{installed.version}-py3-none-any.whl", wheel.getvalue()

@@ -18,21 +18,19 @@ DEFAULT_COUNTS = (10, 20, 30, 50, 100, 200, 400)
 
 
 def rows_beside(winner: Reported, plan: Plan, refitter: Refitter) -> list[Reported]:
-    design, space = refitter.study.design, plan.space
+    design, space, family = refitter.study.design, plan.space, plan.space.family
     formulation = formulation_of(winner.params)
     default = formulation | plan.defaults
-    wanted = {
-        name: (formulation | params, design.seed) for name, params in (plan.named_settings or {}).items()
-    }
+    named = plan.named_settings or {}
+    wanted = {name: (formulation | params, design.seed) for name, params in named.items()}
     for offset in range(1, plan.table.experiment.seeds):
         seed = (design.seed + offset) % (MAX_SEED + 1)
         wanted |= {f"default_seed_{seed}": (default, seed), f"tuned_seed_{seed}": (winner.params, seed)}
 
     lengths: dict[str, tuple[Params, int]] = {}
-    if (family := space.family).is_boosted:
-        for count in dict.fromkeys(
-            [family.default_count, *(n for n in DEFAULT_COUNTS if n < space.counts[-1]), space.counts[-1]]
-        ):
+    if family.is_boosted:
+        most = space.counts[-1]
+        for count in [family.default_count, *(each for each in DEFAULT_COUNTS if each < most), most]:
             # Spelt as the default itself where it is that, so that it is not trained again.
             changes = family.counted(count) if count != family.default_count else {}
             lengths[f"default_count_{count}"] = default | changes, design.seed

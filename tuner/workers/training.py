@@ -90,12 +90,14 @@ class Trainer:
 
     def train_fold(self, params: Params, trees: int, fold: int, rows: Rows, scoring: Scoring) -> None:
         if self._family.count_parameter in params:
-            scoring.begin_fold(clock := Stopwatch())
+            clock = Stopwatch()
+            scoring.begin_fold(clock)
             scoring.score(trees, self._alone(params, self._seed, rows, clock).predict(rows.x_validation))
             return
         prepared, binning_time = self._prepare(params, fold, rows)
         self._family.compile(params, rows)
-        scoring.begin_fold(clock := replace(binning_time))
+        clock = replace(binning_time)  # a copy, since other fits start from the same time
+        scoring.begin_fold(clock)
         with clock.running():
             self._family.train(prepared, params, self._seed, trees, scoring.after_tree)
 

@@ -51,9 +51,8 @@ class Outages:
             )
         for key, known in (("site", sites), ("turbine", turbines)):
             folded = {name.casefold() for name in known}
-            if any(known) and (
-                unknown := sorted(each for each in named[key] if each.casefold() not in folded)
-            ):
+            unknown = sorted(each for each in named[key] if each.casefold() not in folded)
+            if any(known) and unknown:
                 log.warn(f"The outages of {listed(unknown)} are left out, as there is no such {key} here.")
 
     def of(self, site: str, turbines: Sequence[str]) -> Self:

@@ -114,7 +114,8 @@ def _measured(
     for code, values in ((code, series[role]) for role, code in _CODES.items() if role in series):
         lagged = values
         for back in range(1, DEPTHS[-1]):
-            lagged = np.where(np.isnan(older := earlier(values, back)), lagged, older)
+            older = earlier(values, back)
+            lagged = np.where(np.isnan(older), lagged, older)
             yield None, code, back, lagged
         change = _change(values)
         for back in range(DEPTHS[-1]):

@@ -71,7 +71,9 @@ class WeatherInputs(Settings):
         filled = [dict(parts) for parts in found]
         for wind, own in zip(self.winds, filled, strict=True):
             for other, theirs in zip(self.winds, found, strict=True):
-                for part in own.keys() & theirs.keys() if other is not wind else ():
+                if other is wind:
+                    continue
+                for part in own.keys() & theirs.keys():
                     scale = 1 if part == "run_lead" else wind.typical / other.typical
                     own[part] = _or_else(own[part], theirs[part] * scale)
         return filled
@@ -149,13 +151,13 @@ def weather_inputs(
         winds = built.winds_at(runs, around.wanted)
         own = _OwnWeather(built, around, winds)
         columns = built.other_columns(runs, wanted)
-        inputs[site] = [_single(each) for each in own.inputs(site, columns)]
-        shown[site] = [_single(each) for each in own.shown_to_others()]
+        inputs[site] = [_as_float32(each) for each in own.inputs(site, columns)]
+        shown[site] = [_as_float32(each) for each in own.shown_to_others()]
     if any(built.other_sites.values()):
         shares = [own[0].values for own in inputs.values()]
         with np.errstate(invalid="ignore"):
             mean_share = sum(map(np.nan_to_num, shares)) / sum(~np.isnan(each) for each in shares)
-        portfolio = _single(Input("sites", "all_sites_curve(T)", np.asarray(mean_share)))
+        portfolio = _as_float32(Input("sites", "all_sites_curve(T)", np.asarray(mean_share)))
         for site, others in built.other_sites.items():
             inputs[site].append(portfolio)
             for number, other in enumerate(others, start=1):
@@ -166,7 +168,7 @@ def weather_inputs(
     return inputs
 
 
-def _single(each: Input) -> Input:
+def _as_float32(each: Input) -> Input:
     return each._replace(values=np.asarray(each.values, np.float32))
 
 

@@ -41,7 +41,8 @@ def discover_weather(declared: KnownFiles, settings: Preparation, log: Log) -> l
         for sheet in own[1:]:
             if more := [header for header in sheet.headers if header not in own[0].headers]:
                 log.say(f"{sheet.name} continues {own[0].name}, so its {listed(more)} are left out.")
-        weather.append(runs := _read(own, WeatherModel(known=known), settings, log, later=False))
+        runs = _read(own, WeatherModel(known=known), settings, log, later=False)
+        weather.append(runs)
         _describe(runs.known, log)
     return weather
 

@@ -161,10 +161,8 @@ def _against_wind(evidence: Evidence) -> Panel:
     when = f"{roughly(seconds)} before" if seconds else "at the same time"
 
     def draw(axes: Axes) -> None:
-        speed, target = (
-            series["wind_speed"].shift(evidence.recipe.slots_ahead),
-            evidence.level(series["target"]),
-        )
+        speed = series["wind_speed"].shift(evidence.recipe.slots_ahead)
+        target = evidence.level(series["target"])
         low = series["low_output"] | series["abnormal"]
         canvas.dots(axes, speed[~low], target[~low], BLUE)
         as_read = evidence.level(series["target_as_read"])
