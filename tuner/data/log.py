@@ -67,7 +67,8 @@ class Log:
 
 def for_each_site(sites: Iterable[str], work: Callable[[str, Log], Result], log: Log) -> dict[str, Result]:
     """Errors and notices name their site, unless they hold for all. Of like notices only a few are told."""
-    results, told = {}, defaultdict(list)
+    results: dict[str, Result] = {}
+    told = defaultdict(list)
     for site in sites:
         if not site:  # the data has no sites
             results[site] = work(site, log)
