@@ -180,7 +180,8 @@ def _write_forecasts(evidence: Evidence, path: Path) -> None:
         for search in evidence.searches
         for role, model in search.models.items()
     }
-    models |= {"blend": evidence.blend} if evidence.blend else {}
+    if evidence.blend:
+        models["blend"] = evidence.blend
     forecasts = {name: model.forecasts[later].astype(np.float32) for name, model in models.items()}
     rows = frame.loc[later]
     known = {**rows, "split": rows["split"].astype(str)}

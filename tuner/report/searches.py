@@ -73,11 +73,6 @@ class FinishedSearch:
         return self.study.design
 
     @property
-    def called(self) -> str:
-        """In commands."""
-        return self.study.name_or_id
-
-    @property
     def parameter_names(self) -> list[str]:
         return parameter_names(self.design, self.steps)
 
@@ -256,7 +251,7 @@ class SearchEvidence:
 
     def called(self, model: ScoredModel) -> str:
         """In commands."""
-        return self.blend_name if model is self.blend else self.search_of(model).called
+        return self.blend_name if model is self.blend else self.search_of(model).study.name_or_id
 
     def search_of(self, model: ScoredModel) -> FinishedSearch:
         return next(search for search in self.searches if search.name == model.family)

@@ -107,7 +107,8 @@ class Summary(Tally):
         }
         if self.fits_run is not None:
             document |= {"fits_run": self.fits_run, "fits_reused": self.fits - self.fits_run}
-            document |= asdict(self.budget_use) if self.budget_use else {}
+            if self.budget_use:
+                document |= asdict(self.budget_use)
             document["report"] = self.report and str(self.report)
         return document
 

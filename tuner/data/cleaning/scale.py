@@ -50,7 +50,8 @@ def learn_scale(
     highest = _highest_below_spikes(target, ratio)
     low_share, high_share = settings.cleaning.output_range
     unit = f" {sensor.unit}" if sensor.unit else ""
-    unit += f" per {spell(step)}" if sensor.kind == "energy" else ""
+    if sensor.kind == "energy":
+        unit += f" per {spell(step)}"
     if settings.capacity:
         assert not isinstance(settings.capacity, dict)  # each site comes with its own
         normaliser = in_target_unit(settings.capacity, sensor, step)

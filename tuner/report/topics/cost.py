@@ -15,18 +15,18 @@ from tuner.report import canvas
 from tuner.report.canvas import GREY, INK, Panel, colour, key
 from tuner.report.searches import GOOD_WITHIN, FinishedSearch, SearchEvidence
 from tuner.report.sections import Finding, ReportTable, Section
-from tuner.report.summary import fits_to_reach
+from tuner.report.summary import NEAR_BEST, fits_to_reach
 from tuner.report.text import counted
 from tuner.report.topics.tradeoff import CostAgainstAccuracy
 
+# In percent of the lowest error.
+MARGINS = {"fits_to_good": GOOD_WITHIN, "fits_to_close": NEAR_BEST, "fits_to_winner": 0}
 
-def best_so_far(trials: pd.DataFrame) -> pd.Series:
-    """The lowest error, by search time, at each improvement and at the end."""
-    best = trials.groupby("found")["error"].min().cummin()
+
+def best_so_far(trials: pd.DataFrame, by: str = "found") -> pd.Series:
+    """The lowest error at each improvement and at the end, by the search time or by the `fit`."""
+    best = trials.groupby(by)["error"].min().cummin()
     return best[~best.duplicated().to_numpy() | (best.index == best.index[-1])]
-
-
-MARGINS = {"fits_to_good": GOOD_WITHIN, "fits_to_close": 0.1, "fits_to_winner": 0}  # in % of the lowest error
 
 
 @dataclass(frozen=True)
@@ -93,11 +93,10 @@ def _budget(evidence: SearchEvidence, needed: dict[FinishedSearch, dict[str, int
 
     def draw(axes: Axes) -> None:
         for search in needed:
-            lowest = search.trials.groupby("fit")["error"].min().cummin()
+            lowest = best_so_far(search.trials, by="fit")
             excess = 100 * (lowest - lowest.min()) / (abs(lowest.min()) or 1)
-            changes = excess[~excess.duplicated() | (excess.index == excess.index[-1])]
-            fits = np.searchsorted(np.sort([step.number for step in search.steps]), changes.index) + 1
-            axes.step(fits, changes, where="post", marker="o", ms=4, markevery=[-1], **styles[search])
+            fits = np.searchsorted(np.sort([step.number for step in search.steps]), excess.index) + 1
+            axes.step(fits, excess, where="post", marker="o", ms=4, markevery=[-1], **styles[search])
         axes.set(xscale="log", xlabel="Fits (log scale)", ylabel="Above its lowest error, %")
         axes.set(xlim=(1, max(10, 1.3 * max(each["fits"] for each in needed.values()))))
         highest = np.clip(axes.get_ylim()[1], 0.2, 5 * GOOD_WITHIN)

@@ -29,7 +29,8 @@ class HorizonSkill:
 
     @classmethod
     def of(cls, evidence: Evidence, differences: Differences) -> Self:
-        seconds, val, test = evidence.design.horizon_seconds, *evidence.score_names
+        seconds = evidence.design.horizon_seconds
+        val, test = evidence.score_names
         records = [
             {"horizon": period(seconds), "model": each.model.name, val: each.model.error}
             | {test: each.model.row.scores[test], "reference": each.other.name}
@@ -39,7 +40,8 @@ class HorizonSkill:
             if each.model in (evidence.blend, evidence.ranking[0])
         ]
         models = {each.design.model: each.models["tuned"] for each in reversed(evidence.by_winner)}
-        models |= {"blend": evidence.blend} if evidence.blend else {}
+        if evidence.blend:
+            models["blend"] = evidence.blend
         return cls(seconds, records, {name: skills(evidence, model) for name, model in models.items()})
 
 
@@ -75,7 +77,8 @@ def skill_lines(horizons: Sequence[HorizonSkill], measure: str, column: str, nam
     names = sorted({line for each in horizons for line in each.lines})
     colours = canvas.palette(each for each in names if each != "blend")
     styles: dict[str, dict[str, Any]] = {each: {"color": color, "lw": 1.2} for each, color in colours.items()}
-    styles |= {"blend": {"color": INK, "lw": 2.2}} if "blend" in names else {}
+    if "blend" in names:
+        styles["blend"] = {"color": INK, "lw": 2.2}
     keys = [key(line, **style) for line, style in styles.items()]
     places = range(len(horizons))
     ticks = places[:: math.ceil(len(places) / MOST_TICKS)]

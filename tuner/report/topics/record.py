@@ -11,7 +11,7 @@ from tuner.report.text import listed
 
 def section(evidence: SearchEvidence) -> Section:
     records = [
-        {"search": search.name, "study": search.called}
+        {"search": search.name, "study": search.study.name_or_id}
         | {"strategy": search.design.strategy, "seed": search.design.seed}
         | {"repeatable": "yes" if search.study.repeatable else "no", "version": search.design.model_version}
         | {"started": f"{pd.Timestamp(search.study.created, unit='s'):%Y-%m-%d %H:%M} UTC"}

@@ -11,10 +11,10 @@ from pydantic import BaseModel
 
 from tuner.core.metrics import Array, Vector
 from tuner.data.reading.turbines import TOTAL_SITE
-from tuner.data.schedule import Schedule
+from tuner.data.schedule import HOUR, Schedule
 from tuner.serving.intervals.quantiles import quantile_name
 from tuner.serving.schedules.rows import ISSUED, KEYS, OUTPUTS, total_of
-from tuner.serving.schedules.spread import AGE, HOUR, LEARNED, LEVELS, Spreads, at_levels
+from tuner.serving.schedules.spread import AGE, LEARNED, LEVELS, Spreads, at_levels
 
 # From the best to the worst. The total has the worst of its sites'.
 STATUSES = ("model", "stale", "fallback", "none")

@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field
 
 from tuner.core.metrics import Array, Vector
 from tuner.core.perceptron import Perceptron, Training
+from tuner.data.schedule import HOUR
 from tuner.serving.schedules.rows import total_of
 
 # The levels that are learned. Any other lies on the line between its neighbours.
@@ -23,7 +24,6 @@ LEARNED = [f"quantile {level}" for level in LEVELS]  # their columns
 AGE = "latest_age"  # the input that tells how old the last measurement is, if the models get any
 HOURS_AROUND = range(-4, 5)
 UNITS, BATCH, STEPS = 24, 256, 2500
-HOUR = timedelta(hours=1)
 
 
 class Spread(BaseModel):
