@@ -23,7 +23,7 @@ from sklearn.metrics import make_scorer, mean_pinball_loss
 from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit, TimeSeriesSplit, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler, TargetEncoder
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import estimator_checks_generator
 from xgboost import XGBRegressor
@@ -206,6 +206,19 @@ def test_a_pipeline_may_encode_its_inputs(model):
     steps = Pipeline([("encode", sparse), ("model", model)])
     grid = {"encode": [sparse, by_target], "model__n_estimators": [2, 5]}
     assert_same(steps, grid, FRAME, SERIES, return_train_score=True)
+
+
+def test_a_pipelines_steps_see_the_test_and_the_training_rows_apart(alone):
+    steps = Pipeline([("centre", FunctionTransformer(lambda x: x - x.mean(axis=0))), ("model", lightgbm())])
+    assert_same(steps, {"model__n_estimators": [2, 5]}, return_train_score=True)
+    assert not alone
+
+
+def test_a_default_that_changes_with_the_tree_count_parts_the_fits(alone):
+    model = catboost(cat_features=("kind", "other"), learning_rate=0.1).set_params(depth=2)
+    grids = [{"iterations": [199, 200]}, {"iterations": [200], "max_ctr_complexity": [1]}]
+    assert_same(model, grids, FRAME[["kind"]].assign(other=LABELS), SERIES, cv=2, refit=False)
+    assert not alone
 
 
 def test_any_other_estimator():

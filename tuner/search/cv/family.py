@@ -19,6 +19,8 @@ from tuner.space.dimensions import Dimension
 
 # In a list of grids, the value of a parameter that a grid leaves as the estimator has it.
 UNSET = "(unset)"
+# Tells apart the fits of one point, where a default changes with the tree count. No estimator gets it.
+RUN = "(run)"
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,12 @@ class Shared:
     params: Params  # effective, and without the tree count
     trees: int
     preprocessing: Params  # those of the combination that are for a pipeline's earlier steps
+    implied: list[str]  # those of `params` that the booster has filled in, perhaps by the tree count
 
     @property
     def identity(self) -> str:
         """Equal for combinations that one fit answers."""
-        return identity(self.booster.name, self.params, self.preprocessing)
+        return identity(self.booster.name, self.params, self.preprocessing, self.implied)
 
 
 class EstimatorFamily(Family):
@@ -73,7 +76,7 @@ class EstimatorFamily(Family):
         return {
             name: self.objects.get((name, label), label) if isinstance(label, str) else label
             for name, label in params.items()
-            if label != UNSET
+            if label != UNSET and name != RUN
         }
 
     def estimator(self, params: Params, seed: int = 0) -> Any:
@@ -107,13 +110,13 @@ class EstimatorFamily(Family):
         params = booster and booster.params_of(last_step(estimator))
         if not (booster and params):
             return None
-        params = booster.effective(params)
+        given, params = params, booster.effective(params)
         trees: Any = params.pop(str(booster.count_parameter))
         if not booster.is_prefix(params):
             return None
         own = prefix_of(estimator)
-        earlier = {name: value for name, value in combination.items() if not name.startswith(own)}
-        return Shared(booster, params, trees, earlier)
+        earlier = {name: value for name, value in combination.items() if not name.startswith((own, RUN))}
+        return Shared(booster, params, trees, earlier, sorted(params.keys() - given.keys()))
 
     def has_own_count(self, params: Params) -> bool:
         """Whether a fit with these parameters is one combination, and not one for each of its tree counts."""

@@ -1,6 +1,7 @@
 """From a `param_grid` to the spaces that strategies search."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +12,7 @@ from sklearn.model_selection import ParameterGrid
 from tuner.core.fits import Params, identity
 from tuner.errors import InputError
 from tuner.families import booster_of
-from tuner.search.cv.family import UNSET, EstimatorFamily, last_step, prefix_of
+from tuner.search.cv.family import RUN, UNSET, EstimatorFamily, last_step, prefix_of
 from tuner.space import Candidate, Space, parse_dimension, wide_space
 from tuner.space.dimensions import Choices, Dimension, Interval
 from tuner.strategies.grid import MAX_FITS
@@ -50,11 +51,15 @@ class GridSpace(Space):
         self.axes = {name: each for name, each in self.dimensions.items() if name != family.count_parameter}
         self.counts = (family.default_count,)
 
-        groups: dict[str, _Group] = {}
+        groups: dict[str, _Combinations] = {}
+        runs: Counter[str] = Counter()
         places = []
         for combination in labelled:
             key, params, point, count = _fit_for(family, combination)
-            group = groups.setdefault(key, _Group(params))
+            if key not in groups:
+                run = runs[identity(params)] = runs[identity(params)] + 1
+                groups[key] = _Combinations(params | {RUN: run} if run > 1 else params)
+            group = groups[key]
             group.points[identity(point)] = point
             group.counts.add(count)
             places.append((group.params, count))
@@ -82,7 +87,7 @@ class GridSpace(Space):
 
 
 @dataclass
-class _Group:
+class _Combinations:
     params: Params
     points: dict[str, Params] = field(default_factory=dict)
     counts: set[int] = field(default_factory=set)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -90,10 +91,12 @@ class CrossValidation(Job):
     @property
     def can_share(self) -> bool:
         """A shared fit takes no other parameter than weights, and gives its scorers nothing but forecasts."""
-        y, template = np.asarray(self.problem.y), self.family.template
+        y, template = self.problem.y, self.family.template
+        if isinstance(y, list) and not all(isinstance(each, Real) for each in y):
+            return False
         return (
-            y.ndim == 1
-            and y.dtype.kind in "iuf"
+            np.ndim(y) == 1
+            and np.asarray(y).dtype.kind in "iuf"
             and self.fit_params.keys() <= {f"{prefix_of(template)}sample_weight"}
             and all(type(each) in (_Scorer, _PassthroughScorer) for each in self.scorers.values())
         )
@@ -218,22 +221,31 @@ class _SharedFolds:
 def _rows_of(job: CrossValidation, preprocessing: str, number: int) -> Rows:
     """To score the training rows too, they follow the others, with no weight in the curve's own errors."""
     problem, (train, test) = job.problem, job.fold(number)
-    scored = np.concatenate([test, train]) if job.scores_training else test
-    x_train, x_scored = _safe_indexing(problem.x, train), _safe_indexing(problem.x, scored)
+    parts = [test, train] if job.scores_training else [test]
+    x_train = _safe_indexing(problem.x, train)
+    x_parts = [_safe_indexing(problem.x, rows) for rows in parts]
     estimator = job.family.estimator(json.loads(preprocessing))
     if type(estimator) is Pipeline and len(estimator) > 1:
         earlier = estimator[:-1]
         x_train = earlier.fit_transform(x_train, _safe_indexing(problem.y, train))
-        x_scored = earlier.transform(x_scored)
-    is_numbers = (
-        isinstance(x_train, np.ndarray) or sparse.issparse(x_train)
-    ) and x_train.dtype.kind in "iufb"
-    if not (is_numbers or hasattr(x_train, "iloc")):
-        raise TypeError("Only the estimator knows how to read these inputs.")
+        x_parts = [earlier.transform(part) for part in x_parts]
+    scored, x_scored = np.concatenate(parts), _stacked(x_parts)
     y, weights = np.asarray(problem.y, np.float64), next(iter(job.fit_params.values()), None)
     train_weights = None if weights is None else np.asarray(weights, np.float64)[train]
     is_test = (np.arange(len(scored)) < len(test)).astype(np.float64)
     return Rows(x_train, y[train], x_scored, y[scored], (), train_weights, is_test)
+
+
+def _stacked(parts: list[Any]) -> Any:
+    if hasattr(parts[0], "iloc"):
+        import pandas as pd
+
+        return pd.concat(parts)
+    if sparse.issparse(parts[0]):
+        return sparse.vstack(parts)
+    if isinstance(parts[0], np.ndarray) and parts[0].dtype.kind in "iufb":
+        return np.concatenate(parts)
+    raise TypeError("only the estimator knows how to read these inputs")
 
 
 class _FoldScorer:

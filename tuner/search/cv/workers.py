@@ -130,9 +130,7 @@ def _run(
     else:
         # The worker keeps its binned data until the next search. A process may not keep joblib's files.
         if getattr(_worker, "token", None) != token:
-            _worker.token, _worker.validator = (
-                token,
-                CrossValidator(job if rows else cloudpickle.loads(cloudpickle.dumps(job)), rows),
-            )
+            own = job if rows else cloudpickle.loads(cloudpickle.dumps(job))
+            _worker.token, _worker.validator = token, CrossValidator(own, rows)
         validator = _worker.validator
     return validator.folds(fit, numbers), (time.perf_counter() - began) / len(numbers)
