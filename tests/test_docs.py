@@ -32,7 +32,8 @@ def anchors(page):
 
 
 def commands(page):
-    blocks = (token.content for token in tokens(page) if token.type in ("fence", "code_block"))
+    code = (token.content for token in tokens(page) if token.type in ("fence", "code_block"))
+    blocks = (re.sub(r"\\\n\s*", "", block) for block in code)  # a line may be continued
     return [line for block in blocks for line in re.findall(r"^(?:\$ )?(tuner .*)", block, re.MULTILINE)]
 
 

@@ -32,7 +32,7 @@ def plan(
     from tuner.tuning.estimating import estimate
     from tuner.workers.local import available_cores
 
-    workers = workers or available_cores()
+    workers = available_cores() if workers is None else max(workers, 1)
     with working("Reading the data") as activity:
         table = table_for(data, experiment)
         activity.begin("Timing a few short fits")
