@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -66,7 +67,7 @@ def main(quick: bool = False, farms: tuple[str, ...] = ()) -> None:
         table = load_table(DataOptions(data=data, known=known, known_lead=lead))
         print(table.source)
         with tempfile.TemporaryDirectory() as store:
-            cheaply = {"strategy": "grid", "workers": 0, "mlflow": False, "report": False}
+            cheaply: dict[str, Any] = {"strategy": "grid", "workers": 0, "mlflow": False, "report": False}
             tuner.tune("lightgbm", data, known=known, known_lead=lead, space=SPACE, store=store, **cheaply)
             measure(table, tuner.load(store=store))
 

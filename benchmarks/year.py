@@ -129,7 +129,8 @@ def forecast(farm: Farm, model: tuner.Forecaster, now: pd.Timestamp) -> pd.DataF
 
 def main(quick: bool = False, files: tuple[str, ...] = ()) -> None:
     farm = gefcom(*files) if files else bundled()
-    issue_times, forecasts = farm.issue_times[: 35 if quick else None], []
+    issue_times = farm.issue_times[: 35 if quick else None]
+    forecasts: list[pd.DataFrame] = []
     with tempfile.TemporaryDirectory() as temporary:
         store, first = Path(temporary), farm.files(farm.power.index[0], issue_times[0])
         tuner.tune("lightgbm", **first, space=SPACE, name=NAME, store=store, **farm.options, **CHEAPLY)
