@@ -1,4 +1,4 @@
-"""How a schedule's time and memory grow with its sites, on made-up farms. Each model gets one fit."""
+"""How a schedule's time and memory grow with its sites, on made-up farms. LightGBM gets one fit."""
 
 import tempfile
 from pathlib import Path

@@ -1,10 +1,13 @@
 """The parts of a schedule's model: its folds, its objective and its quantiles."""
 
+from datetime import timedelta
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import norm
 
+from tuner.serving.schedules.calibration import persistence_weights, with_persistence
 from tuner.serving.schedules.members import normal_pinball, site_folds
 from tuner.serving.schedules.rows import total_of
 from tuner.serving.schedules.spread import LEVELS, Spread, at_levels
@@ -62,3 +65,14 @@ def test_the_total_weighs_by_capacity_and_is_blank_if_a_site_is():
         {"issue_time": 0, "time": [1, 1, 2, 2], "capacity": [30, 10] * 2, "measured": [1, 0, 1, np.nan]}
     )
     assert total_of(rows, ["measured"])["measured"].tolist() == pytest.approx([0.75, np.nan], nan_ok=True)
+
+
+def test_the_first_hours_lean_on_the_last_measurement_unless_it_is_late():
+    random, hour = np.random.default_rng(0), timedelta(hours=1)
+    lead, latest, blended = np.tile([1, 2, 12], 300), random.uniform(size=900), random.uniform(size=900)
+    target = blended + 0.8**lead * (latest - blended) + random.normal(0, 0.02, 900)
+    rows = pd.DataFrame({"lead": lead, "latest_age": 0, "latest_output": latest, "target": target})
+    weights = persistence_weights(rows, blended, hour)
+    assert weights == pytest.approx({1: 0.8, 2: 0.64}, abs=0.01)
+    late = pd.DataFrame({"lead": 1, "latest_age": [0, 1, 24], "latest_output": 1.0})
+    assert with_persistence(late, np.zeros(3), weights, hour) == pytest.approx([0.8, 0.64, 0], abs=0.01)

@@ -20,6 +20,8 @@ from tuner.serving.schedules.spread import AGE, LEARNED, LEVELS, Spreads, at_lev
 STATUSES = ("model", "stale", "fallback", "none")
 MODEL, STALE, FALLBACK, NONE = range(len(STATUSES))
 USUAL_RUNS = 0.99  # a weather run is stale if it is older than this share of those in training
+LATEST = "latest_output"  # an input, if the models get any measurement
+SHORT_LEAD, ROWS_FOR_A_WEIGHT = timedelta(hours=6), 50
 
 
 class Calibration(BaseModel):
@@ -28,10 +30,13 @@ class Calibration(BaseModel):
     spreads: Spreads
     oldest_run: timedelta  # at the issue time
     usual: dict[str, list[float]] = {}  # by site, and for the total: the mean share, then its `LEVELS`
+    persistence: dict[int, float] = {}  # the last measurement's weight, by the steps since it
 
     @classmethod
     def learned(cls, rows: pd.DataFrame, blended: Vector, schedule: Schedule) -> Self:
         """`rows` are in shares, and each has a target."""
+        persistence = persistence_weights(rows, blended, schedule.step)
+        blended = with_persistence(rows, blended, persistence, schedule.step)
         spreads = Spreads.learned(rows.assign(forecast=blended.clip(0, 1)), schedule.step)
         oldest = _run_ages(rows).quantile(USUAL_RUNS, interpolation="higher")
         with_total = pd.concat([rows[["site", "target"]], total_of(rows, ["target"])[["site", "target"]]])
@@ -39,7 +44,7 @@ class Calibration(BaseModel):
             str(site): [shares.mean(), *shares.quantile(LEVELS)]
             for site, shares in with_total.groupby("site")["target"]
         }
-        return cls(spreads=spreads, oldest_run=oldest * HOUR, usual=usual)
+        return cls(spreads=spreads, oldest_run=oldest * HOUR, usual=usual, persistence=persistence)
 
     def filled(self, forecasts: pd.DataFrame) -> pd.DataFrame:
         """Rows that no weather run reaches get the usual output, and the quantiles of all past output."""
@@ -60,6 +65,7 @@ class Calibration(BaseModel):
 
     def forecasts(self, rows: pd.DataFrame, blended: Vector, schedule: Schedule) -> pd.DataFrame:
         """In shares, with the columns `LEARNED`. The power curve stands in for a site without models."""
+        blended = with_persistence(rows, blended, self.persistence, schedule.step)
         has_weather, has_model = rows["naive"].notna().to_numpy(), ~np.isnan(blended)
         is_stale = _run_ages(rows) > self.oldest_run / HOUR + 0.01
         sites = rows.filter([*KEYS, "capacity", *OUTPUTS, AGE]).assign(
@@ -77,6 +83,34 @@ class Calibration(BaseModel):
         found = pd.concat(parts).sort_values("issue_time", kind="stable", ignore_index=True)
         found["status"] = pd.Index(STATUSES).take(found["status"])
         return found.drop(columns=AGE, errors="ignore")
+
+
+def persistence_weights(rows: pd.DataFrame, blended: Vector, step: timedelta) -> dict[int, float]:
+    """A model of all leads has few rows of the first hours, and trusts the last measurement too little."""
+    if LATEST not in rows:
+        return {}
+    steps = _steps_since_measured(rows, step)
+    pairs = pd.DataFrame({"pull": rows[LATEST] - blended, "missed": rows["target"] - blended})
+    weights = {}
+    for count, own in pairs[steps <= SHORT_LEAD / step].groupby(steps):
+        if len(own) >= ROWS_FOR_A_WEIGHT:
+            slope = own["pull"] @ own["missed"] / (own["pull"] @ own["pull"] or 1)
+            weights[int(count)] = float(np.clip(slope, 0, 1))
+    return weights
+
+
+def with_persistence(
+    rows: pd.DataFrame, blended: Vector, weights: dict[int, float], step: timedelta
+) -> Vector:
+    if not weights:
+        return blended
+    weight = _steps_since_measured(rows, step).map(weights).fillna(0).to_numpy()
+    return blended + weight * (rows[LATEST].to_numpy() - blended)
+
+
+def _steps_since_measured(rows: pd.DataFrame, step: timedelta) -> pd.Series:
+    """From the last measurement's arrival to the time that is forecast."""
+    return ((rows["lead"] + rows[AGE]) * (HOUR / step)).round().astype(int)
 
 
 def in_units(forecasts: pd.DataFrame, levels: Sequence[float]) -> pd.DataFrame:
