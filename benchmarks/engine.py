@@ -223,7 +223,7 @@ def main(quick: bool) -> None:
             spread(rows, n_rows=1_000, trees=20, seeds=10)
         else:
             winner(rows, trees=600, first=10)
-            losses(rows, [5_000, len(rows.y_train)], trees=200, first=5)
+            losses(rows, [1_000, 5_000, len(rows.y_train)], trees=200, first=3)
             corners(rows, trees=600, first=3, every=1)
             sizes(SHAPES, trees=200)
             growth([10_000, 100_000, 1_000_000], trees=50)
