@@ -209,6 +209,7 @@ def test_a_stored_search_has_trials_and_a_report(tmp_path):
     found = sorted(float(row["val_score"]) for row in rows)
     assert found == pytest.approx(sorted(search.cv_results_["mean_test_score"]))
     assert sorted(row["model__n_estimators"] for row in rows) == ["(unset)", "(unset)", "2", "5"]
+    assert [name for name in rows[0] if name.startswith("val_")] == ["val_loss", "val_score"]
     assert "Ridge()" in page
     assert studies(store=tmp_path)["tuned_val_score"].tolist() == pytest.approx([search.best_score_])
     assert "mixed" in CliRunner().invoke(app, ["studies", "--store", str(tmp_path)]).stdout

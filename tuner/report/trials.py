@@ -103,10 +103,13 @@ def _columns(
             yield _Column(name, [point.get(name, count) for point, count in counts])
         else:
             yield _Column(name, [point[name] for point in points], sizes)
-    yield _Column("val_nrmse", error("rmse"))
+    has_errors = design.metric != "loss"  # SearchCV has only its own scorers
+    if has_errors:
+        yield _Column("val_nrmse", error("rmse"))
     yield _Column("train_seconds", time("seconds"))
-    yield _Column("val_nmae", error("mae"))
-    yield _Column("val_nmbe", error("mbe"))
+    if has_errors:
+        yield _Column("val_nmae", error("mae"))
+        yield _Column("val_nmbe", error("mbe"))
     for name in added_columns(rows):
         if not name.startswith("_"):
             yield _Column(f"val_{score_name(name)}", error(name))

@@ -34,6 +34,8 @@ LOSS = "loss"
 # Columns that begin with an underscore are not shown to users.
 FIRST_FOLD = "_first_fold_loss"
 SCORING_SECONDS = "_scoring_seconds"
+# A curve's rmse, mae and mbe, which a search shows only if they are among its scorers.
+_NO_ERRORS = (math.nan,) * 3
 # What scikit-learn's `_fit_and_score` returns: the scores and times of one combination on one fold.
 Result = dict[str, Any]
 # From the parameters of a pipeline's earlier steps, as JSON, and a fold's number.
@@ -166,9 +168,8 @@ def _as_curve(fit: Fit, results: list[Result], job: CrossValidation) -> Curve:
     columns = [_columns(result, job) for result in results]
     if len({tuple(each) for each in columns}) > 1:  # a failure does not even give the scorers' names
         columns = [{} for _ in results]
-    unknown = (math.nan,) * 3  # rmse, mae and mbe would take another prediction
     rows = [
-        (count, *unknown, result["fit_time"], result["fit_time"], *own.values())
+        (count, *_NO_ERRORS, result["fit_time"], result["fit_time"], *own.values())
         for count, result, own in zip(fit.counts, results, columns, strict=False)
     ]
     return np.array(rows, curve_type(columns[0]))
@@ -215,11 +216,12 @@ class _SharedFolds:
         self._trainer.train_fold(job.threads | shared.params, run.counts[-1], number, rows, scoring)
         listed = at_counts(scoring.curve(), run.counts)
         listed["trees"] = fit.counts[: len(listed)]
+        listed[["rmse", "mae", "mbe"]] = _NO_ERRORS
         return FoldResult(listed, engine=shared.booster.engine(shared.params))
 
 
 def _rows_of(job: CrossValidation, preprocessing: str, number: int) -> Rows:
-    """To score the training rows too, they follow the others, with no weight in the curve's own errors."""
+    """To score the training rows too, they follow the test rows."""
     problem, (train, test) = job.problem, job.fold(number)
     parts = [test, train] if job.scores_training else [test]
     x_train = _safe_indexing(problem.x, train)
@@ -232,8 +234,7 @@ def _rows_of(job: CrossValidation, preprocessing: str, number: int) -> Rows:
     scored, x_scored = np.concatenate(parts), _stacked(x_parts)
     y, weights = np.asarray(problem.y, np.float64), next(iter(job.fit_params.values()), None)
     train_weights = None if weights is None else np.asarray(weights, np.float64)[train]
-    is_test = (np.arange(len(scored)) < len(test)).astype(np.float64)
-    return Rows(x_train, y[train], x_scored, y[scored], (), train_weights, is_test)
+    return Rows(x_train, y[train], x_scored, y[scored], (), train_weights)
 
 
 def _stacked(parts: list[Any]) -> Any:
