@@ -1,6 +1,7 @@
 """`--table`: a table that the user made."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,13 @@ from lightgbm import LGBMRegressor
 
 import tuner
 from tests.farms import make_farm
+from tuner.core.options import SearchOptions
 from tuner.data.experiment import load_experiment
 from tuner.data.given import table_for
 from tuner.data.options import DataOptions
 from tuner.data.table import load_table
+from tuner.space import wide_space
+from tuner.tuning.planning import plan_comparison
 
 SPACE = {"n_estimators": [5, 20], "num_leaves": [4, 8]}
 QUICK = {"strategy": "grid", "workers": 0, "mlflow": False}
@@ -109,3 +113,12 @@ def test_without_a_baseline_the_terminal_shows_only_the_mean_and_two_fits_settle
     assert "validation  mean" in shown
     assert "naive" not in shown
     assert "More fits may well help." in shown
+
+
+def test_a_study_gives_each_booster_its_wide_space(tmp_path):
+    plain().to_parquet(file := tmp_path / "table.parquet")
+    plans = plan_comparison(DataOptions(table=(file,)), SearchOptions(space=Path("wide")), None)
+    assert [plan.space.family.name for plan in plans] == ["gbdt", "xgboost", "lightgbm", "catboost"]
+    assert all(plan.space.dimensions == wide_space(plan.space.family).dimensions for plan in plans)
+    with pytest.raises(tuner.InputError, match="Name one with --model"):
+        tuner.tune(table=file, space="wide", store=tmp_path)

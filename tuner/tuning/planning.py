@@ -19,7 +19,7 @@ from tuner.families import Family, get_family
 from tuner.space import Space, parse_space
 from tuner.store.comparisons import study_name
 from tuner.tuning.plan import Plan
-from tuner.tuning.settings import checked_setting, choose_space
+from tuner.tuning.settings import checked_setting, choose_space, is_wide
 
 DEFAULT_EXPERIMENT = EXPERIMENTS / "study.yaml"
 BLENDS_LINEAR = "linear"
@@ -48,7 +48,8 @@ def plan_comparison(data: DataOptions, options: SearchOptions, model: str | None
     if not data.experiment and not experiment.is_schedule:
         data = replace(data, experiment=DEFAULT_EXPERIMENT)
         experiment = load_experiment(data)
-    models = [model] if model or options.space else dict.fromkeys(experiment.models)
+    space_names_the_model = options.space and not is_wide(options.space)
+    models = [model] if model or space_names_the_model else dict.fromkeys(experiment.models)
     families = [choose_space(name, options.space, experiment).family for name in models]
     if data.table:
         return _plan_given(table_for(data, experiment), data, options, families)

@@ -13,9 +13,15 @@ from tuner.space import Space, load_space, parse_space
 WIDE = "wide"  # in place of a file, names the shipped ranges that suit any table
 
 
+def is_wide(space: Path | None) -> bool:
+    return space == Path(WIDE) and not Path(WIDE).is_file()
+
+
 def choose_space(model: str | None, file: Path | None, experiment: Experiment) -> Space:
     """The first that there is: the file's, the experiment's, one for this kind of table, the model's."""
-    if model and file == Path(WIDE) and not file.is_file():
+    if is_wide(file):
+        if not model:
+            raise InputError(f"--space {WIDE} has a space for each booster. Name one with --model.")
         file = SEARCH_SPACES / WIDE / f"{get_family(model).name}.yaml"
         if not file.is_file():
             raise InputError(
