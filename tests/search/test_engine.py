@@ -105,8 +105,10 @@ def test_an_error_counts_only_in_the_study_that_met_it(monkeypatch):
 def test_a_time_budget_ends_a_running_fit(monkeypatch):
     ticks = iter(range(10**6))
     monkeypatch.setattr(time, "time", lambda: next(ticks))  # a second a tree
-    (step,) = steps_of(PLAIN, MemoryLedger(), "grid", Budget(seconds=500), {"n_estimators": [5, 200]})
-    assert (step.scores["trees"].tolist(), step.error) == ([5], None)
+    ledger = MemoryLedger()
+    for budget, reached in [(Budget(seconds=500), [5]), (Budget(), [5, 200])]:
+        (step,) = steps_of(PLAIN, ledger, "grid", budget, {"n_estimators": [5, 200]})
+        assert (step.scores["trees"].tolist(), step.error) == (reached, None)
     monkeypatch.setattr(accounts, "FIRST_SCORE_SECONDS", 0)
     with pytest.raises(TunerError, match="time ran out before any fit"):
         steps_of(PLAIN, MemoryLedger(), "grid", Budget(seconds=500), {"n_estimators": [200]})

@@ -109,7 +109,8 @@ class Accounts:
         if earlier and earlier.error:
             self.settle(pending, None)
             return True
-        if earlier and earlier.number == pending.number:  # it ends where it ended then, whatever stopped it
+        # It stops where it stopped then, even if the rule has changed. Without a rule it must reach its end.
+        if fit.stop and earlier and earlier.number == pending.number:
             fit = replace(fit, counts=(*earlier.scores["trees"].tolist(), earlier.trees), stop=None)
         for fit_id, outcome in self.stored(pending):
             if (curve := fit.cut(outcome.curve)) is not None:
