@@ -9,7 +9,8 @@ from experiments.make_portfolio import make_portfolio
 
 DAYS = 120
 STUDY = (
-    "--site farm --known-delay 6h --issue 10:00 --set weather --fits 1 --no-report --no-mlflow --name many"
+    "--site farm --known-delay 6h --issue 10:00 --set weather --model lightgbm --fits 1"
+    " --no-report --no-mlflow --name many"
 )
 
 
