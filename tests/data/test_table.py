@@ -222,6 +222,7 @@ def test_every_suggestion_in_a_new_experiment_is_valid(load, farm, weather, save
         .drop_duplicates("valid_time"),
         "weather.csv",
     )
+    save(f"start,end\n{farm.iloc[50, 0]},{farm.iloc[55, 0]}\n", "stops.csv")
     table = load(
         farm, re.sub(r"(?m)^# (?=[a-z_]+:| )", "", text), input_set="mine", resample="10min", delay="0"
     )

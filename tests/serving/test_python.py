@@ -101,7 +101,7 @@ def test_a_notebooks_study_is_registered_and_served_by_mlflow_in_a_fresh_process
 
 
 def test_python_has_every_option_of_the_command():
-    named = {"data", "known", "experiment", "space", "store"}
+    named = {"data", "known", "outages", "experiment", "space", "store"}
     assert {*Options.__annotations__, *named} == {
         f.name for f in (*fields(DataOptions), *fields(SearchOptions))
     }

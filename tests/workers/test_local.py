@@ -65,8 +65,9 @@ def test_a_worker_out_of_memory_or_killed_while_idle_is_replaced(worker):
     greedy = Fit({"num_leaves": 100_000, "min_child_samples": 1}, (5,))
     expected = worker.run(SHORT).curve["rmse"].tolist()
     running(worker).rlimit(psutil.RLIMIT_AS, (running(worker).memory_info().vms + 2**24,) * 2)
-    with pytest.raises(WorkerLost, match="out of memory"):
-        worker.run(greedy)
+    assert "GB of memory" in worker.run(greedy).error
+    with pytest.raises(WorkerLost, match="out of memory"):  # with a pool, the need is not checked beforehand
+        worker.run(Fit(greedy.params | {"histogram_pool_size": -1}, (5,)))
     assert worker.run(SHORT).curve["rmse"].tolist() == expected
 
     running(worker).kill()

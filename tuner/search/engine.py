@@ -148,7 +148,7 @@ def up_to_date(study: Study, problem: Problem, space: Space, ledger: Ledger, obs
 
 @contextmanager
 def holding(study: Study, ledger: Ledger, observer: Observer) -> Iterator[Study]:
-    """Keeps other processes off a study, and marks it if the block fails. Gives the study as it is now."""
+    """Keeps other processes off a study. Gives the study as it is now."""
     from filelock import Timeout
 
     lock = ledger.lock(study.id)
@@ -159,11 +159,17 @@ def holding(study: Study, ledger: Ledger, observer: Observer) -> Iterator[Study]
         lock.acquire()
     try:
         yield ledger.study(study.id)
+    finally:
+        lock.release()
+
+
+@contextmanager
+def marking_failure(study: Study, ledger: Ledger) -> Iterator[None]:
+    try:
+        yield
     except BaseException as error:
         ledger.end_search(study.id, "interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
         raise
-    finally:
-        lock.release()
 
 
 class _EachView(Strategy):

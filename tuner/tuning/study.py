@@ -10,7 +10,7 @@ from tuner.data.formulations import AUTO
 from tuner.data.table import Table
 from tuner.report.publishing import publish
 from tuner.report.summary import BudgetUse, Summary, served_fact, summarise
-from tuner.search.engine import ScoreViews, holding, search, up_to_date
+from tuner.search.engine import ScoreViews, holding, marking_failure, search, up_to_date
 from tuner.search.progress import Observer
 from tuner.serving.challenge import offer_winner
 from tuner.serving.predictor import Request
@@ -44,7 +44,8 @@ def tune(plan: Plan, observer: Observer) -> Summary:
         study = ledger.add_study(plan.design, options.name or None, plan.provenance())
         with holding(study, ledger, observer) as study:
             study = up_to_date(study, job.problem, plan.space, ledger, observer)
-            with mirroring(study, options, observer):
+            # In this order, so that MLflow hears of a failure.
+            with mirroring(study, options, observer), marking_failure(study, ledger):
                 fits_run = 0
                 if study.status != "finished" or study.budget != plan.budget:
                     fits_run = _search(plan, job.problem, study, ledger, workers, observer)

@@ -19,7 +19,7 @@ from tuner.search.cv.fingerprint import fingerprint
 from tuner.search.cv.spaces import GridSpace
 from tuner.search.cv.training import LOSS, CrossValidation, Failure, Result, result_of
 from tuner.search.cv.workers import JoblibWorkers
-from tuner.search.engine import holding, search
+from tuner.search.engine import holding, marking_failure, search
 from tuner.search.progress import Observer, Progress
 from tuner.store.ledger import Ledger, MemoryLedger
 from tuner.store.provenance import provenance
@@ -52,7 +52,11 @@ def run_search(
     with Ledger(Path(store), create=True) if store else MemoryLedger() as ledger:
         design = _design(job, strategy, is_stored=bool(store))
         added = ledger.add_study(design, options.name, provenance() | {"caveat": None} if store else {})
-        with holding(added, ledger, observer) as study, _workers(job, strategy, options, n_jobs) as workers:
+        with (
+            holding(added, ledger, observer) as study,
+            marking_failure(study, ledger),
+            _workers(job, strategy, options, n_jobs) as workers,
+        ):
             search(job.problem, strategy, budget, ledger, workers, study=study, observer=observer)
             steps = sorted(ledger.steps(study.id), key=lambda step: step.number)
             results = {step.key: _results(job, step, strategy, study, ledger, workers) for step in steps}
