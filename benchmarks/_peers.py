@@ -157,8 +157,11 @@ def run_asha(space: Space, data: Any, seed: int, seconds: float) -> None:
     from tuner.workers.on_ray.private import private_ray
 
     with private_ray(CORES), TemporaryDirectory() as folder:
+        import optuna
         from ray import tune
         from ray.tune.search.optuna import OptunaSearch
+
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
 
         def objective(drawn: dict[str, Any]) -> None:
             trial(space, drawn, data, 1, lambda trees, error: tune.report({"trees": trees, "error": error}))
