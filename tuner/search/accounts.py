@@ -83,8 +83,7 @@ class Accounts:
     # Replaying
 
     def candidate_of(self, step: Step) -> Candidate:
-        space = self._strategy.space
-        return space.candidate_at(step.points[0] | space.family.counted(step.counts[-1]))
+        return self._strategy.space.recorded(step.points[0], step.counts)
 
     def first_recorded(self) -> Candidate | None:
         return self.candidate_of(self._by_number[min(self._by_number)]) if self._by_number else None

@@ -24,8 +24,8 @@ class FitKeys:
 
     def is_outdated(self, step: Step) -> bool:
         """Whether the step's fit has been revised since it was recorded."""
-        point, space = step.points[0], self._space
-        params = space.candidate_at(point | space.family.counted(step.counts[-1])).params
+        point = step.points[0]
+        params = self._space.recorded(point, step.counts).params
         if VIEW in point:
             params = params | {VIEW: point[VIEW]}
         return step.key != self.of(params)

@@ -128,6 +128,10 @@ class Space:
         count: Any = values.get(self.family.count_parameter or "", self.counts[-1])
         return self.candidate({name: values[name] for name in self.axes}, count)
 
+    def recorded(self, point: Params, counts: tuple[int, ...]) -> Candidate:
+        """The fit that a study recorded with this point and these tree counts."""
+        return self.candidate_at(point | self.family.counted(counts[-1]))
+
     def values_of(self, candidate: Candidate) -> Params:
         """The inverse of `candidate_at`."""
         return candidate.points[0] | self.family.counted(candidate.counts[-1])

@@ -132,8 +132,7 @@ def _results(
     if not step.error:
         folds = ledger.fold_curves(study.id, step)
     else:
-        space = strategy.space
-        candidate = space.candidate_at(step.points[0] | space.family.counted(step.counts[-1]))
+        candidate = strategy.space.recorded(step.points[0], step.counts)
         try:
             outcome = workers.submit(Fit(candidate.params, candidate.counts, metric=LOSS)).result()
         except WorkerLost as lost:
